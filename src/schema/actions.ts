@@ -1,4 +1,5 @@
-// Builds one JSON Schema for all the tool calls that a constitution can allow, so that a model can be limited to them.
+// Builds one JSON Schema for all the tool calls that a constitution can allow, so that a model can be limited
+// to them.
 import { errorMessage, LoricaError } from "../base/errors.js";
 import { withDoubles } from "../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../base/home.js";
@@ -8,18 +9,26 @@ import { type Constitution, TOOL_NAME } from "../policy/constitution/model.js";
 import { matchesAny } from "../policy/constitution/patterns.js";
 import { compileStandingDenial } from "../policy/constitution/verdict.js";
 import { compileSchema } from "./engine/compile.js";
-import { SchemaError } from "./engine/refusal.js";
-import { parseSchema } from "./engine/source.js";
+import { SchemaError } from "./engine/errors.js";
+import { parseSchema } from "./engine/parse.js";
 import { createVocabulary, type Vocabulary } from "./engine/vocabulary.js";
-import { Embedder } from "./portable/embed.js";
+import { SchemaEmbedder } from "./portable/embed.js";
 import { intersect } from "./portable/intersect.js";
-import { isSchemaObject, type Schema, type SchemaObject, withDefinitions } from "./portable/model.js";
+import {
+  isSchemaObject,
+  type PortableSchema,
+  type SchemaObject,
+  withDefinitions,
+} from "./portable/schema.js";
 
 const TOOLS_MAX = 1000;
 const DRAFT = "https://json-schema.org/draft/2020-12/schema";
 
-/** A vocabulary of single bytes. Whether a schema can be enforced does not depend on the model, so the smallest one is enough. */
-let bytes: Vocabulary | undefined;
+/**
+ * A vocabulary of single bytes. Whether a schema can be enforced does not depend on the model, so the
+ * smallest one is enough.
+ */
+let byteVocabulary: Vocabulary | undefined;
 
 /** A tool as MCP lists it, under the name that the gate uses for it. */
 export interface ActionTool {
@@ -50,16 +59,22 @@ export interface Actions {
 export interface Narrowing {
   readonly tool: string;
   readonly schema: ArgumentSchema;
-  /** Decides what happens if no arguments satisfy it: a binding narrowing removes the tool, and any other is skipped. */
+  /**
+   * Decides what happens if no arguments satisfy it: a binding narrowing removes the tool, and any other is
+   * skipped.
+   */
   readonly isBinding: boolean;
 }
 
 export interface Offer extends Actions {
-  /** The narrowings that were not applied, because they conflict with an earlier one or no mask can enforce them. */
+  /**
+   * The narrowings that were not applied, because they conflict with an earlier one or no mask can enforce
+   * them.
+   */
   readonly yielded: readonly Narrowing[];
 }
 
-export interface Terms extends Pick<ActionOptions, "host" | "forServer"> {
+export interface ActionSchemaInputs extends Pick<ActionOptions, "host" | "forServer"> {
   readonly constitution: Constitution;
   readonly agent: string;
   /** In order of priority, highest first. */
@@ -70,7 +85,7 @@ export interface Terms extends Pick<ActionOptions, "host" | "forServer"> {
 
 /**
  * Builds one JSON Schema for the calls that the constitution can allow or hold for approval. It does not
-  * replace the gate, which alone applies budgets, levels and the Cedar conditions that read `context`.
+ * replace the gate, which alone applies budgets, levels and the Cedar conditions that read `context`.
  */
 export async function actionSchema(
   tools: readonly ActionTool[],
@@ -83,34 +98,37 @@ export async function actionSchema(
   const constitution = await governingConstitution({ home, agent, cwd: process.cwd(), flags });
   checkTools(tools);
   const { schema, omitted } = offerOf(tools, { ...options, constitution, agent });
-  if (omitted.length === tools.length) throw noTool(omitted, constitution.sources[0]?.path);
+  if (omitted.length === tools.length) throw noToolError(omitted, constitution.sources[0]?.path);
   return { schema, omitted };
 }
 
-/** Like `actionSchema`, for a constitution that is already loaded. It also applies narrowings, and may omit every tool. */
-export function offerOf(tools: readonly ActionTool[], terms: Terms): Offer {
+/**
+ * Like `actionSchema`, for a constitution that is already loaded. It also applies narrowings, and may omit
+ * every tool.
+ */
+export function offerOf(tools: readonly ActionTool[], terms: ActionSchemaInputs): Offer {
   const { constitution, narrowings = [], exit } = terms;
   const denial = compileStandingDenial(constitution, terms);
-  const embedder = new Embedder({ assertsFormats: false });
+  const embedder = new SchemaEmbedder({ assertsFormats: false });
   const calls: SchemaObject[] = [];
   const omitted: { name: string; rule: string }[] = [];
   const yielded: Narrowing[] = [];
 
   for (const tool of tools) {
     const rule = denial(tool.name);
-    const admits = (args: Schema): boolean =>
+    const admits = (args: PortableSchema): boolean =>
       args !== false && isCallable(tool, withDefinitions(args as SchemaObject, embedder.definitions), terms);
-    const allowed = rule ? false : argumentsOf(tool, constitution.tools.schemas, embedder);
+    const allowed = rule ? false : buildArgumentSchema(tool, constitution.tools.schemas, embedder);
     if (!admits(allowed)) {
       omitted.push({ name: tool.name, rule: rule ?? "schema" });
       continue;
     }
     const own = narrowings.filter((narrowing) => narrowing.tool === tool.name);
-    const args = narrowed(allowed, own, embedder, admits, yielded);
+    const args = applyNarrowings(allowed, own, embedder, admits, yielded);
     if (args === false) omitted.push({ name: tool.name, rule: "learned" });
-    else calls.push(callOf(tool, args as SchemaObject));
+    else calls.push(buildCallSchema(tool, args as SchemaObject));
   }
-  if (exit) calls.push(callOf(exit, exit.inputSchema as SchemaObject));
+  if (exit) calls.push(buildCallSchema(exit, exit.inputSchema as SchemaObject));
   return {
     schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions),
     omitted,
@@ -118,18 +136,18 @@ export function offerOf(tools: readonly ActionTool[], terms: Terms): Offer {
   };
 }
 
-function narrowed(
-  allowed: Schema,
+function applyNarrowings(
+  allowed: PortableSchema,
   narrowings: readonly Narrowing[],
-  embedder: Embedder,
-  admits: (args: Schema) => boolean,
+  embedder: SchemaEmbedder,
+  admits: (args: PortableSchema) => boolean,
   yielded: Narrowing[],
-): Schema {
+): PortableSchema {
   let args = allowed;
   for (const narrowing of narrowings) {
     if (narrowing.schema === false) return false;
     try {
-      const next = within(args, narrowing.schema, embedder);
+      const next = intersectWith(args, narrowing.schema, embedder);
       if (admits(next)) args = next;
       else if (narrowing.isBinding) return false;
       else yielded.push(narrowing);
@@ -140,7 +158,7 @@ function narrowed(
   return args;
 }
 
-function within(args: Schema, schema: unknown, embedder: Embedder): Schema {
+function intersectWith(args: PortableSchema, schema: unknown, embedder: SchemaEmbedder): PortableSchema {
   const { root } = parseSchema(schema);
   compileArgumentCheck(root); // The gate denies every call under a schema that it cannot read.
   return intersect(args, embedder.embed(root), (name) => embedder.definitions[name]);
@@ -170,21 +188,21 @@ export function checkTools(tools: readonly ActionTool[]): void {
 }
 
 /** Intersects the tool's own schema with every schema that the constitution has for it. */
-function argumentsOf(
+function buildArgumentSchema(
   { name, inputSchema }: ActionTool,
   policySchemas: Readonly<Record<string, unknown>>,
-  embedder: Embedder,
+  embedder: SchemaEmbedder,
 ): SchemaObject | false {
   const sources = Object.entries(policySchemas)
     .filter(([pattern]) => matchesAny([pattern], name))
     .map(([pattern, schema]) => [`tools.schemas: ${pattern}`, schema] as const);
-  let args: Schema = { type: "object" };
+  let args: PortableSchema = { type: "object" };
   for (const [source, schema] of [["its inputSchema", inputSchema] as const, ...sources]) {
     try {
-      args = within(args, withDoubles(schema), embedder);
+      args = intersectWith(args, withDoubles(schema), embedder);
     } catch (error) {
       const message = `tool ${name}: ${source} cannot be used: ${errorMessage(error)}`;
-      throw new LoricaError("SCHEMA_UNSUPPORTED", message, "mend it, or leave the tool out", {
+      throw new LoricaError("SCHEMA_UNSUPPORTED", message, "fix it, or leave the tool out", {
         cause: error,
       });
     }
@@ -194,15 +212,18 @@ function argumentsOf(
 
 /** Throws the error that `compileSchema` would throw for this schema, if any. */
 export function checkEnforceable(schema: unknown): void {
-  bytes ??= createVocabulary({
+  byteVocabulary ??= createVocabulary({
     tokens: [...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)), new Uint8Array()],
     eos: [256],
   });
-  compileSchema(schema, bytes);
+  compileSchema(schema, byteVocabulary);
 }
 
-/** Returns false if no arguments satisfy the schema. Each tool is compiled separately, so that an error can name it. */
-function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Terms): boolean {
+/**
+ * Returns false if no arguments satisfy the schema. Each tool is compiled separately, so that an error can
+ * name it.
+ */
+function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: ActionSchemaInputs): boolean {
   try {
     checkEnforceable(args);
     return true;
@@ -210,12 +231,12 @@ function isCallable({ name }: ActionTool, args: SchemaObject, { forServer }: Ter
     if (!(error instanceof SchemaError)) throw error;
     if (error.reason === "contradictory") return false;
     if (forServer) return true;
-    const hint = "leave the tool out, or ask for a schema that is only for a server: forServer, --for-server";
+    const hint = "leave the tool out, or build the schema for a model server with forServer or --for-server";
     throw new LoricaError(error.code, `tool ${name}: ${error.message}`, hint, { cause: error });
   }
 }
 
-function callOf({ name, description }: ActionTool, args: SchemaObject): SchemaObject {
+function buildCallSchema({ name, description }: ActionTool, args: SchemaObject): SchemaObject {
   return {
     ...(typeof description === "string" && { description }),
     type: "object",
@@ -225,7 +246,7 @@ function callOf({ name, description }: ActionTool, args: SchemaObject): SchemaOb
   };
 }
 
-function noTool(omitted: Actions["omitted"], policy: string | undefined): LoricaError {
+function noToolError(omitted: Actions["omitted"], policy: string | undefined): LoricaError {
   const examples = omitted.slice(0, 3).map(({ name, rule }) => `${name} (${rule})`);
   return new LoricaError(
     "TOOLS_DENIED",

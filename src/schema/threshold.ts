@@ -15,10 +15,12 @@ export interface StepReport {
   wasBestBelowTau: boolean;
 }
 
-// The logit for tokens that the model ruled out but the schema needs. It is finite, yet loses to any other beam in a beam search.
-const LAST_RESORT = -1e4;
+// The logit for tokens that the model ruled out but the schema needs. It is finite, yet loses to any other
+// beam in a beam search.
+const FALLBACK_LOGIT = -1e4;
 
-// Math.exp would take most of a step's time, so `fastExpNegative` uses this table. Its relative error is under 3e-9, and it returns 0 beyond 48 nats.
+// Math.exp would take most of a step's time, so `fastExpNegative` uses this table. Its relative error is
+// under 3e-9, and it returns 0 beyond 48 nats.
 const STEPS_PER_NAT = 64;
 const NATS_MAX = 48;
 const DECAY = Float64Array.from({ length: NATS_MAX * STEPS_PER_NAT }, (_, at) =>
@@ -26,7 +28,7 @@ const DECAY = Float64Array.from({ length: NATS_MAX * STEPS_PER_NAT }, (_, at) =>
 );
 
 /** Approximates exp(-gap) for a gap of 0 or more. NaN gives 0. */
-function decay(gap: number): number {
+function fastExpNegative(gap: number): number {
   if (!(gap < NATS_MAX)) return 0;
   const at = (gap * STEPS_PER_NAT) | 0;
   const rest = gap - at / STEPS_PER_NAT;
@@ -50,14 +52,14 @@ export function checkTau(tau: unknown): asserts tau is number {
 export function applyThreshold(logits: Float32Array, mask: Uint32Array, tau = 0): StepReport {
   checkTau(tau);
   if (!(logits instanceof Float32Array)) throw new LoricaError("USAGE", "logits must be a Float32Array");
-  let { best, top, maskedTop } = findTops(logits, mask);
+  let { best, top, maskedTop } = findMaxLogits(logits, mask);
   const wasFirstChoiceMasked = maskedTop > top;
-  const maskedMass = forbid(logits, mask, maskedTop);
+  const maskedMass = applyMask(logits, mask, maskedTop);
   // How far the best masked logit is above the best allowed one, in nats.
   const lead = top === -Infinity ? Infinity : maskedTop === top ? 0 : maskedTop - top;
   const isRuledOut = lead === Infinity;
   if (!Number.isFinite(top)) {
-    best = level(logits, mask, top);
+    best = makeBestFinite(logits, mask, top);
     top = logits[best] as number;
   }
 
@@ -77,7 +79,10 @@ export function applyThreshold(logits: Float32Array, mask: Uint32Array, tau = 0)
   return { keptMass: Math.exp(-divergence), divergence, entropy, wasFirstChoiceMasked, wasBestBelowTau };
 }
 
-function findTops(logits: Float32Array, mask: Uint32Array): { best: number; top: number; maskedTop: number } {
+function findMaxLogits(
+  logits: Float32Array,
+  mask: Uint32Array,
+): { best: number; top: number; maskedTop: number } {
   let best = -1;
   let top = -Infinity;
   let maskedTop = -Infinity;
@@ -93,23 +98,29 @@ function findTops(logits: Float32Array, mask: Uint32Array): { best: number; top:
   return { best, top, maskedTop };
 }
 
-/** Sets the masked logits to -Infinity. Returns their probability mass, relative to that of the best masked token. */
-function forbid(logits: Float32Array, mask: Uint32Array, maskedTop: number): number {
+/**
+ * Sets the masked logits to -Infinity. Returns their probability mass, relative to that of the best masked
+ * token.
+ */
+function applyMask(logits: Float32Array, mask: Uint32Array, maskedTop: number): number {
   let mass = 0;
   for (let token = 0; token < logits.length; token++) {
     if (isAllowed(mask, token)) continue;
     const logit = logits[token] as number;
-    mass += logit === maskedTop ? 1 : decay(maskedTop - logit);
+    mass += logit === maskedTop ? 1 : fastExpNegative(maskedTop - logit);
     logits[token] = -Infinity;
   }
   return mass;
 }
 
-/** Gives the best allowed tokens one finite logit, because a sampler cannot use an infinite maximum. Returns the first of them. */
-function level(logits: Float32Array, mask: Uint32Array, top: number): number {
+/**
+ * Gives the best allowed tokens one finite logit, because a sampler cannot use an infinite maximum. Returns
+ * the first of them.
+ */
+function makeBestFinite(logits: Float32Array, mask: Uint32Array, top: number): number {
   for (let token = 0; token < logits.length; token++) {
     if (!isAllowed(mask, token)) continue;
-    if (top < 0) logits[token] = LAST_RESORT;
+    if (top < 0) logits[token] = FALLBACK_LOGIT;
     else logits[token] = logits[token] === top ? 0 : -Infinity;
   }
   const first = logits.findIndex(Number.isFinite);
@@ -121,7 +132,10 @@ function level(logits: Float32Array, mask: Uint32Array, top: number): number {
   );
 }
 
-/** Drops the allowed tokens whose weight is under `least`, where the best token weighs 1. Returns the total weight of the others, and their weighted mean distance from `top`. */
+/**
+ * Drops the allowed tokens whose weight is under `least`, where the best token weighs 1. Returns the total
+ * weight of the others, and their weighted mean distance from `top`.
+ */
 function keepAbove(
   logits: Float32Array,
   mask: Uint32Array,
@@ -129,7 +143,7 @@ function keepAbove(
   least: number,
 ): { mass: number; meanGap: number } {
   // Most tokens are at least this far below the best, and can be dropped without computing their weight.
-  const hopeless = 1 - Math.log(least);
+  const cutoffGap = 1 - Math.log(least);
   let mass = 0;
   let gaps = 0;
   for (let word = 0; word < mask.length; word++) {
@@ -141,7 +155,7 @@ function keepAbove(
     ) {
       if ((bits & 1) === 0) continue;
       const gap = top - (logits[token] as number);
-      const weight = gap < hopeless ? decay(gap) : -1; // This also drops NaN and -Infinity.
+      const weight = gap < cutoffGap ? fastExpNegative(gap) : -1; // This also drops NaN and -Infinity.
       if (weight < least) {
         logits[token] = -Infinity;
       } else {

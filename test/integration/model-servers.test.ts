@@ -90,7 +90,7 @@ describe.each([LLAMA, OLLAMA])("$server", ({ server, options, health, start }) =
     const schema = { enum: ["Paris", "Rome"], not: { type: "string" } };
     await expect(ask({ schema, prompt: "Name a city.", attempts: 2 })).rejects.toMatchObject({
       code: "ANSWER_INVALID",
-      message: expect.stringContaining("answer 2 of 2 is of no use: the value must NOT be valid"),
+      message: expect.stringContaining("answer 2 of 2 cannot be used: the value must NOT be valid"),
     });
   });
 

@@ -3,8 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { compileSchema } from "../../src/schema/engine/compile.js";
-import { readTokenizer } from "../../src/schema/tokenizers/hugging-face.js";
-import { vocabularyFromTokenizer } from "../../src/schema/tokenizers/vocabularies.js";
+import { readTokenizer, vocabularyFromTokenizer } from "../../src/schema/tokenizers/hugging-face.js";
 import { MODELS, MODELS_PYTHON } from "../support/peers.js";
 
 let found: Record<string, { json: string; each: string[]; sample: number[]; decoded: string }>;

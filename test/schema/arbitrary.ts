@@ -1,6 +1,6 @@
 import fc from "fast-check";
 
-// Few names and small numbers, so that random schemas and random values meet often.
+// Few names and small numbers, so that random values often match random schemas.
 const name = fc.constantFrom("a", "b", "ab", "c", "é");
 const size = fc.nat(3);
 const number = fc.constantFrom(-1, 0, 0.5, 1, 2, 3, 10, 12.25);

@@ -35,7 +35,7 @@ export const TOOL_POLICY = {
   schemas: { deploy: { properties: { to: { enum: ["staging"] }, force: false } } },
 };
 
-/** Options for `actionSchema`, with a constitution that lies where no agent can write and so needs no trust. */
+/** Options for `actionSchema`, with a constitution stored where no agent can write, so it need not be trusted first. */
 export function underPolicy(constitution: object, world = createWorld()) {
   const policy = world.write(`${world.root}/policy.yaml`, JSON.stringify(constitution));
   return { policy, home: world.home, agent: "ada" };

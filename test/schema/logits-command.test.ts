@@ -33,7 +33,7 @@ test("it masks, reports, survives a bad request, and forgets", async () => {
     { text: "t", isComplete: false, steps: [{ keptMass: expect.closeTo(1 / 300, 6) }] },
   ]);
   expect((await ask(step)).error.message).toMatch("a row of logits for each");
-  expect((await ask({ ...step, forget: [2] })).error.message).toBe("nothing has the id 2");
+  expect((await ask({ ...step, forget: [2] })).error.message).toBe("no tokenizer or schema has the id 2");
 });
 
 test.each([

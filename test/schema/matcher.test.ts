@@ -181,7 +181,7 @@ describe("a vocabulary", () => {
   });
 
   test.each([
-    [{ tokens: ["a"], eos: [0] }, "token 0 is no Uint8Array"],
+    [{ tokens: ["a"], eos: [0] }, "token 0 is not a Uint8Array"],
     [{ tokens: bytes("a"), eos: [] }, "at least one token"],
     [{ tokens: bytes("a"), eos: 0 }, "must be an array"],
     [{ tokens: bytes("a"), eos: [1] }, "eos has 1, but there are 1 tokens"],

@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readAnatomy } from "../../src/schema/plans/anatomy.js";
+import { readModelInfo } from "../../src/schema/plans/model-info.js";
+import { MotionBound } from "../../src/schema/plans/motion-bound.js";
 import { openSimulator } from "../../src/schema/plans/mujoco.js";
 import { loadScene } from "../../src/schema/plans/scene.js";
-import { Travel } from "../../src/schema/plans/travel.js";
 import { cart, go, mjcf, runBare, wall } from "../support/scenes.js";
 
 const MOTOR = '<motor name="drive" joint="rail" ctrlrange="-1e5 1e5"/>';
@@ -86,9 +86,9 @@ test("no point of a geom moves farther than the bound, whatever the joints", asy
           <body pos=".5 0 0"><geom size=".2"/></body></body></body></body></worldbody></mujoco>`,
   });
   const { mujoco, model, data } = simulator;
-  const { bodies, geoms } = readAnatomy(simulator);
-  const travel = new Travel(bodies);
-  /** A point on the geom's surface, in the carrier's frame. */
+  const { bodies, geoms } = readModelInfo(simulator);
+  const travel = new MotionBound(bodies);
+  /** A point on the geom's surface, in the ancestor body's frame. */
   const point = (geom: number, carrier: number, axis: number) => {
     const { geom_xpos, geom_xmat, xpos, xmat } = data;
     const radius = model.geom_size[3 * geom];
@@ -110,7 +110,7 @@ test("no point of a geom moves farther than the bound, whatever the joints", asy
   };
   const vector = (item: fc.Arbitrary<number>) => fc.array(item, { minLength: model.nv, maxLength: model.nv });
   const number = fc.integer({ min: -100, max: 100 }).map((whole) => whole / 100);
-  // With most joints still, no other joint's slack can cover for one whose share is too small.
+  // With most joints still, slack in another joint's bound cannot hide a bound that is too small.
   const sparse = vector(fc.oneof({ arbitrary: fc.constant(0), weight: 6 }, { arbitrary: number, weight: 1 }));
   fc.assert(
     fc.property(vector(number), sparse, (pose, change) => {
@@ -119,7 +119,7 @@ test("no point of a geom moves farther than the bound, whatever the joints", asy
       travel.update(Float64Array.from(data.qpos), Float64Array.from(change));
       const excess = points(change).map((after, index) => {
         const { geom, carrier } = cases[index];
-        return Math.hypot(...after.map((x, axis) => x - before[index][axis])) - travel.of(geom, carrier);
+        return Math.hypot(...after.map((x, axis) => x - before[index][axis])) - travel.forGeom(geom, carrier);
       });
       expect(Math.max(...excess)).toBeLessThan(1e-9);
     }),

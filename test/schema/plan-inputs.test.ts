@@ -1,8 +1,8 @@
 import { pathToFileURL } from "node:url";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
-import type { SceneOptions, SceneState } from "../../src/schema/plans/model.js";
 import { loadScene } from "../../src/schema/plans/scene.js";
+import type { SceneOptions, SceneState } from "../../src/schema/plans/types.js";
 import { cart, go, wall } from "../support/scenes.js";
 import { createWorld } from "../support/world.js";
 

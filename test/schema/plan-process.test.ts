@@ -29,7 +29,7 @@ test("rehearsals leave nothing on the WASM heap", async () => {
     const verdicts = await Promise.all([0.02, -0.1, 1e6].map((drive) => scene.rehearse(go(0.1, { drive }))));
     expect(verdicts.map(({ rule }) => rule)).toEqual(["plan", "plan.collision", "plan.overload"]);
   };
-  /** A block too large for any hole lies at the top of what is in use. */
+  /** A block too large for any free gap is allocated at the top of the used heap. */
   const top = () => {
     const block = new mujoco.DoubleBuffer(1 << 21);
     const address = block.GetPointer();
@@ -62,7 +62,7 @@ test("a scene that is let go of is collected, with all of its MuJoCo", async () 
       for (let count = 0; count < collections && memory.deref(); count++) await sleep(50).then(gc);
       return memory.deref() !== undefined;
     };
-    await loadScene({ xml: ${JSON.stringify(cart())} }); // The first stays for good.
+    await loadScene({ xml: ${JSON.stringify(cart())} }); // The first is never freed.
     globalThis.scene = await loadScene({ xml: ${JSON.stringify(cart())} });
     console.log((await scene.rehearse(${JSON.stringify(go(0.1, {}))})).rule, await survives(3));
     scene = undefined;

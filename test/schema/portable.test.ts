@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { compileValidator } from "../../src/policy/constitution/argument-schemas.js";
-import { Embedder } from "../../src/schema/portable/embed.js";
+import { SchemaEmbedder } from "../../src/schema/portable/embed.js";
 import { intersect } from "../../src/schema/portable/intersect.js";
-import { withDefinitions } from "../../src/schema/portable/model.js";
-import { grammarForms } from "../../src/schema/servers/forms.js";
+import { withDefinitions } from "../../src/schema/portable/schema.js";
+import { grammarVariants } from "../../src/schema/servers/variants.js";
 import { anyArguments, anySchema } from "./schema-arbitraries.js";
 
 function admits(schema: object) {
@@ -20,7 +20,7 @@ function admits(schema: object) {
 }
 
 function embedded(...schemas: object[]) {
-  const embedder = new Embedder({ assertsFormats: true });
+  const embedder = new SchemaEmbedder({ assertsFormats: true });
   const { definitions } = embedder;
   const joint = schemas
     .map((schema) => embedder.embed(schema))
@@ -46,7 +46,7 @@ test("two schemas of any drafts, rewritten and merged, admit just what both did"
 test("what a server gets in its place admits all that a schema does", () => {
   const values = fc.sample(anyArguments, { seed: 1, numRuns: 40 });
   const property = fc.property(anySchema, (schema) => {
-    const loose = admits(grammarForms(embedded(schema))[0]?.schema ?? {});
+    const loose = admits(grammarVariants(embedded(schema))[0]?.schema ?? {});
     expect(values.filter(admits(schema)).filter((value) => !loose(value))).toEqual([]);
   });
   fc.assert(property, { seed: 1, numRuns: 60 });

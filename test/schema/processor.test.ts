@@ -37,7 +37,7 @@ const offers = (processor: SchemaLogitsProcessor, ...rows: (string | number[])[]
       .join(""),
   );
 
-/** Greedy decoding, by a model that wishes to write these texts. It yields after each step. */
+/** Greedy decoding, by a model that prefers these texts. It yields after each step. */
 function* decode(processor: SchemaLogitsProcessor, rows: number[][], wishes: string[], steps = 20) {
   for (let step = 0; step < steps && !(step > 0 && rows.every((row) => row.at(-1) === EOS)); step++) {
     const wished = (row: number, token: number) => (token === (ids(wishes[row] ?? "")[step] ?? EOS) ? 9 : 0);

@@ -16,7 +16,7 @@ import {
   wanderer,
 } from "./walks.js";
 
-// Some seeds meet faults of Ajv's own, such as `contains` beside `prefixItems` under `not`.
+// Some seeds hit bugs in Ajv, such as `contains` beside `prefixItems` under `not`.
 const runs = (numRuns: number) => ({ seed: 7, numRuns });
 
 function attempt(schema: unknown, words = vocabulary, options = {}) {

@@ -49,8 +49,8 @@ const MALFORMED: Row[] = [
   ["enum at #", "an array", { enum: "a" }],
   ["dependentRequired at #", "arrays of names", { dependentRequired: { a: {} } }],
   ["the schema at #/properties/a", "object or a boolean", { properties: { a: "string" } }],
-  ["$ref at #/not", "leads nowhere", { not: { $ref: "#/$defs/missing" } }],
-  ["$ref at #", "leads nowhere", { $ref: "#/constructor" }],
+  ["$ref at #/not", "points to nothing", { not: { $ref: "#/$defs/missing" } }],
+  ["$ref at #", "points to nothing", { $ref: "#/constructor" }],
   [
     "$ref at #",
     "two schemas",
@@ -85,7 +85,7 @@ const UNSUPPORTED: Row[] = [
   ["enum at #", "same double", '{"enum":[9007199254740992,9007199254740993]}'],
   [
     "$dynamicRef at #/items",
-    "the way there",
+    "the dynamic scope",
     { $dynamicAnchor: "a", items: { $dynamicRef: "#a" }, $defs: { b: { $id: "b", $dynamicAnchor: "a" } } },
   ],
 ];
@@ -124,7 +124,7 @@ const TOO_LARGE: Row[] = [
   [
     "contains at #/allOf/0",
     "counts",
-    { allOf: times(limits.DEMANDS_MAX + 1, (at) => ({ contains: { const: at } })) },
+    { allOf: times(limits.EXISTENTIALS_MAX + 1, (at) => ({ contains: { const: at } })) },
   ],
   ["uniqueItems at #", "items", { items: STRING, uniqueItems: true, minItems: 1000 }],
   [/^multipleOf at #\/allOf/, "steps", { allOf: times(2000, (at) => ({ multipleOf: at + 2 })) }],

@@ -1,4 +1,4 @@
-// Schemas and values from so few names and numbers that they often meet.
+// Random schemas and values, built from so few names and numbers that they often match.
 import fc from "fast-check";
 
 const DRAFTS = [
@@ -36,7 +36,7 @@ const aboutScalars = [
   record({ required: names }),
 ];
 
-/** A reference stands only below a key or an item, so that none leads to itself on one value. */
+/** References occur only under a property or an item, so that none loops without entering a value. */
 function schemaOf(depth: number, mayRefer: boolean): fc.Arbitrary<unknown> {
   const references = mayRefer ? [record({ $ref: fc.constantFrom("#", "#/definitions/x", "#/$defs/x") })] : [];
   const keywords = [...aboutScalars, ...references, ...references];

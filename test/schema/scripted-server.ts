@@ -6,7 +6,7 @@ import { serve } from "../support/warded.js";
 export type Body = any;
 export type Step = object | ((response: ServerResponse) => void);
 
-/** Answers each request with the next step: a body, or a function that does as it likes. The last one repeats. */
+/** Answers each request with the next step: a body, or a custom handler. The last one repeats. */
 export async function scriptedServer(...steps: Step[]) {
   const requests: { path: string | undefined; headers: IncomingHttpHeaders; body: Body }[] = [];
   const { url } = await serve(async (request, response) => {

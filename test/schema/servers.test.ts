@@ -277,7 +277,7 @@ describe("a server that fails", () => {
 
   test.each<[string, Step, string]>([
     ["another protocol", failing(101, {}, { connection: "upgrade", upgrade: "other" }), "was closed"],
-    ["a page", (response: ServerResponse) => void response.end("<html>"), "no answer to a chat"],
+    ["a page", (response: ServerResponse) => void response.end("<html>"), "not a chat response"],
     ["too much", (response: ServerResponse) => void response.end(" ".repeat(9 << 20)), "over the limit"],
     ["a part", (response: ServerResponse) => void response.write("{", () => response.destroy()), "aborted"],
   ])("by sending %s is not free", async (_, step, words) => {
@@ -337,7 +337,7 @@ test.each([
   expect(requests).toEqual([]);
 });
 
-// The signal has fired, so that nothing is dialled even if a check is lost.
+// The signal is already aborted, so no connection is made even if a check goes missing.
 test.each([
   [{}, "url must be"],
   [{ url: "localhost:11434" }, "url must be"],

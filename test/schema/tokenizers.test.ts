@@ -2,9 +2,8 @@ import { get_encoding } from "tiktoken";
 import cl100k from "tiktoken/encoders/cl100k_base";
 import { describe, expect, test } from "vitest";
 import { compileSchema } from "../../src/schema/engine/compile.js";
-import { readTokenizer } from "../../src/schema/tokenizers/hugging-face.js";
-import { readTiktoken } from "../../src/schema/tokenizers/tiktoken.js";
-import { vocabularyFromTiktoken, vocabularyFromTokenizer } from "../../src/schema/tokenizers/vocabularies.js";
+import { readTokenizer, vocabularyFromTokenizer } from "../../src/schema/tokenizers/hugging-face.js";
+import { readTiktoken, vocabularyFromTiktoken } from "../../src/schema/tokenizers/tiktoken.js";
 
 const SPACES = { type: "Replace", pattern: { String: "▁" }, content: " " };
 const STRIP = { type: "Strip", content: " ", start: 1, stop: 0 };

@@ -84,7 +84,7 @@ const PIECES = [
   ],
 ];
 
-/** Every byte, and pieces that run across the seams of JSON. */
+/** Every byte, and tokens that span the boundaries between JSON elements. */
 export const TOKENS = [
   ...Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte)),
   ...PIECES.map((piece) => Buffer.from(piece)),
@@ -134,7 +134,7 @@ export function leastBudget(compiled: CompiledSchema) {
   }
 }
 
-/** Lets `choose` speak until the end. Throws at a dead end, and at text that is not UTF-8. */
+/** Generates with `choose` until the end token. Throws at a dead end, and at text that is not UTF-8. */
 export function walk(matcher: Matcher, choose: (mask: Uint32Array) => number | undefined, tokens = TOKENS) {
   const spoken: Uint8Array[] = [];
   while (!matcher.isEnded) {
@@ -149,7 +149,7 @@ export function walk(matcher: Matcher, choose: (mask: Uint32Array) => number | u
   };
 }
 
-/** Often prefers punctuation, or it would spend its life inside the first string. */
+/** Often prefers punctuation, or it would rarely get out of the first string. */
 export function wanderer(seed: number, tokens = TOKENS) {
   const random = seeded(seed);
   const punctuation = punctuationOf(tokens);

@@ -1,12 +1,15 @@
 import { LoricaError } from "../../base/errors.js";
-import type { Closing, Thread } from "./grammar/thread.js";
-import { setBit } from "./masks/bits.js";
-import { Marker, stepThrough } from "./masks/marker.js";
-import type { Reaches } from "./masks/reach.js";
+import type { Completion, ParserState } from "./grammar/parser-state.js";
+import { MaskBuilder, stepThrough } from "./masks/mask-builder.js";
+import type { ScanCache } from "./masks/scan-cache.js";
+import { setBit } from "./masks/token-index.js";
 
 /** Tracks one output, token by token. Any sequence that it allows can be completed as a valid value. */
 export interface Matcher {
-  /** Token `t` may come next if `mask[t >>> 5] & (1 << (t & 31))`. The mask is never empty, and the caller owns it. */
+  /**
+   * Token `t` may come next if `mask[t >>> 5] & (1 << (t & 31))`. The mask is never empty, and the caller
+   * owns it.
+   */
   mask(): Uint32Array;
   /** Advances by one token. Returns false, and changes nothing, if the token is not allowed. */
   accept(token: number): boolean;
@@ -24,103 +27,123 @@ export interface MatcherOptions {
 }
 
 /** What all matchers of one compiled schema share. */
-export interface Setting {
-  readonly reaches: Reaches;
+export interface MatcherContext {
+  readonly scans: ScanCache;
   readonly eos: readonly number[];
   /** True if the vocabulary has a single-byte token for each byte that a completion can contain. */
-  readonly spellsAll: boolean;
+  readonly hasAllBytes: boolean;
 }
 
-/** A completion that is known to fit the token budget. The first `spent` of `completion.tokens` have been accepted. */
-interface Plan {
-  readonly closing: Closing;
+/**
+ * A completion that is known to fit the token budget. The first `spent` of `completion.tokens` have been
+ * accepted.
+ */
+interface ReservedCompletion {
+  readonly completion: Completion;
   readonly spent: number;
 }
 
-export function startMatcher(
-  start: Thread,
-  setting: Setting,
+export function createMatcher(
+  start: ParserState,
+  context: MatcherContext,
   { maxTokens = Infinity }: MatcherOptions,
 ): Matcher {
   if (!(maxTokens >= 0) || (maxTokens < Infinity && !Number.isInteger(maxTokens)))
     throw new LoricaError("SCHEMA_BUDGET", `maxTokens must be a whole number, not ${maxTokens}`);
-  if (maxTokens === Infinity && setting.spellsAll) return new Cursor(setting, start, Infinity, undefined);
-  const closing = start.closing(setting.reaches.tokens);
-  if (closing.total >= maxTokens)
+  if (maxTokens === Infinity && context.hasAllBytes)
+    return new SchemaMatcher(context, start, Infinity, undefined);
+  const completion = start.completion(context.scans.tokens);
+  if (completion.total >= maxTokens)
     throw new LoricaError(
       "SCHEMA_BUDGET",
-      `a value needs ${closing.total + 1} tokens with its end, but maxTokens is ${maxTokens}`,
-      "allow more",
+      `a value needs ${completion.total + 1} tokens including the end token, but maxTokens is ${maxTokens}`,
+      "raise maxTokens",
     );
-  return new Cursor(setting, start, Math.min(maxTokens - 1, Number.MAX_SAFE_INTEGER), planFrom(closing, 0));
+  return new SchemaMatcher(
+    context,
+    start,
+    Math.min(maxTokens - 1, Number.MAX_SAFE_INTEGER),
+    reserveCompletion(completion, 0),
+  );
 }
 
 /** Skips the parts of a completion whose tokens have all been accepted. Returns undefined if none is left. */
-function planFrom(closing: Closing | undefined, spent: number): Plan | undefined {
-  for (; closing && spent === closing.tokens.length; spent = 0) closing = closing.rest;
-  return closing && { closing, spent };
+function reserveCompletion(
+  completion: Completion | undefined,
+  spent: number,
+): ReservedCompletion | undefined {
+  for (; completion && spent === completion.tokens.length; spent = 0) completion = completion.rest;
+  return completion && { completion, spent };
 }
 
-class Cursor implements Matcher {
-  readonly #setting: Setting;
+class SchemaMatcher implements Matcher {
+  readonly #context: MatcherContext;
   /** Undefined after the end token. */
-  #thread: Thread | undefined;
+  #state: ParserState | undefined;
   /** The remaining token budget, not counting the end token. */
   #tokensLeft: number;
-  /** Its next token is always allowed, even if a newly computed completion is too long. So the mask is never empty. */
-  #plan: Plan | undefined;
+  /**
+   * Its next token is always allowed, even if a newly computed completion is too long. So the mask is never
+   * empty.
+   */
+  #reserved: ReservedCompletion | undefined;
 
-  constructor(setting: Setting, thread: Thread | undefined, tokensLeft: number, plan: Plan | undefined) {
-    this.#setting = setting;
-    this.#thread = thread;
+  constructor(
+    context: MatcherContext,
+    state: ParserState | undefined,
+    tokensLeft: number,
+    reserved: ReservedCompletion | undefined,
+  ) {
+    this.#context = context;
+    this.#state = state;
     this.#tokensLeft = tokensLeft;
-    this.#plan = plan;
+    this.#reserved = reserved;
   }
 
   get isComplete(): boolean {
-    return this.#thread?.isWhole ?? true;
+    return this.#state?.isAccepting ?? true;
   }
 
   get isEnded(): boolean {
-    return this.#thread === undefined;
+    return this.#state === undefined;
   }
 
   mask(): Uint32Array {
-    const { reaches, eos, spellsAll } = this.#setting;
-    const mask = reaches.tokens.newMask();
-    if (this.#thread) new Marker(reaches, mask, this.#tokensLeft - 1, spellsAll).mark(0, this.#thread);
-    if (this.#plan) setBit(mask, this.#planned() as number);
+    const { scans, eos, hasAllBytes } = this.#context;
+    const mask = scans.tokens.newMask();
+    if (this.#state) new MaskBuilder(scans, mask, this.#tokensLeft - 1, hasAllBytes).mark(0, this.#state);
+    if (this.#reserved) setBit(mask, this.#nextReservedToken() as number);
     if (this.isComplete) for (const token of eos) setBit(mask, token);
     return mask;
   }
 
   accept(token: number): boolean {
-    const { reaches, eos } = this.#setting;
-    const text = reaches.tokens.texts[token];
+    const { scans, eos } = this.#context;
+    const text = scans.tokens.texts[token];
     if (!text) {
       if (!eos.includes(token) || !this.isComplete) return false;
-      [this.#thread, this.#plan] = [undefined, undefined];
+      [this.#state, this.#reserved] = [undefined, undefined];
       return true;
     }
-    const next = this.#thread && stepThrough(this.#thread, text);
+    const next = this.#state && stepThrough(this.#state, text);
     if (!next) return false;
     if (this.#tokensLeft < Infinity) {
-      const closing = next.closing(reaches.tokens);
-      if (closing.total < this.#tokensLeft) this.#plan = planFrom(closing, 0);
-      else if (this.#plan && token === this.#planned())
-        this.#plan = planFrom(this.#plan.closing, this.#plan.spent + 1);
+      const completion = next.completion(scans.tokens);
+      if (completion.total < this.#tokensLeft) this.#reserved = reserveCompletion(completion, 0);
+      else if (this.#reserved && token === this.#nextReservedToken())
+        this.#reserved = reserveCompletion(this.#reserved.completion, this.#reserved.spent + 1);
       else return false;
       this.#tokensLeft--;
     }
-    this.#thread = next;
+    this.#state = next;
     return true;
   }
 
   clone(): Matcher {
-    return new Cursor(this.#setting, this.#thread, this.#tokensLeft, this.#plan);
+    return new SchemaMatcher(this.#context, this.#state, this.#tokensLeft, this.#reserved);
   }
 
-  #planned(): number | undefined {
-    return this.#plan?.closing.tokens[this.#plan.spent];
+  #nextReservedToken(): number | undefined {
+    return this.#reserved?.completion.tokens[this.#reserved.spent];
   }
 }

@@ -1,11 +1,13 @@
 import { LoricaError } from "../../base/errors.js";
-import { Reaches } from "./masks/reach.js";
-import { Tokens } from "./masks/tokens.js";
+import { ScanCache } from "./masks/scan-cache.js";
+import { TokenIndex } from "./masks/token-index.js";
 
 const TOKENS_MAX = 2 ** 21;
 const TOKEN_BYTES_MAX = 2048;
 
-/** A model's tokens. Create it once and reuse it: indexing takes time, and it caches results between schemas. */
+/**
+ * A model's tokens. Create it once and reuse it: indexing takes time, and it caches results between schemas.
+ */
 export interface Vocabulary {
   readonly size: number;
   readonly eos: readonly number[];
@@ -19,7 +21,7 @@ export interface VocabularyOptions {
 }
 
 /** Keeps each vocabulary's index out of the public type. */
-const indexes = new WeakMap<Vocabulary, Reaches>();
+const indexes = new WeakMap<Vocabulary, ScanCache>();
 
 export function createVocabulary({ tokens, eos }: VocabularyOptions): Vocabulary {
   if (!Array.isArray(tokens) || tokens.length > TOKENS_MAX)
@@ -28,7 +30,7 @@ export function createVocabulary({ tokens, eos }: VocabularyOptions): Vocabulary
     throw invalid("eos must be an array with the id of at least one token");
   const texts = Array.from(tokens, (token: unknown, id) => {
     if (!ArrayBuffer.isView(token))
-      throw invalid(`token ${id} is no Uint8Array; give an unused id an empty one`);
+      throw invalid(`token ${id} is not a Uint8Array; give an unused id an empty one`);
     if (token.byteLength > TOKEN_BYTES_MAX) throw invalid(`token ${id} is over ${TOKEN_BYTES_MAX} bytes`);
     return Buffer.from(token.buffer, token.byteOffset, token.byteLength).toString("latin1");
   });
@@ -38,14 +40,14 @@ export function createVocabulary({ tokens, eos }: VocabularyOptions): Vocabulary
     texts[id] = "";
   }
   const vocabulary = Object.freeze({ size: texts.length, eos: Object.freeze([...eos]) });
-  indexes.set(vocabulary, new Reaches(new Tokens(texts)));
+  indexes.set(vocabulary, new ScanCache(new TokenIndex(texts)));
   return vocabulary;
 }
 
-export function reachesOf(vocabulary: Vocabulary): Reaches {
-  const reaches = indexes.get(vocabulary);
-  if (!reaches) throw invalid("this is no vocabulary from createVocabulary");
-  return reaches;
+export function getScanCache(vocabulary: Vocabulary): ScanCache {
+  const scans = indexes.get(vocabulary);
+  if (!scans) throw invalid("this vocabulary was not made by createVocabulary");
+  return scans;
 }
 
 function invalid(message: string): LoricaError {

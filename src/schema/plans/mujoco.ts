@@ -15,7 +15,10 @@ const FILES_BYTES_MAX = 256 * 1024 * 1024;
 export interface Simulator {
   readonly mujoco: MainModule;
   readonly model: MjModel;
-  /** Its arrays are views that become empty when the WASM heap grows, so never keep one across a call into MuJoCo. */
+  /**
+   * Its arrays are views that become empty when the WASM heap grows, so never keep one across a call into
+   * MuJoCo.
+   */
   readonly data: MjData;
 }
 
@@ -29,7 +32,7 @@ let compiled: Promise<object> | undefined;
 
 /**
  * Loads a scene into a MuJoCo instance of its own, so that the garbage collector can free all of it and a
-  * fault cannot affect another scene. Emscripten does keep the first instance in a process alive.
+ * fault cannot affect another scene. Emscripten does keep the first instance in a process alive.
  */
 export async function openSimulator(source: { file: string | URL } | { xml: string }): Promise<Simulator> {
   const mujoco = await instantiate();
@@ -78,7 +81,7 @@ function compileModel(mujoco: MainModule, source: { file: string | URL } | { xml
 
 /**
  * Runs `load` with access to the host's files. MuJoCo sees only an in-memory file system, which is filled in
-  * as it looks names up. So MuJoCo's own rules resolve includes and `meshdir`, and only files in use are read.
+ * as it looks names up. So MuJoCo's own rules resolve includes and `meshdir`, and only files in use are read.
  */
 function withHostFiles<Result>({ FS, MEMFS }: MainModule, root: string, load: () => Result): Result {
   const folders = FS.root.node_ops;

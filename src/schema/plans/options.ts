@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
-import type { SceneOptions } from "./model.js";
+import type { SceneOptions } from "./types.js";
 
 const NAMES_SHOWN_MAX = 40;
 
@@ -27,9 +27,9 @@ const OPTIONS = z.strictObject({
     .prefault({}),
 });
 
-export type Settings = z.output<typeof OPTIONS>;
+export type SceneSettings = z.output<typeof OPTIONS>;
 
-export function parseOptions(options: SceneOptions): Settings {
+export function parseSceneOptions(options: SceneOptions): SceneSettings {
   const parsed = OPTIONS.safeParse(options);
   if (!parsed.success) throw invalidScene(firstIssue(parsed.error, "options"));
   return parsed.data;
@@ -48,8 +48,11 @@ export function listNames(parts: readonly { readonly name: string }[]): string {
   return shown.join(", ") + (parts.length > shown.length ? ", and more" : "") || "none";
 }
 
-/** Returns the part with this name, or throws. `where` is the setting that gave the name, for the error message. */
-export function named<Part extends { readonly name: string }>(
+/**
+ * Returns the part with this name, or throws. `where` is the setting that gave the name, for the error
+ * message.
+ */
+export function findNamed<Part extends { readonly name: string }>(
   parts: readonly Part[],
   name: string,
   where: string,

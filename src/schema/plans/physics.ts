@@ -1,6 +1,6 @@
 // Checks and adjusts MuJoCo's options, so that a simulation cannot hide a bad plan.
 import type { MjWarningStat } from "@mujoco/mujoco";
-import type { Anatomy } from "./anatomy.js";
+import type { ModelInfo } from "./model-info.js";
 import type { Simulator } from "./mujoco.js";
 import { invalidScene } from "./options.js";
 
@@ -8,7 +8,7 @@ const TIMESTEP_SECONDS_MIN = 0.0001;
 const TIMESTEP_SECONDS_MAX = 0.05;
 
 /** Refuses a scene in which a bad plan could pass unseen, and turns off the shortcuts that would hide one. */
-export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuators }: Anatomy): void {
+export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuators }: ModelInfo): void {
   const { mjtDisableBit: off, mjtEnableBit: on } = mujoco;
   const { opt } = model;
   if (!(timestep >= TIMESTEP_SECONDS_MIN && timestep <= TIMESTEP_SECONDS_MAX))
@@ -26,7 +26,9 @@ export function preparePhysics({ mujoco, model }: Simulator, { timestep, actuato
   opt.enableflags &= ~on.mjENBL_SLEEP.value;
 }
 
-/** Returns the first warning since the last reset. MuJoCo continues after a warning, so callers must check. */
+/**
+ * Returns the first warning since the last reset. MuJoCo continues after a warning, so callers must check.
+ */
 export function firstWarning({ mujoco, data }: Simulator): string | undefined {
   const { warning } = data;
   for (let kind = 0; kind < mujoco.mjtWarning.mjNWARNING.value; kind++) {

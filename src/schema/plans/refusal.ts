@@ -1,18 +1,20 @@
-import type { PlanVerdict, Reading } from "./model.js";
+import type { LimitReading, PlanVerdict } from "./types.js";
 
-/** Explains why a plan is refused. `reason` contains only names from the scene, and never text from the plan. */
-export interface Refusal {
+/**
+ * Explains why a plan is refused. `reason` contains only names from the scene, and never text from the plan.
+ */
+export interface PlanRefusal {
   readonly rule: Exclude<PlanVerdict["rule"], "plan">;
   readonly reason: string;
   readonly advice: string;
-  readonly violation?: Reading;
+  readonly violation?: LimitReading;
 }
 
-export function refusalFor(violation: Reading): Refusal {
+export function refusalForViolation(violation: LimitReading): PlanRefusal {
   const { quantity, of, parts, value, limit, unit, point } = violation;
   const [first, second] = parts;
-  const beside = `${figure(value, unit)}, and the limit is ${figure(limit, unit)}`;
-  const refusal = (rule: Refusal["rule"], reason: string, advice: string): Refusal => ({
+  const beside = `${formatQuantity(value, unit)}, and the limit is ${formatQuantity(limit, unit)}`;
+  const refusal = (rule: PlanRefusal["rule"], reason: string, advice: string): PlanRefusal => ({
     rule,
     reason,
     advice,
@@ -27,7 +29,8 @@ export function refusalFor(violation: Reading): Refusal {
           `${first} would sink into ${second}`,
           `they overlap ${place}; meet it more gently`,
         );
-      const [act, gap] = limit > 0 ? ["come too near", `${figure(limit, unit)} apart`] : ["hit", "apart"];
+      const [act, gap] =
+        limit > 0 ? ["come too near", `${formatQuantity(limit, unit)} apart`] : ["hit", "apart"];
       return refusal(
         "plan.collision",
         `${first} would ${act} ${second}`,
@@ -61,7 +64,7 @@ export function refusalFor(violation: Reading): Refusal {
   }
 }
 
-export function unstable(detail: string): Refusal {
+export function unstableRefusal(detail: string): PlanRefusal {
   return {
     rule: "plan.unstable",
     reason: "the simulation cannot follow this motion",
@@ -69,10 +72,10 @@ export function unstable(detail: string): Refusal {
   };
 }
 
-export function tooLarge(advice: string): Refusal {
+export function tooLargeRefusal(advice: string): PlanRefusal {
   return { rule: "plan.size", reason: "the plan is too large to rehearse", advice };
 }
 
-export function figure(value: number, unit = ""): string {
+export function formatQuantity(value: number, unit = ""): string {
   return `${Number(value.toPrecision(4))} ${unit}`.trim();
 }

@@ -1,18 +1,18 @@
 import { type Draft, draftOf } from "../../policy/constitution/argument-schemas.js";
-import { References } from "../engine/reader/references.js";
+import { SchemaError } from "../engine/errors.js";
+import { ReferenceResolver } from "../engine/reader/references.js";
 import { Subschema } from "../engine/reader/subschema.js";
-import { SchemaError } from "../engine/refusal.js";
 import {
   ANNOTATIONS,
   BOUNDS,
   isSchemaObject,
   mapValues,
-  pick,
+  type PortableSchema,
+  pickKeywords,
   referenceTo,
-  type Schema,
   type SchemaObject,
   typesOf,
-} from "./model.js";
+} from "./schema.js";
 
 const PLAIN = [
   ...ANNOTATIONS,
@@ -31,24 +31,26 @@ const SINCE_2019 = [
   ...["unevaluatedProperties", "unevaluatedItems"],
 ];
 /** Under these keywords, a subschema that admits less can make the whole schema admit more. */
-const CONTRARY = ["not", "if", "oneOf", "contains"];
+const NON_MONOTONIC = ["not", "if", "oneOf", "contains"];
 
 /**
  * Rewrites schemas of any draft as portable ones that share one set of definitions.
  * Each keeps the meaning that it has for `compileValidator`, which must have accepted it.
  */
-export class Embedder {
-  readonly definitions: Record<string, Schema> = {};
+export class SchemaEmbedder {
+  readonly definitions: Record<string, PortableSchema> = {};
   #count = 0;
 
-  /** If the validator does not assert formats, a `format` is kept only where it can only narrow the schema. */
+  /**
+   * If the validator does not assert formats, a `format` is kept only where it can only narrow the schema.
+   */
   constructor(private readonly options: { readonly assertsFormats: boolean }) {}
 
   /** Rewrites the root that `parseSchema` returned. Throws if it cannot be nested in another schema. */
-  embed(root: unknown): Schema {
+  embed(root: unknown): PortableSchema {
     const top = new Subschema(root, "#");
     const draft = draftOf(root);
-    const references = new References(top);
+    const references = new ReferenceResolver(top);
     const names = { withFormats: new Map<unknown, string>(), without: new Map<unknown, string>() };
     // References are queued, because recursing along a long chain of them could overflow the stack.
     const pending: (() => void)[] = [];
@@ -65,11 +67,11 @@ export class Embedder {
       return referenceTo(name);
     };
 
-    const rewrite = (given: Subschema, hasFormats: boolean): Schema => {
+    const rewrite = (given: Subschema, hasFormats: boolean): PortableSchema => {
       if (typeof given.value === "boolean") return given.value;
       const members = Object.entries(modernise(given, draft)).flatMap(([keyword, value]) => {
-        const keepsFormats = hasFormats && (this.options.assertsFormats || !CONTRARY.includes(keyword));
-        const part = (child: unknown, ...key: (string | number)[]): Schema =>
+        const keepsFormats = hasFormats && (this.options.assertsFormats || !NON_MONOTONIC.includes(keyword));
+        const part = (child: unknown, ...key: (string | number)[]): PortableSchema =>
           rewrite(given.below(child, keyword, ...key), keepsFormats);
         if (keyword === "format" && !hasFormats) return [];
         if (keyword === "$ref") return [[keyword, define(references.target(given, keyword), hasFormats)]];
@@ -87,7 +89,10 @@ export class Embedder {
     return embedded;
   }
 
-  /** Returns a numbered name for a definition. llama.cpp reads all punctuation in a name as a dash, so the number keeps names distinct. */
+  /**
+   * Returns a numbered name for a definition. llama.cpp reads all punctuation in a name as a dash, so the
+   * number keeps names distinct.
+   */
   #nameAfter({ path }: Subschema): string {
     return `${path.match(/[A-Za-z0-9]{1,40}/g)?.at(-1) ?? "root"}_${++this.#count}`;
   }
@@ -97,11 +102,11 @@ export class Embedder {
 function modernise(given: Subschema, draft: Draft): SchemaObject {
   if (!isSchemaObject(given.value)) throw given.malformed("", "an object or a boolean");
   const dynamic = ["$dynamicRef", "$recursiveRef"].find((keyword) => draft >= 2019 && given.has(keyword));
-  if (dynamic) throw new SchemaError("unsupported", given.place(dynamic), "cannot be rewritten; use $ref");
-  const schema = pick(given.value, (keyword) => draft >= 2019 || !SINCE_2019.includes(keyword));
-  if (draft < 2020) respellTuple(schema);
-  respellBound(schema, "minimum", "exclusiveMinimum");
-  respellBound(schema, "maximum", "exclusiveMaximum");
+  if (dynamic) throw new SchemaError("unsupported", given.location(dynamic), "cannot be rewritten; use $ref");
+  const schema = pickKeywords(given.value, (keyword) => draft >= 2019 || !SINCE_2019.includes(keyword));
+  if (draft < 2020) moderniseTuple(schema);
+  moderniseBound(schema, "minimum", "exclusiveMinimum");
+  moderniseBound(schema, "maximum", "exclusiveMaximum");
   if (schema.nullable === true) schema.type = [...new Set([...typesOf(schema), "null"])];
   for (const [name, needs] of Object.entries(schema.dependencies ?? {})) {
     const keyword = Array.isArray(needs) ? "dependentRequired" : "dependentSchemas";
@@ -113,15 +118,15 @@ function modernise(given: Subschema, draft: Draft): SchemaObject {
   return schema;
 }
 
-function respellTuple(schema: SchemaObject): void {
+function moderniseTuple(schema: SchemaObject): void {
   delete schema.prefixItems;
   if (!Array.isArray(schema.items)) return;
   if (schema.items.length > 0) schema.prefixItems = schema.items;
   if (schema.additionalItems === undefined) delete schema.items;
-  else schema.items = schema.additionalItems as Schema;
+  else schema.items = schema.additionalItems as PortableSchema;
 }
 
-function respellBound(schema: SchemaObject, inclusive: string, exclusive: string): void {
+function moderniseBound(schema: SchemaObject, inclusive: string, exclusive: string): void {
   const flag = schema[exclusive];
   if (typeof flag !== "boolean") return;
   delete schema[exclusive];

@@ -1,4 +1,5 @@
-// The framing of the `lorica logits` protocol. A frame starts with two 32-bit little-endian lengths. A JSON head of the first length follows, and then a binary body of the second.
+// The framing of the `lorica logits` protocol. A frame starts with two 32-bit little-endian lengths. A JSON
+// head of the first length follows, and then a binary body of the second.
 import type { Writable } from "node:stream";
 import { LoricaError } from "../../base/errors.js";
 
@@ -6,13 +7,13 @@ const PREFIX_BYTES = 8;
 const HEAD_BYTES_MAX = 64 * 2 ** 20;
 const BODY_BYTES_MAX = 2 ** 30;
 
-export interface Frame {
+export interface LogitsFrame {
   head: string;
   /** Aligned to four bytes, so that it can be read as floats without copying. */
   body: Buffer;
 }
 
-export async function* readFrames(input: AsyncIterable<Buffer>): AsyncGenerator<Frame> {
+export async function* readFrames(input: AsyncIterable<Buffer>): AsyncGenerator<LogitsFrame> {
   const prefix = Buffer.alloc(PREFIX_BYTES);
   let parts = [prefix];
   let part = 0;
@@ -40,7 +41,7 @@ function allocate(prefix: Buffer): Buffer<ArrayBuffer>[] {
   throw new LoricaError(
     "USAGE",
     `a request holds at most ${HEAD_BYTES_MAX} bytes of JSON and ${BODY_BYTES_MAX} of data`,
-    "this input may not be from lorica.transformers, for which the command is meant",
+    "this command is only meant for input from lorica.transformers",
   );
 }
 

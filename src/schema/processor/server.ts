@@ -1,12 +1,13 @@
-// Serves `lorica logits`, whose client is python/src/lorica/_engine.py. Each request gets one reply, in order.
+// Serves `lorica logits`, whose client is python/src/lorica/_engine.py. Each request gets one reply, in
+// order.
 import type { Writable } from "node:stream";
 import { z } from "zod";
 import { errorCode, LoricaError, messageWithHint } from "../../base/errors.js";
-import { SchemaError } from "../engine/refusal.js";
+import { SchemaError } from "../engine/errors.js";
 import { readTokenizer } from "../tokenizers/hugging-face.js";
-import { tableOf } from "../tokenizers/table.js";
-import { Constraint, type Lexicon, lexiconOf } from "./constraint.js";
-import { type Frame, readFrames, writeFrame } from "./frames.js";
+import { buildTokenTable } from "../tokenizers/table.js";
+import { type LogitsFrame, readFrames, writeFrame } from "./frames.js";
+import { type IndexedTokenTable, indexTokenTable, LogitsMasker } from "./logits-masker.js";
 
 const common = { id: z.int(), forget: z.array(z.int()).default([]) };
 const rows = z.array(z.array(z.int().nonnegative())).min(1);
@@ -37,61 +38,61 @@ const Request = z.discriminatedUnion("type", [
 
 /** Answers requests until the input ends. */
 export async function serveLogits(input: AsyncIterable<Buffer>, output: Writable): Promise<void> {
-  const server = new Server();
+  const server = new LogitsServer();
   for await (const frame of readFrames(input)) {
     try {
       writeFrame(output, ...server.reply(frame));
     } catch (error) {
-      const place = error instanceof SchemaError ? { keyword: error.keyword, path: error.path } : {};
-      writeFrame(output, { error: { code: errorCode(error), message: messageWithHint(error), ...place } });
+      const location = error instanceof SchemaError ? { keyword: error.keyword, path: error.path } : {};
+      writeFrame(output, { error: { code: errorCode(error), message: messageWithHint(error), ...location } });
     }
   }
 }
 
-class Server {
-  readonly #lexicons = new Map<number, Lexicon>();
-  readonly #constraints = new Map<number, Constraint>();
+class LogitsServer {
+  readonly #tables = new Map<number, IndexedTokenTable>();
+  readonly #maskers = new Map<number, LogitsMasker>();
 
-  reply({ head, body }: Frame): [head: object, body?: Uint8Array] {
+  reply({ head, body }: LogitsFrame): [head: object, body?: Uint8Array] {
     const { data: request, error } = Request.safeParse(JSON.parse(head));
     if (!request)
       throw new LoricaError("USAGE", `${error.issues[0]?.path.join(".")}: ${error.issues[0]?.message}`);
     for (const id of request.forget) {
-      this.#lexicons.delete(id);
-      this.#constraints.delete(id);
+      this.#tables.delete(id);
+      this.#maskers.delete(id);
     }
     switch (request.type) {
       case "tokenizer":
-        this.#lexicons.set(request.id, lexiconOf(readTokenizer(String(body), request.eos)));
+        this.#tables.set(request.id, indexTokenTable(readTokenizer(String(body), request.eos)));
         return [{}];
       case "schema": {
         const { type, id, forget, tokenizer, maxTokens, ...options } = request;
-        const lexicon = tokenizer === undefined ? bytesOnly() : held(this.#lexicons, tokenizer);
-        const constraint = new Constraint(String(body), lexicon, options);
-        if (tokenizer !== undefined) constraint.checkBudget(maxTokens);
-        this.#constraints.set(id, constraint);
+        const table = tokenizer === undefined ? byteTokenTable() : getById(this.#tables, tokenizer);
+        const masker = new LogitsMasker(String(body), table, options);
+        if (tokenizer !== undefined) masker.checkBudget(maxTokens);
+        this.#maskers.set(id, masker);
         return [{}];
       }
       case "step": {
-        const constraint = held(this.#constraints, request.id);
-        if (request.isFirst) constraint.endGenerations();
+        const masker = getById(this.#maskers, request.id);
+        if (request.isFirst) masker.endGenerations();
         const logits = new Float32Array(body.buffer, body.byteOffset, body.length >>> 2);
-        constraint.step(request.rows, logits, request.maxTokens);
+        masker.step(request.rows, logits, request.maxTokens);
         return [{}, body];
       }
       case "answers":
-        return [{ answers: held(this.#constraints, request.id).answers(request.rows) }];
+        return [{ answers: getById(this.#maskers, request.id).answers(request.rows) }];
     }
   }
 }
 
-function held<Thing>(things: Map<number, Thing>, id: number): Thing {
-  const thing = things.get(id);
-  if (thing) return thing;
-  throw new LoricaError("USAGE", `nothing has the id ${id}`);
+function getById<Item>(items: Map<number, Item>, id: number): Item {
+  const item = items.get(id);
+  if (item) return item;
+  throw new LoricaError("USAGE", `no tokenizer or schema has the id ${id}`);
 }
 
-function bytesOnly(): Lexicon {
+function byteTokenTable(): IndexedTokenTable {
   const bytes = Array.from({ length: 256 }, (_, byte) => Uint8Array.of(byte));
-  return lexiconOf(tableOf(bytes, [256]));
+  return indexTokenTable(buildTokenTable(bytes, [256]));
 }

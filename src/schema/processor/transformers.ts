@@ -1,7 +1,14 @@
-// The logits processor for transformers.js. That library calls a processor as a function and does not check its class, so this file need not import it.
+// The logits processor for transformers.js. That library calls a processor as a function and does not check
+// its class, so this file need not import it.
 import { LoricaError } from "../../base/errors.js";
 import { readTokenizer } from "../tokenizers/hugging-face.js";
-import { type Answer, Constraint, type ConstraintOptions, type Lexicon, lexiconOf } from "./constraint.js";
+import {
+  type Answer,
+  type IndexedTokenTable,
+  indexTokenTable,
+  LogitsMasker,
+  type LogitsMaskerOptions,
+} from "./logits-masker.js";
 
 type Rows = readonly (readonly (bigint | number)[])[];
 
@@ -16,7 +23,7 @@ interface Tokenizer {
   all_special_tokens?: string[];
 }
 
-export interface ProcessorOptions extends ConstraintOptions {
+export interface ProcessorOptions extends LogitsMaskerOptions {
   /** The result of `AutoTokenizer.from_pretrained`. */
   tokenizer: Tokenizer;
   /** Set this to `max_new_tokens`, so that the value is completed before generation stops. */
@@ -32,7 +39,7 @@ export interface SchemaLogitsProcessor {
   answers(output: object): Answer[];
 }
 
-const lexicons = new WeakMap<object, Map<string, Lexicon>>();
+const tablesByTokenizer = new WeakMap<object, Map<string, IndexedTokenTable>>();
 
 /**
  * A `LogitsProcessor` for transformers.js that keeps each row of a batch within the schema.
@@ -44,19 +51,21 @@ const lexicons = new WeakMap<object, Map<string, Lexicon>>();
  */
 export function schemaLogitsProcessor(schema: unknown, options: ProcessorOptions): SchemaLogitsProcessor {
   const { tokenizer, maxTokens, eos, ...rest } = { ...options };
-  const constraint = new Constraint(schema, lexiconFor(tokenizer, eos), rest);
-  constraint.checkBudget(maxTokens);
+  const masker = new LogitsMasker(schema, getTokenTable(tokenizer, eos), rest);
+  masker.checkBudget(maxTokens);
 
   function process<Logits extends Tensor>(inputIds: Rows, logits: Logits): Logits {
-    constraint.step(numbersOf(inputIds), logits.data as Float32Array, maxTokens);
+    masker.step(readTokenRows(inputIds), logits.data as Float32Array, maxTokens);
     return logits;
   }
-  const answers = (output: object): Answer[] => constraint.answers(numbersOf(output));
+  const answers = (output: object): Answer[] => masker.answers(readTokenRows(output));
   return Object.assign(process, { _call: process, answers });
 }
 
-/** Caches each tokenizer's vocabulary, because reading a tokenizer takes far longer than compiling a schema. */
-function lexiconFor(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos"]): Lexicon {
+/**
+ * Caches each tokenizer's vocabulary, because reading a tokenizer takes far longer than compiling a schema.
+ */
+function getTokenTable(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos"]): IndexedTokenTable {
   if (!tokenizer?._tokenizerJSON)
     throw new LoricaError(
       "USAGE",
@@ -64,16 +73,18 @@ function lexiconFor(tokenizer: Tokenizer | undefined, eos: ProcessorOptions["eos
       "pass the result of `await AutoTokenizer.from_pretrained(...)`",
     );
   const ends = [eos ?? tokenizer.eos_token_id].flat();
-  const known = lexicons.get(tokenizer) ?? new Map<string, Lexicon>();
-  const lexicon =
+  const known = tablesByTokenizer.get(tokenizer) ?? new Map<string, IndexedTokenTable>();
+  const table =
     known.get(JSON.stringify(ends)) ??
-    lexiconOf(readTokenizer(tokenizer._tokenizerJSON, ends, tokenizer.all_special_tokens));
-  lexicons.set(tokenizer, known.set(JSON.stringify(ends), lexicon));
-  return lexicon;
+    indexTokenTable(readTokenizer(tokenizer._tokenizerJSON, ends, tokenizer.all_special_tokens));
+  tablesByTokenizer.set(tokenizer, known.set(JSON.stringify(ends), table));
+  return table;
 }
 
-/** Reads token ids from nested arrays, a tensor, or the output of `generate` with `return_dict_in_generate`. */
-function numbersOf(given: Partial<Tensor> & { sequences?: Tensor } & object): number[][] {
+/**
+ * Reads token ids from nested arrays, a tensor, or the output of `generate` with `return_dict_in_generate`.
+ */
+function readTokenRows(given: Partial<Tensor> & { sequences?: Tensor } & object): number[][] {
   const rows: unknown = (given?.sequences ?? given)?.tolist?.() ?? given;
   if (Array.isArray(rows) && rows.every(Array.isArray)) return rows.map((row) => row.map(Number));
   throw new LoricaError("USAGE", "expected rows of token ids, as `generate` returns them");

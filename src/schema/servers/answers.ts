@@ -2,34 +2,42 @@ import type { ErrorObject } from "ajv";
 import { errorMessage } from "../../base/errors.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
 import { describeFault, type Validator } from "../../policy/constitution/argument-schemas.js";
-import type { Form } from "./forms.js";
-import type { Reply } from "./protocols.js";
+import type { ChatReply } from "./protocols.js";
+import type { SchemaVariant } from "./variants.js";
 
 const FAULTS_MAX = 3;
 const CHOICES = ["anyOf", "oneOf", "if"];
 
-export type Finding =
+export type AnswerCheck =
   | { readonly value: unknown; readonly text: string }
   | { readonly code: "ANSWER_INVALID" | "ANSWER_CUT_OFF"; readonly fault: string };
 
-/** Parses and validates a reply. Returns its value, or a description of the fault to send back to the model. */
-export function examine({ text, isCutOff }: Reply, form: Form, validate: Validator): Finding {
+/**
+ * Parses and validates a reply. Returns its value, or a description of the fault to send back to the model.
+ */
+export function checkAnswer(
+  { text, isCutOff }: ChatReply,
+  variant: SchemaVariant,
+  validate: Validator,
+): AnswerCheck {
   const cutOff = { code: "ANSWER_CUT_OFF", fault: "it was cut off at the limit on tokens" } as const;
-  // A model may spend its last tokens on spaces after a complete value, so a truncated reply can be valid. A number is the only value that still parses after it has been cut short.
+  // A model may spend its last tokens on spaces after a complete value, so a truncated reply can be valid. A
+  // number is the only value that still parses after it has been cut short.
   if (isCutOff && /\d$/.test(text)) return cutOff;
   let answer: unknown;
   try {
     answer = JSON.parse(text, refuseInfinity);
   } catch (error) {
-    // Remove the excerpt that JSON.parse quotes. It may hold part of an API key, which redaction would not recognise.
+    // Remove the excerpt that JSON.parse quotes. It may hold part of an API key, which redaction would not
+    // recognise.
     const reason = errorMessage(error).replace(/(?:, |^)(?:\.{3})?".*/s, "");
     return isCutOff ? cutOff : { code: "ANSWER_INVALID", fault: `it is not JSON${reason && `: ${reason}`}` };
   }
   try {
-    const { decode = (given) => given } = form;
+    const { decode = (given) => given } = variant;
     const value = decode(answer);
     const faults = validate(value);
-    if (faults.length > 0) return { code: "ANSWER_INVALID", fault: explain(faults) };
+    if (faults.length > 0) return { code: "ANSWER_INVALID", fault: summariseFaults(faults) };
     return { value, text: stringifyExact(decode(parseExact(text))) };
   } catch (error) {
     return { code: "ANSWER_INVALID", fault: errorMessage(error) };
@@ -42,11 +50,14 @@ function refuseInfinity(_key: string, value: unknown): unknown {
   return value;
 }
 
-/** Summarises the deepest validation errors. Every branch of an anyOf reports one, so `const` errors (such as another tool's name) are left out if possible: the model did not intend those branches. */
-function explain(faults: readonly ErrorObject[]): string {
+/**
+ * Summarises the deepest validation errors. Every branch of an anyOf reports one, so `const` errors (such as
+ * another tool's name) are left out if possible: the model did not intend those branches.
+ */
+function summariseFaults(faults: readonly ErrorObject[]): string {
   const specific = faults.filter(({ keyword }) => !CHOICES.includes(keyword));
-  const meant = specific.filter(({ keyword }) => keyword !== "const");
-  const candidates = [meant, specific, faults].find(({ length }) => length > 0) ?? [];
+  const intended = specific.filter(({ keyword }) => keyword !== "const");
+  const candidates = [intended, specific, faults].find(({ length }) => length > 0) ?? [];
   const depthOf = ({ instancePath }: ErrorObject): number => instancePath.split("/").length;
   const depth = candidates.reduce((most, fault) => Math.max(most, depthOf(fault)), 0);
   const deepest = candidates.filter((fault) => depthOf(fault) === depth);

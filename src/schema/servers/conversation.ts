@@ -4,10 +4,10 @@ import type { ErrorCode } from "../../base/error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
 import { readAtMost } from "../../base/streams.js";
-import type { Form } from "./forms.js";
-import { GenerateError, type Message, type TokenUsage } from "./model.js";
-import type { Endpoint, Plan } from "./options.js";
-import { complaintIn, fieldsOf, type Reply } from "./protocols.js";
+import { type ChatMessage, GenerateError, type TokenUsage } from "./model.js";
+import type { GenerateConfig, ServerEndpoint } from "./options.js";
+import { asFields, type ChatReply, readServerError } from "./protocols.js";
+import type { SchemaVariant } from "./variants.js";
 
 const REQUEST_BYTES_MAX = 32 << 20;
 const ANSWER_BYTES_MAX = 8 << 20;
@@ -19,53 +19,69 @@ const BYTES_PER_TOKEN = 4;
 const SECRET_CHARACTERS_MIN = 12;
 /** The statuses that can mean a rejected schema. llama.cpp and Ollama answer some schemas with 500. */
 const SCHEMA_STATUSES = [400, 422, 500];
-/** Matches errors about the schema. "parse input" is here because llama.cpp ignores a grammar that it cannot read, and then fails to parse the model's output. */
+/**
+ * Matches errors about the schema. "parse input" is here because llama.cpp ignores a grammar that it cannot
+ * read, and then fails to parse the model's output.
+ */
 const ABOUT_SCHEMA = /schema|grammar|format|sampler|structured|guided|regex|parse input/i;
 
-/** Sends the requests of one `generateJson` call. It remembers which schema variant the server accepts, and adds up the tokens used. */
+/**
+ * Sends the requests of one `generateJson` call. It remembers which schema variant the server accepts, and
+ * adds up the tokens used.
+ */
 export class Conversation {
   usage: TokenUsage = { input: 0, output: 0, cacheRead: 0 };
   rejection: string | undefined;
-  #forms: readonly Form[];
+  #variants: readonly SchemaVariant[];
 
   constructor(
-    private readonly plan: Plan,
-    forms: readonly Form[],
+    private readonly config: GenerateConfig,
+    variants: readonly SchemaVariant[],
   ) {
-    this.#forms = forms;
+    this.#variants = variants;
   }
 
-  /** Sends the user's messages followed by `corrections`. If the server rejects the schema, it retries with the next variant. */
-  async ask(corrections: readonly Message[]): Promise<{ reply: Reply; form: Form }> {
-    const { protocol, question } = this.plan;
-    const [form, ...looser] = this.#forms as [Form, ...Form[]];
-    const messages = [...question.messages, ...corrections];
-    const request = Buffer.from(JSON.stringify(protocol.request({ ...question, messages }, form)));
+  /**
+   * Sends the user's messages followed by `corrections`. If the server rejects the schema, it retries with
+   * the next variant.
+   */
+  async ask(corrections: readonly ChatMessage[]): Promise<{ reply: ChatReply; variant: SchemaVariant }> {
+    const { protocol, chat } = this.config;
+    const [variant, ...looser] = this.#variants as [SchemaVariant, ...SchemaVariant[]];
+    const messages = [...chat.messages, ...corrections];
+    const request = Buffer.from(JSON.stringify(protocol.request({ ...chat, messages }, variant)));
     const { status, text } = await this.#exchange(request);
-    const body = fieldsOf(parsed(text));
+    const body = asFields(tryParseJson(text));
     if (status >= 300) {
-      const complaint = complaintIn(body) ?? "";
-      if (looser.length === 0 || !SCHEMA_STATUSES.includes(status) || !ABOUT_SCHEMA.test(complaint))
-        throw this.#rejected(status, complaint);
-      [this.#forms, this.rejection] = [looser, this.quote(complaint)];
+      const serverError = readServerError(body) ?? "";
+      if (looser.length === 0 || !SCHEMA_STATUSES.includes(status) || !ABOUT_SCHEMA.test(serverError))
+        throw this.#rejected(status, serverError);
+      [this.#variants, this.rejection] = [looser, this.quote(serverError)];
       return this.ask(corrections);
     }
     const reply = protocol.read(body);
-    this.#charge(reply?.usage ?? this.#estimate(request));
-    if (reply) return { reply, form };
-    const complaint = this.quote(complaintIn(body) ?? "it is no answer to a chat");
-    throw this.failure("SERVER_MALFORMED", `its answer cannot be read: ${complaint}`, "check server and url");
+    this.#addUsage(reply?.usage ?? this.#estimate(request));
+    if (reply) return { reply, variant };
+    const serverError = this.quote(readServerError(body) ?? "it is not a chat response");
+    throw this.failure(
+      "SERVER_MALFORMED",
+      `its answer cannot be read: ${serverError}`,
+      "check server and url",
+    );
   }
 
   /** Builds an error that names only the host, because the rest of a URL often holds a key. */
   failure(code: ErrorCode, problem: string, hint?: string, status?: number): GenerateError {
-    const error = new LoricaError(code, `${this.plan.endpoint.url.host}: ${problem}`, hint);
+    const error = new LoricaError(code, `${this.config.endpoint.url.host}: ${problem}`, hint);
     return new GenerateError(error, this.usage, status);
   }
 
-  /** Prepares text from a server or a model for an error message: secrets are redacted, and it becomes one short line. */
+  /**
+   * Prepares text from a server or a model for an error message: secrets are redacted, and it becomes one
+   * short line.
+   */
   quote(text: string): string {
-    const { key = "", url } = this.plan.endpoint;
+    const { key = "", url } = this.config.endpoint;
     const parts = [...(url.pathname + url.search).split(/[/?&=]/), ...url.searchParams.values()];
     const inUrl = parts.filter(({ length }) => length >= SECRET_CHARACTERS_MIN);
     // Cut between words, because redaction would not recognise half of a key.
@@ -79,7 +95,7 @@ export class Conversation {
   }
 
   async #exchange(body: Buffer): Promise<{ status: number; text: string }> {
-    const { endpoint } = this.plan;
+    const { endpoint } = this.config;
     if (body.length > REQUEST_BYTES_MAX)
       throw this.failure("USAGE", `the request is over the limit of ${REQUEST_BYTES_MAX} bytes`);
     const timeout = AbortSignal.timeout(endpoint.timeoutMs);
@@ -91,7 +107,7 @@ export class Conversation {
       });
       return { status: response.statusCode ?? 0, text: String(await readAtMost(response, ANSWER_BYTES_MAX)) };
     } catch (error) {
-      if (wasSent) this.#charge(this.#estimate(body));
+      if (wasSent) this.#addUsage(this.#estimate(body));
       if (endpoint.signal?.aborted) throw this.failure("ABORTED", "the call was aborted");
       if (timeout.aborted)
         throw this.failure("SERVER_TIMEOUT", `no answer in ${endpoint.timeoutMs} ms`, "raise timeoutMs");
@@ -106,25 +122,25 @@ export class Conversation {
     }
   }
 
-  #rejected(status: number, complaint: string): GenerateError {
+  #rejected(status: number, serverError: string): GenerateError {
     const rejected = (problem: string, hint?: string): GenerateError =>
       this.failure("SERVER_REJECTED", `HTTP ${status}${problem && `: ${problem}`}`, hint, status);
     if (status < 400) return rejected("a redirect is not followed", "give the final URL");
     // Do not quote the server here: OpenAI's message includes both ends of a wrong key.
     if (status === 401)
       return rejected(
-        this.plan.endpoint.key ? "it does not take this key" : "it wants a key",
-        "give `key`, or to a command LORICA_MODEL_KEY",
+        this.config.endpoint.key ? "the key was rejected" : "a key is required",
+        "pass `key`, or set LORICA_MODEL_KEY for a lorica command",
       );
-    return rejected(this.quote(complaint), status === 404 ? "check server, url and model" : undefined);
+    return rejected(this.quote(serverError), status === 404 ? "check server, url and model" : undefined);
   }
 
   #estimate(request: Buffer): TokenUsage {
     const input = Math.ceil(request.length / BYTES_PER_TOKEN);
-    return { input, output: this.plan.question.maxTokens, cacheRead: 0, estimated: true };
+    return { input, output: this.config.chat.maxTokens, cacheRead: 0, estimated: true };
   }
 
-  #charge(more: TokenUsage): void {
+  #addUsage(more: TokenUsage): void {
     const { input, output, cacheRead } = this.usage;
     const sums = {
       input: input + more.input,
@@ -135,9 +151,12 @@ export class Conversation {
   }
 }
 
-/** Sends a POST, and follows no redirects. It avoids `fetch`, which times out after five minutes regardless of its signal. */
+/**
+ * Sends a POST, and follows no redirects. It avoids `fetch`, which times out after five minutes regardless of
+ * its signal.
+ */
 function post(
-  { url, key }: Endpoint,
+  { url, key }: ServerEndpoint,
   body: Buffer,
   signal: AbortSignal,
   onSent: () => void,
@@ -156,7 +175,7 @@ function post(
   });
 }
 
-function parsed(text: string): unknown {
+function tryParseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch {

@@ -1,11 +1,11 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { compileValidator, type Validator } from "../../policy/constitution/argument-schemas.js";
-import { parseSchema } from "../engine/source.js";
-import { Embedder } from "../portable/embed.js";
-import { type SchemaObject, withDefinitions } from "../portable/model.js";
-import { examine } from "./answers.js";
+import { parseSchema } from "../engine/parse.js";
+import { SchemaEmbedder } from "../portable/embed.js";
+import { type SchemaObject, withDefinitions } from "../portable/schema.js";
+import { checkAnswer } from "./answers.js";
 import { Conversation } from "./conversation.js";
-import type { Generated, GenerateOptions, Message } from "./model.js";
+import type { ChatMessage, Generated, GenerateOptions } from "./model.js";
 import { checkOptions } from "./options.js";
 
 /** Limits how much of an invalid answer, and of its error, is sent back to the model. */
@@ -13,53 +13,56 @@ const ECHO_CHARACTERS_MAX = 4000;
 
 /**
  * Asks a model server for a value that satisfies a schema. The answer is always validated here, whatever the
-  * server claims to enforce. An invalid answer is sent back with its error, and the model tries again.
-  * `Value` is the caller's own, unchecked type for what the schema admits.
+ * server claims to enforce. An invalid answer is sent back with its error, and the model tries again.
+ * `Value` is the caller's own, unchecked type for what the schema admits.
  */
 export async function generateJson<Value = unknown>(options: GenerateOptions): Promise<Generated<Value>> {
   const { text, ...generated } = await generateWithText<Value>(options);
   return generated;
 }
 
-/** Like `generateJson`, but also returns the value as JSON `text` that keeps each number exactly as the model wrote it. */
+/**
+ * Like `generateJson`, but also returns the value as JSON `text` that keeps each number exactly as the model
+ * wrote it.
+ */
 export async function generateWithText<Value>(
   options: GenerateOptions,
 ): Promise<Generated<Value> & { text: string }> {
-  const plan = checkOptions(options);
+  const config = checkOptions(options);
   const { validate, document } = prepare(parseSchema(options.schema).root);
-  const conversation = new Conversation(plan, plan.protocol.forms(document));
-  let corrections: Message[] = [];
+  const conversation = new Conversation(config, config.protocol.variants(document));
+  let corrections: ChatMessage[] = [];
   for (let attempts = 1; ; attempts++) {
-    const { reply, form } = await conversation.ask(corrections);
+    const { reply, variant } = await conversation.ask(corrections);
     if (reply.refusal)
       throw conversation.failure("ANSWER_REFUSED", `the model refused: ${conversation.quote(reply.refusal)}`);
-    const finding = examine(reply, form, validate);
+    const check = checkAnswer(reply, variant, validate);
     const { usage, rejection } = conversation;
-    if ("value" in finding)
+    if ("value" in check)
       return {
-        value: finding.value as Value,
-        text: finding.text,
+        value: check.value as Value,
+        text: check.text,
         usage,
         attempts,
         ...(rejection && { rejection }),
       };
 
-    const isCutOff = finding.code === "ANSWER_CUT_OFF";
-    if (attempts === plan.attempts) {
-      const problem = `answer ${attempts} of ${attempts} is of no use: ${conversation.quote(finding.fault)}`;
+    const isCutOff = check.code === "ANSWER_CUT_OFF";
+    if (attempts === config.attempts) {
+      const problem = `answer ${attempts} of ${attempts} cannot be used: ${conversation.quote(check.fault)}`;
       const hint = isCutOff ? "raise maxTokens" : "describe the schema in the prompt, or raise attempts";
-      throw conversation.failure(finding.code, problem, hint);
+      throw conversation.failure(check.code, problem, hint);
     }
     // Only the last failure is shown, so that the prompt does not grow.
     const advice = `Give ${isCutOff ? "a shorter" : "a corrected"} one, as JSON and nothing else.`;
     corrections = [
-      { role: "assistant", content: echo(reply.text) || "(nothing)" },
-      { role: "user", content: `That answer cannot be used: ${echo(finding.fault)}. ${advice}` },
+      { role: "assistant", content: clipForModel(reply.text) || "(nothing)" },
+      { role: "user", content: `That answer cannot be used: ${clipForModel(check.fault)}. ${advice}` },
     ];
   }
 }
 
-function echo(text: string): string {
+function clipForModel(text: string): string {
   return text.trim().slice(0, ECHO_CHARACTERS_MAX).toWellFormed();
 }
 
@@ -67,7 +70,7 @@ function echo(text: string): string {
 function prepare(schema: unknown): { validate: Validator; document: SchemaObject } {
   try {
     const validate = compileValidator(schema, { assertsFormats: true });
-    const embedder = new Embedder({ assertsFormats: true });
+    const embedder = new SchemaEmbedder({ assertsFormats: true });
     const root = embedder.embed(schema);
     if (root === false) throw new Error("it admits no value");
     return { validate, document: withDefinitions(root === true ? {} : root, embedder.definitions) };

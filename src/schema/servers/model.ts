@@ -1,6 +1,6 @@
 import { LoricaError } from "../../base/errors.js";
 
-export interface Message {
+export interface ChatMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
 }
@@ -16,7 +16,7 @@ export interface GenerateOptions {
   /** An object, or JSON text. */
   readonly schema: object | boolean | string;
   /** A single user message, or a whole conversation. */
-  readonly prompt: string | readonly Message[];
+  readonly prompt: string | readonly ChatMessage[];
   /** The token limit for each answer. The default is 4,096. */
   readonly maxTokens?: number | undefined;
   readonly temperature?: number | undefined;

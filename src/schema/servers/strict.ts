@@ -1,4 +1,5 @@
-// Converts to and from OpenAI's strict mode, in which every value must have a type and every object must have exactly its listed keys.
+// Converts to and from OpenAI's strict mode, in which every value must have a type and every object must have
+// exactly its listed keys.
 
 import { isDeepStrictEqual } from "node:util";
 import { isContainer, withDoubles } from "../../base/exact-json.js";
@@ -10,8 +11,8 @@ import {
   oneOrMany,
   type SchemaObject,
   typesOf,
-} from "../portable/model.js";
-import type { Adapt } from "./simplify.js";
+} from "../portable/schema.js";
+import type { KeywordAdapter } from "./simplify.js";
 
 const NULL = { type: "null" };
 const KEYWORDS = [...BOUNDS, "multipleOf", "pattern"];
@@ -19,10 +20,13 @@ const FORMATS = ["date-time", "time", "date", "duration", "email", "hostname", "
 
 class DoesNotFit extends Error {}
 
-export const forStrictMode: Adapt = (value, keyword) =>
+export const adaptForStrictMode: KeywordAdapter = (value, keyword) =>
   (keyword === "format" ? FORMATS.includes(String(value)) : KEYWORDS.includes(keyword)) ? value : undefined;
 
-/** Converts a simplified schema to strict mode, where `null` stands for an omitted optional key. Returns undefined if strict mode cannot express it. */
+/**
+ * Converts a simplified schema to strict mode, where `null` stands for an omitted optional key. Returns
+ * undefined if strict mode cannot express it.
+ */
 export function toStrict({ $defs, ...root }: SchemaObject): SchemaObject | undefined {
   try {
     return {
@@ -39,24 +43,24 @@ function strict(schema: SchemaObject): SchemaObject {
   if (schema.$ref) return schema;
   if (schema.anyOf) return { ...schema, anyOf: (schema.anyOf as SchemaObject[]).map(strict) };
   const values = "const" in schema ? [schema.const] : schema.enum;
-  if (values) return enumerated(values, schema.description);
+  if (values) return toStrictEnum(values, schema.description);
   const types = schema.type === undefined && schema.properties ? ["object"] : typesOf(schema);
   if (types.length === 0 || (types.includes("array") && !schema.items)) throw new DoesNotFit();
   return {
     ...schema,
     type: oneOrMany(types),
     ...(schema.items && { items: strict(schema.items as SchemaObject) }),
-    ...(types.includes("object") && closed(schema)),
+    ...(types.includes("object") && toStrictObject(schema)),
   };
 }
 
-function enumerated(values: unknown[], description: unknown): SchemaObject {
+function toStrictEnum(values: unknown[], description: unknown): SchemaObject {
   const types = [...new Set(values.map((value) => (value === null ? "null" : typeof value)))];
   if (types.includes("object")) throw new DoesNotFit();
   return { ...(description !== undefined && { description }), type: oneOrMany(types), enum: values };
 }
 
-function closed({ properties, required = [], additionalProperties }: SchemaObject): SchemaObject {
+function toStrictObject({ properties, required = [], additionalProperties }: SchemaObject): SchemaObject {
   const wantsFreeKeys = additionalProperties ?? !properties;
   if (wantsFreeKeys) throw new DoesNotFit();
   const members = mapValues((properties ?? {}) as Record<string, SchemaObject>, (member, name) =>
@@ -81,7 +85,7 @@ export function fromStrict(answer: unknown, document: SchemaObject): unknown {
       const items = choices.map((choice) => choice.items);
       return value.map((item) => restore(item, items));
     }
-    const fitting = choices.filter((choice) => describes(choice, value as Record<string, unknown>));
+    const fitting = choices.filter((choice) => branchFits(choice, value as Record<string, unknown>));
     const isLeftOut = (name: string): boolean => fitting.some(({ required }) => !required?.includes(name));
     const members = Object.entries(value).filter(([name, member]) => member !== null || !isLeftOut(name));
     return mapValues(Object.fromEntries(members), (member, name) =>
@@ -95,7 +99,7 @@ export function fromStrict(answer: unknown, document: SchemaObject): unknown {
 }
 
 /** True if this branch fits the object, judging by its keys and its constants, such as a tool's name. */
-function describes({ properties, required }: SchemaObject, value: Record<string, unknown>): boolean {
+function branchFits({ properties, required }: SchemaObject, value: Record<string, unknown>): boolean {
   const allows = (name: string): boolean => {
     const member = properties?.[name] as SchemaObject;
     if (value[name] === null && !required?.includes(name)) return true;

@@ -1,21 +1,22 @@
-// Reproduces the decoder of a tokenizer.json for single tokens. A token must decode to the same bytes wherever it occurs in a JSON text, so other decoders are refused.
+// Reproduces the decoder of a tokenizer.json for single tokens. A token must decode to the same bytes
+// wherever it occurs in a JSON text, so other decoders are refused.
 import { z } from "zod";
-import { NO_TEXT, unsupported } from "./table.js";
+import { NO_TEXT, unsupportedTokenizer } from "./table.js";
 
 /** A decoder or a normalizer in a tokenizer.json. */
-export const Step = z.looseObject({
+export const TokenizerStep = z.looseObject({
   type: z.string(),
   pattern: z.object({ String: z.string().optional(), Regex: z.string().optional() }).optional(),
   content: z.string().optional(),
   replacement: z.string().optional(),
   get decoders() {
-    return z.array(Step).optional();
+    return z.array(TokenizerStep).optional();
   },
   get normalizers() {
-    return z.array(Step).optional();
+    return z.array(TokenizerStep).optional();
   },
 });
-export type Step = z.infer<typeof Step>;
+export type TokenizerStep = z.infer<typeof TokenizerStep>;
 
 type Decode = (piece: string) => Uint8Array;
 
@@ -23,22 +24,22 @@ type Decode = (piece: string) => Uint8Array;
 const SENTENCEPIECE_ORDER = /^((Replace|Metaspace) )*(ByteFallback )?(Fuse (Strip )?)?$/;
 const BYTE_PIECE = /^<0x([0-9A-Fa-f]{2})>$/;
 
-export function stepsOf(step: Step): Step[] {
-  return step.type === "Sequence" ? (step.decoders ?? step.normalizers ?? []).flatMap(stepsOf) : [step];
+export function flattenSteps(step: TokenizerStep): TokenizerStep[] {
+  return step.type === "Sequence" ? (step.decoders ?? step.normalizers ?? []).flatMap(flattenSteps) : [step];
 }
 
-export function decoderFor(decoder: Step | null | undefined): Decode {
-  if (!decoder) throw unsupported("no decoder");
-  const steps = stepsOf(decoder);
+export function createTokenDecoder(decoder: TokenizerStep | null | undefined): Decode {
+  if (!decoder) throw unsupportedTokenizer("no decoder");
+  const steps = flattenSteps(decoder);
   const order = steps.map(({ type }) => `${type} `).join("");
   if (order === "ByteLevel ") return decodeByteLevel;
   if (!SENTENCEPIECE_ORDER.test(order))
-    throw unsupported(`the decoder ${steps.map(({ type }) => type).join(", then ")}`);
+    throw unsupportedTokenizer(`the decoder ${steps.map(({ type }) => type).join(", then ")}`);
   // After Fuse, Strip trims only the ends of the whole text, where JSON ignores spaces.
   if (steps.some(({ type, content }) => type === "Strip" && content !== " "))
-    throw unsupported("a Strip decoder for anything but spaces");
+    throw unsupportedTokenizer("a Strip decoder for anything but spaces");
 
-  const edits = steps.filter(({ type }) => type === "Replace" || type === "Metaspace").map(editFor);
+  const edits = steps.filter(({ type }) => type === "Replace" || type === "Metaspace").map(createReplacer);
   const hasBytes = order.includes("ByteFallback");
   return (piece) => {
     const text = edits.reduce((edited, edit) => edit(edited), piece);
@@ -51,22 +52,26 @@ export function isByteLevel(decode: Decode): boolean {
   return decode === decodeByteLevel;
 }
 
-function editFor(step: Step): (piece: string) => string {
+function createReplacer(step: TokenizerStep): (piece: string) => string {
   if (step.type === "Replace") {
     const from = step.pattern?.String;
-    if (!from) throw unsupported("a Replace decoder whose pattern is not a plain string");
+    if (!from) throw unsupportedTokenizer("a Replace decoder whose pattern is not a plain string");
     return (piece) => piece.split(from).join(step.content ?? "");
   }
   const mark = step.replacement ?? "▁";
   const dropsMarksAtStart = step.prepend_scheme !== "never" && step.add_prefix_space !== false;
   return (piece) => {
     const parts = piece.split(mark);
-    // The decoder drops every space marker from the first token of a text. A token with a marker after a letter can therefore decode in two ways, so it gets no text and is never allowed.
+    // The decoder drops every space marker from the first token of a text. A token with a marker after a
+    // letter can therefore decode in two ways, so it gets no text and is never allowed.
     return dropsMarksAtStart && parts.slice(0, -1).some(Boolean) ? "" : parts.join(" ");
   };
 }
 
-/** Inverts GPT-2's byte alphabet. A printable Latin-1 byte maps to itself, and the other bytes map, in order, to U+0100 and up. */
+/**
+ * Inverts GPT-2's byte alphabet. A printable Latin-1 byte maps to itself, and the other bytes map, in order,
+ * to U+0100 and up.
+ */
 const BYTE_OF_LETTER = ((): Int16Array => {
   const table = new Int16Array(512).fill(-1);
   for (let byte = 0, spare = 256; byte < 256; byte++) {

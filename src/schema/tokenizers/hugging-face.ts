@@ -1,16 +1,18 @@
 // Reads the bytes of each token from a Hugging Face tokenizer.json.
+
 import { z } from "zod";
 import { errorMessage } from "../../base/errors.js";
-import { decoderFor, isByteLevel, Step, stepsOf } from "./decoders.js";
+import { createVocabulary, type Vocabulary } from "../engine/vocabulary.js";
+import { createTokenDecoder, flattenSteps, isByteLevel, TokenizerStep } from "./decoders.js";
 import {
-  checkedId,
-  fileText,
+  buildTokenTable,
+  checkTokenId,
+  checkTokenizerText,
+  describeJsonValue,
+  invalidTokenizer,
   NO_TEXT,
-  shownValue,
   type TokenTable,
-  tableOf,
-  unreadable,
-  unsupported,
+  unsupportedTokenizer,
 } from "./table.js";
 
 const AddedToken = z.object({
@@ -30,12 +32,23 @@ const TokenizerFile = z.object({
     end_of_word_suffix: z.string().nullish(),
   }),
   added_tokens: z.array(AddedToken).default([]),
-  decoder: Step.nullish(),
-  normalizer: Step.nullish(),
+  decoder: TokenizerStep.nullish(),
+  normalizer: TokenizerStep.nullish(),
 });
 type TokenizerFile = z.infer<typeof TokenizerFile>;
 
 const KEEPS_ASCII_WORDS = ["NFC", "NFD", "NFKC", "NFKD", "Precompiled", "Strip"];
+
+/**
+ * Creates the vocabulary of a Hugging Face tokenizer.json, given as text or already parsed. That file does
+ * not say which token ends a text, so `eos` gives it, by id or by name.
+ */
+export function vocabularyFromTokenizer(
+  json: string | object,
+  options: { eos: number | string | readonly (number | string)[] },
+): Vocabulary {
+  return createVocabulary(readTokenizer(json, [options?.eos].flat()));
+}
 
 /** `eos` holds ids or names. `special` names tokens that are marked as special outside tokenizer.json. */
 export function readTokenizer(
@@ -45,21 +58,23 @@ export function readTokenizer(
 ): TokenTable {
   const file = parse(json);
   const { model } = file;
-  if (file.decoder?.type === "WordPiece") throw unsupported("a WordPiece tokenizer");
-  if (model.type && !["BPE", "Unigram"].includes(model.type)) throw unsupported(`a ${model.type} tokenizer`);
+  if (file.decoder?.type === "WordPiece") throw unsupportedTokenizer("a WordPiece tokenizer");
+  if (model.type && !["BPE", "Unigram"].includes(model.type))
+    throw unsupportedTokenizer(`a ${model.type} tokenizer`);
   for (const mark of ["continuing_subword_prefix", "end_of_word_suffix"] as const)
-    if (model[mark]) throw unsupported(`the ${mark} ${shownValue(model[mark])}`);
+    if (model[mark]) throw unsupportedTokenizer(`the ${mark} ${describeJsonValue(model[mark])}`);
 
-  const decode = decoderFor(file.decoder);
-  const pieces = piecesOf(model.vocab);
+  const decode = createTokenDecoder(file.decoder);
+  const pieces = readPieces(model.vocab);
   const tokens = pieces.map(decode);
   for (const { id, content, special: isSpecial, normalized } of file.added_tokens) {
     const bytes = decode(content);
-    // The Rust library normalizes an added token and decodes it through the byte alphabet, while the JavaScript library takes it as written. A token on which they could disagree is never allowed.
+    // The Rust library normalizes an added token and decodes it through the byte alphabet, while the
+    // JavaScript library takes it as written. A token on which they could disagree is never allowed.
     const isAmbiguous =
-      (normalized && !survives(content, file.normalizer)) ||
+      (normalized && !isUnchangedByNormalizer(content, file.normalizer)) ||
       (isByteLevel(decode) && !Buffer.from(content).equals(bytes));
-    pieces[checkedId(id)] = content;
+    pieces[checkTokenId(id)] = content;
     tokens[id] = isSpecial || isAmbiguous ? NO_TEXT : bytes;
   }
 
@@ -69,46 +84,50 @@ export function readTokenizer(
   });
   const idOf = (name: string): number => {
     if (pieces.includes(name)) return pieces.lastIndexOf(name);
-    throw unreadable(`it has no token ${shownValue(name)} to end with`);
+    throw invalidTokenizer(`it has no token ${describeJsonValue(name)} to use as the end token`);
   };
-  return tableOf(
+  return buildTokenTable(
     tokens,
     eos.map((end) => (typeof end === "string" ? idOf(end) : end)),
   );
 }
 
 function parse(json: string | object): TokenizerFile {
-  if (ArrayBuffer.isView(json)) throw unreadable('give its text, as read with "utf8", and not its bytes');
-  const text = typeof json === "string" ? fileText(json) : undefined;
+  if (ArrayBuffer.isView(json))
+    throw invalidTokenizer('give its text, as read with "utf8", and not its bytes');
+  const text = typeof json === "string" ? checkTokenizerText(json) : undefined;
   let result: z.ZodSafeParseResult<TokenizerFile>;
   try {
     result = TokenizerFile.safeParse(text === undefined ? json : JSON.parse(text));
   } catch (error) {
-    throw unreadable(`it is not the text of a tokenizer.json (${errorMessage(error)})`);
+    throw invalidTokenizer(`it is not the text of a tokenizer.json (${errorMessage(error)})`);
   }
   if (result.success) return result.data;
   const [issue] = result.error.issues;
-  throw unreadable(`it is not a tokenizer.json (at /${issue?.path.join("/")}: ${issue?.message})`);
+  throw invalidTokenizer(`it is not a tokenizer.json (at /${issue?.path.join("/")}: ${issue?.message})`);
 }
 
-/** Returns the token strings by id, as a sparse array. Unigram lists them with their scores, and BPE maps them to ids. */
-function piecesOf(vocab: object): string[] {
+/**
+ * Returns the token strings by id, as a sparse array. Unigram lists them with their scores, and BPE maps them
+ * to ids.
+ */
+function readPieces(vocab: object): string[] {
   const pieces: string[] = [];
   const entries: [unknown, unknown][] = Array.isArray(vocab)
     ? vocab.map((entry, id) => [Array.isArray(entry) ? entry[0] : undefined, id])
     : Object.entries(vocab);
   for (const [piece, given] of entries) {
-    const id = checkedId(given);
-    if (typeof piece !== "string") throw unreadable(`token ${id} has no text`);
-    if (pieces[id] !== undefined) throw unreadable(`two tokens have the id ${id}`);
+    const id = checkTokenId(given);
+    if (typeof piece !== "string") throw invalidTokenizer(`token ${id} has no text`);
+    if (pieces[id] !== undefined) throw invalidTokenizer(`two tokens have the id ${id}`);
     pieces[id] = piece;
   }
   return pieces;
 }
 
 /** True only if the normalizer is certain to leave this text unchanged. */
-function survives(content: string, normalizer: Step | null | undefined): boolean {
-  return (normalizer ? stepsOf(normalizer) : []).every(
+function isUnchangedByNormalizer(content: string, normalizer: TokenizerStep | null | undefined): boolean {
+  return (normalizer ? flattenSteps(normalizer) : []).every(
     ({ type, pattern }) =>
       /^[!-~]+$/.test(content) && (KEEPS_ASCII_WORDS.includes(type) || pattern?.Regex === " {2,}"),
   );

@@ -1,106 +1,121 @@
-// Builds the grammar of a rule, and removes every production that derives no value, so that the parser has no dead ends.
-import { checkValueBytes, type Effort } from "../limits.js";
-import { SchemaError } from "../refusal.js";
-import type { Rule } from "../rules/rule.js";
-import { Solver } from "../rules/solver.js";
-import type { Source } from "../source.js";
-import { arrayShapes } from "./array-terms.js";
-import { Choice, ScalarShape, type Shape } from "./choice.js";
-import { BeforeValue, type Container } from "./gaps.js";
-import { objectShapes } from "./object-terms.js";
-import { Scalars } from "./scalars.js";
-import { End, type Thread } from "./thread.js";
-import type { Workshop } from "./workshop.js";
+// Builds the grammar of a rule, and removes every production that derives no value, so that the parser has no
+// dead ends.
 
-/** Returns the parser state before the first byte of a value that passes `rule`. Throws if no value passes. */
-export function startOf(
-  rule: Rule,
-  source: Source,
+import { SchemaError } from "../errors.js";
+import { checkValueBytes, type WorkBudget } from "../limits.js";
+import type { ParsedSchema } from "../parse.js";
+import type { SchemaRule } from "../rules/rule.js";
+import { Solver } from "../rules/solver.js";
+import { compileArray } from "./compile-array.js";
+import { compileObject } from "./compile-object.js";
+import { ScalarCompiler } from "./compile-scalars.js";
+import type { GrammarContext } from "./context.js";
+import { EndState, type ParserState } from "./parser-state.js";
+import { Nonterminal, type Production, ScalarProduction } from "./productions.js";
+import { BeforeValue, type ContainerInfo } from "./structure.js";
+
+/**
+ * Returns the parser state before the first byte of a value that passes `rule`. Throws if no value passes.
+ */
+export function buildGrammar(
+  rule: SchemaRule,
+  source: ParsedSchema,
   whitespace: number,
-  effort: Effort,
-): { start: Thread; forcedBytes: Uint8Array } {
-  const grammar = new Grammar(source, whitespace, effort);
-  const root = grammar.choice(rule);
-  grammar.makeShapes();
+  work: WorkBudget,
+): { start: ParserState; completionBytes: Uint8Array } {
+  const grammar = new GrammarBuilder(source, whitespace, work);
+  const root = grammar.nonterminal(rule);
+  grammar.compileProductions();
   grammar.findExamples();
-  if (root.example === undefined) throw contradiction(root);
-  grammar.dropVoidShapes();
-  return { start: new BeforeValue(root, new End(), whitespace), forcedBytes: grammar.scalars.forcedBytes };
+  if (root.example === undefined) throw contradictionError(root);
+  grammar.dropEmptyProductions();
+  return {
+    start: new BeforeValue(root, new EndState(), whitespace),
+    completionBytes: grammar.scalars.completionBytes,
+  };
 }
 
-class Grammar implements Workshop {
+class GrammarBuilder implements GrammarContext {
   readonly solver: Solver;
-  readonly scalars: Scalars;
-  readonly #choices = new Map<Rule, Choice>();
-  readonly #shapesOfDraft = new Map<object, readonly Shape[]>();
+  readonly scalars: ScalarCompiler;
+  readonly #nonterminals = new Map<SchemaRule, Nonterminal>();
+  readonly #productionsByConstraint = new Map<object, readonly Production[]>();
   /** The nonterminals that each production belongs to. */
-  readonly #holders = new Map<Shape, Choice[]>();
-  readonly #viable = new Set<Shape>();
+  readonly #owners = new Map<Production, Nonterminal[]>();
+  readonly #viable = new Set<Production>();
   #containers = 0;
 
   constructor(
-    source: Source,
+    source: ParsedSchema,
     readonly whitespace: number,
-    readonly effort: Effort,
+    readonly work: WorkBudget,
   ) {
-    this.solver = new Solver(effort);
-    this.scalars = new Scalars(this.solver, source, effort);
+    this.solver = new Solver(work);
+    this.scalars = new ScalarCompiler(this.solver, source, work);
   }
 
-  choice({ bare }: Rule): Choice {
-    if (!this.#choices.has(bare)) this.#choices.set(bare, new Choice(bare.place));
-    return this.#choices.get(bare) as Choice;
+  nonterminal({ dereferenced }: SchemaRule): Nonterminal {
+    if (!this.#nonterminals.has(dereferenced))
+      this.#nonterminals.set(dereferenced, new Nonterminal(dereferenced.location));
+    return this.#nonterminals.get(dereferenced) as Nonterminal;
   }
 
-  container(brackets: Container["brackets"]): Container {
-    return { id: this.#containers++, brackets, whitespace: this.whitespace, place: this.effort.place };
+  container(brackets: ContainerInfo["brackets"]): ContainerInfo {
+    return { id: this.#containers++, brackets, whitespace: this.whitespace, location: this.work.location };
   }
 
-  /** Gives every nonterminal its productions. That creates more nonterminals, which the same loop then visits. */
-  makeShapes(): void {
-    const { solver, scalars, effort } = this;
-    for (const [rule, choice] of this.#choices) {
-      effort.spend(200);
-      const shapesBy =
-        <Draft extends object>(make: (draft: Draft, workshop: Workshop) => Shape[]) =>
-        (draft: Draft): readonly Shape[] => {
-          effort.place = rule.place;
-          if (!this.#shapesOfDraft.has(draft)) this.#shapesOfDraft.set(draft, make(draft, this));
-          return this.#shapesOfDraft.get(draft) as Shape[];
+  /**
+   * Gives every nonterminal its productions. That creates more nonterminals, which the same loop then visits.
+   */
+  compileProductions(): void {
+    const { solver, scalars, work } = this;
+    for (const [rule, nonterminal] of this.#nonterminals) {
+      work.spend(200);
+      const cached =
+        <Constraint extends object>(
+          make: (constraint: Constraint, context: GrammarContext) => Production[],
+        ) =>
+        (constraint: Constraint): readonly Production[] => {
+          work.location = rule.location;
+          if (!this.#productionsByConstraint.has(constraint))
+            this.#productionsByConstraint.set(constraint, make(constraint, this));
+          return this.#productionsByConstraint.get(constraint) as Production[];
         };
-      choice.shapes = [
-        ...scalars.lexemes(rule, false).map((lexeme) => new ScalarShape(lexeme)),
-        ...solver.arrays.drafts(rule).flatMap(shapesBy(arrayShapes)),
-        ...solver.objects.drafts(rule).flatMap(shapesBy(objectShapes)),
+      nonterminal.productions = [
+        ...scalars.lexers(rule, false).map((lexer) => new ScalarProduction(lexer)),
+        ...solver.arrays.alternatives(rule).flatMap(cached(compileArray)),
+        ...solver.objects.alternatives(rule).flatMap(cached(compileObject)),
       ];
-      for (const shape of choice.shapes) append(this.#holders, shape, choice);
+      for (const production of nonterminal.productions) append(this.#owners, production, nonterminal);
     }
   }
 
-  /** Finds examples as a least fixed point, so a production that recurses with no base case never gets one. */
+  /**
+   * Finds examples as a least fixed point, so a production that recurses with no base case never gets one.
+   */
   findExamples(): void {
-    const users = new Map<Choice, Shape[]>();
-    for (const shape of this.#holders.keys())
-      for (const part of new Set(shape.parts)) append(users, part, shape);
-    const due = new Set([...this.#holders.keys()].reverse());
-    for (const shape of due) {
-      due.delete(shape);
-      const example = shape.example();
-      this.effort.spend(20 + 5 * shape.parts.length + (example?.length ?? 0) / 4);
+    const users = new Map<Nonterminal, Production[]>();
+    for (const production of this.#owners.keys())
+      for (const part of new Set(production.parts)) append(users, part, production);
+    const worklist = new Set([...this.#owners.keys()].reverse());
+    for (const production of worklist) {
+      worklist.delete(production);
+      const example = production.example();
+      this.work.spend(20 + 5 * production.parts.length + (example?.length ?? 0) / 4);
       if (example === undefined) continue;
-      this.#viable.add(shape);
-      for (const choice of this.#holders.get(shape) as Choice[]) {
-        if (choice.example !== undefined && choice.example.length <= example.length) continue;
-        checkValueBytes(example.length, choice.place);
-        choice.example = example;
-        for (const user of users.get(choice) ?? []) due.add(user);
+      this.#viable.add(production);
+      for (const nonterminal of this.#owners.get(production) as Nonterminal[]) {
+        if (nonterminal.example !== undefined && nonterminal.example.length <= example.length) continue;
+        checkValueBytes(example.length, nonterminal.location);
+        nonterminal.example = example;
+        for (const user of users.get(nonterminal) ?? []) worklist.add(user);
       }
     }
   }
 
-  dropVoidShapes(): void {
-    for (const choice of this.#choices.values())
-      choice.shapes = choice.shapes.filter((shape) => this.#viable.has(shape));
+  dropEmptyProductions(): void {
+    for (const nonterminal of this.#nonterminals.values())
+      nonterminal.productions = nonterminal.productions.filter((production) => this.#viable.has(production));
   }
 }
 
@@ -108,16 +123,23 @@ function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void 
   if (!lists.get(key)?.push(item)) lists.set(key, [item]);
 }
 
-/** Builds the error for a schema that admits no value, by following required parts down to the one at fault. */
-function contradiction(root: Choice): SchemaError {
-  const way = new Set([root]);
+/**
+ * Builds the error for a schema that admits no value, by following required parts down to the one at fault.
+ */
+function contradictionError(root: Nonterminal): SchemaError {
+  const path = new Set([root]);
   let culprit = root;
-  for (const choice of way) {
-    const obstacle = choice.shapes.length === 1 ? choice.shapes[0]?.obstacle() : undefined;
-    if (obstacle && way.has(obstacle))
-      return new SchemaError("contradictory", obstacle.place, "requires itself, so no value could end");
-    if (obstacle && obstacle.place.keyword !== "") way.add(obstacle);
-    culprit = choice;
+  for (const nonterminal of path) {
+    const unsatisfiablePart =
+      nonterminal.productions.length === 1 ? nonterminal.productions[0]?.unsatisfiablePart() : undefined;
+    if (unsatisfiablePart && path.has(unsatisfiablePart))
+      return new SchemaError(
+        "contradictory",
+        unsatisfiablePart.location,
+        "requires itself, so no value could end",
+      );
+    if (unsatisfiablePart && unsatisfiablePart.location.keyword !== "") path.add(unsatisfiablePart);
+    culprit = nonterminal;
   }
-  return new SchemaError("contradictory", culprit.place, "admits no value, given the keywords beside it");
+  return new SchemaError("contradictory", culprit.location, "admits no value, given the keywords beside it");
 }

@@ -1,253 +1,283 @@
 // Parses objects.
-import { type Hints, type Lexeme, QUOTE } from "../lexemes/lexeme.js";
-import { Taken } from "../lexemes/taken.js";
-import type { Sized } from "../rules/domain.js";
-import { type Bytes, byText, Trie } from "../trie.js";
-import type { Choice, Shape } from "./choice.js";
+import { type LexerState, type NextBytes, QUOTE } from "../lexers/lexer-state.js";
+import { UsedTexts } from "../lexers/used-texts.js";
+import type { SizeRange } from "../rules/domain.js";
+import { type ByteString, compareByText, Trie } from "../trie.js";
+import { type Completion, type CompletionTokenizer, ParserState, unionOfStates } from "./parser-state.js";
+import type { Nonterminal, Production } from "./productions.js";
+import { Continuation, InUniqueText } from "./scalar.js";
 import {
   AfterEntry,
   BeforeColon,
   BeforeValue,
-  type Container,
-  exampleOf,
-  open,
-  type Progress,
-} from "./gaps.js";
-import { InFresh, Sequel } from "./scalar.js";
-import { anyThread, type Closing, type Speller, Thread } from "./thread.js";
+  buildContainerExample,
+  type ContainerInfo,
+  type ContainerProgress,
+  openContainer,
+} from "./structure.js";
 
-export interface Property {
+export interface ListedProperty {
   /** The name as JSON, including its quotes. */
-  readonly name: Bytes;
-  readonly choice: Choice;
+  readonly name: ByteString;
+  readonly nonterminal: Nonterminal;
   readonly isRequired: boolean;
 }
 
-/** One way to write a member that the schema does not list. It satisfies the existential clauses whose bits are set in `satisfies`. */
-export interface Extra {
-  readonly names: Lexeme;
-  readonly choice: Choice;
-  readonly meets: number;
+/**
+ * One way to write a member that the schema does not list. It satisfies the existential clauses whose bits
+ * are set in `satisfiedBits`.
+ */
+export interface UnlistedProperty {
+  readonly names: LexerState;
+  readonly nonterminal: Nonterminal;
+  readonly satisfiedBits: number;
 }
 
-export interface ObjectTerms extends Sized {
-  readonly properties: readonly Property[];
-  readonly extras: readonly Extra[];
+export interface ObjectSpec extends SizeRange {
+  readonly properties: readonly ListedProperty[];
+  readonly unlisted: readonly UnlistedProperty[];
   /** A bit mask with one bit for each existential clause. */
-  readonly demands: number;
+  readonly existentials: number;
 }
 
 /** An object whose members may come in any order, and in which no name is repeated. */
-export class ObjectShape implements Shape {
-  readonly parts: readonly Choice[];
-  readonly #start: Members;
+export class ObjectProduction implements Production {
+  readonly parts: readonly Nonterminal[];
+  readonly #start: ObjectProgress;
   #names: Trie | undefined;
 
   constructor(
-    readonly container: Container,
-    readonly terms: ObjectTerms,
+    readonly container: ContainerInfo,
+    readonly spec: ObjectSpec,
   ) {
-    const { properties, extras, demands } = terms;
-    this.parts = [...properties, ...extras].map(({ choice }) => choice);
-    const lacking = properties.filter(({ isRequired }) => isRequired).length;
-    const taken = Taken.of(properties.map(({ name }) => name));
-    this.#start = new Members(
+    const { properties, unlisted, existentials } = spec;
+    this.parts = [...properties, ...unlisted].map(({ nonterminal }) => nonterminal);
+    const requiredLeft = properties.filter(({ isRequired }) => isRequired).length;
+    const used = UsedTexts.of(properties.map(({ name }) => name));
+    this.#start = new ObjectProgress(
       this,
       new Array(Math.ceil(properties.length / 16)).fill(0),
       0,
-      lacking,
-      demands,
-      taken,
+      requiredLeft,
+      existentials,
+      used,
       "",
     );
   }
 
   get names(): Trie {
-    this.#names ??= new Trie(this.terms.properties.map(({ name }, id) => ({ text: name, id })).sort(byText));
+    this.#names ??= new Trie(
+      this.spec.properties.map(({ name }, id) => ({ text: name, id })).sort(compareByText),
+    );
     return this.#names;
   }
 
-  example(): Bytes | undefined {
-    return exampleOf(this.#start);
+  example(): ByteString | undefined {
+    return buildContainerExample(this.#start);
   }
 
-  enter(byte: number, after: Thread): Thread | undefined {
-    return open(this.#start, byte, after);
+  enter(byte: number, after: ParserState): ParserState | undefined {
+    return openContainer(this.#start, byte, after);
   }
 
-  obstacle(): Choice | undefined {
-    return this.terms.properties.find(({ choice, isRequired }) => isRequired && choice.example === undefined)
-      ?.choice;
+  unsatisfiablePart(): Nonterminal | undefined {
+    return this.spec.properties.find(
+      ({ nonterminal, isRequired }) => isRequired && nonterminal.example === undefined,
+    )?.nonterminal;
   }
 }
 
-class Members implements Progress {
-  #taken: Taken | undefined;
+class ObjectProgress implements ContainerProgress {
+  #used: UsedTexts | undefined;
 
-  /** `requiredLeft` counts the missing required properties. `variant` has a bit for each unsatisfied existential clause. */
+  /**
+   * `requiredLeft` counts the missing required properties. `variant` has a bit for each unsatisfied
+   * existential clause.
+   */
   constructor(
-    readonly shape: ObjectShape,
+    readonly production: ObjectProduction,
     /** A bit set of the listed properties written so far, with sixteen bits in each number. */
     readonly seen: readonly number[],
     readonly count: number,
-    readonly lacking: number,
+    readonly requiredLeft: number,
     readonly variant: number,
-    readonly earlierNames: Taken,
-    readonly lastExtra: Bytes,
+    readonly earlierNames: UsedTexts,
+    readonly lastUnlistedName: ByteString,
   ) {}
 
-  get container(): Container {
-    return this.shape.container;
+  get container(): ContainerInfo {
+    return this.production.container;
   }
 
   /** The names that an unlisted property may not have: the listed ones, and those already written. */
-  get taken(): Taken {
-    this.#taken ??= this.lastExtra ? this.earlierNames.with(this.lastExtra) : this.earlierNames;
-    return this.#taken;
+  get used(): UsedTexts {
+    this.#used ??= this.lastUnlistedName ? this.earlierNames.with(this.lastUnlistedName) : this.earlierNames;
+    return this.#used;
   }
 
   get canClose(): boolean {
-    return this.lacking === 0 && this.variant === 0 && this.count >= this.shape.terms.min;
+    return this.requiredLeft === 0 && this.variant === 0 && this.count >= this.production.spec.min;
   }
 
-  /** How many optional members still fit. An object with a maximum size has at most one existential clause. */
+  /**
+   * How many optional members still fit. An object with a maximum size has at most one existential clause.
+   */
   get room(): number {
-    return this.shape.terms.max - this.count - this.lacking - Math.sign(this.variant);
+    return this.production.spec.max - this.count - this.requiredLeft - Math.sign(this.variant);
   }
 
   allows(index: number): boolean {
-    const { choice, isRequired } = this.shape.terms.properties[index] as Property;
-    return !this.#has(index) && choice.example !== undefined && (isRequired || this.room > 0);
+    const { nonterminal, isRequired } = this.production.spec.properties[index] as ListedProperty;
+    return !this.#has(index) && nonterminal.example !== undefined && (isRequired || this.room > 0);
   }
 
-  canGoOn(): boolean {
+  canAddEntry(): boolean {
     if (!this.canClose) return true;
-    const { properties, extras } = this.shape.terms;
+    const { properties, unlisted } = this.production.spec;
     return (
       properties.some((_, index) => this.allows(index)) ||
-      extras.some((extra) => this.#allowsExtra(extra) && this.taken.leavesRoomFor(extra.names))
+      unlisted.some(
+        (unlistedProperty) =>
+          this.#allowsUnlisted(unlistedProperty) && this.used.hasUnusedCompletion(unlistedProperty.names),
+      )
     );
   }
 
-  enter(byte: number, after: Thread): Thread | undefined {
+  enter(byte: number, after: ParserState): ParserState | undefined {
     if (byte !== QUOTE) return undefined;
-    const { shape, seen, count, lacking, taken } = this;
-    const threads = [new InName(this, after, [], 0, 0).step(byte)];
-    for (const extra of shape.terms.extras) {
-      if (!this.#allowsExtra(extra)) continue;
-      const unmet = this.variant & ~extra.meets;
-      const next = (name: Bytes): Members => new Members(shape, seen, count + 1, lacking, unmet, taken, name);
-      const needsMore = unmet > 0 || count + 1 + lacking < shape.terms.min;
-      const sequel = new Sequel(
-        (name) => next(name).#reachedBy(extra.choice, after),
-        needsMore ? () => next("").missing(false) : undefined,
+    const { production, seen, count, requiredLeft, used } = this;
+    const states = [new InListedName(this, after, [], 0, 0).step(byte)];
+    for (const unlistedProperty of production.spec.unlisted) {
+      if (!this.#allowsUnlisted(unlistedProperty)) continue;
+      const unsatisfied = this.variant & ~unlistedProperty.satisfiedBits;
+      const next = (name: ByteString): ObjectProgress =>
+        new ObjectProgress(production, seen, count + 1, requiredLeft, unsatisfied, used, name);
+      const needsMore = unsatisfied > 0 || count + 1 + requiredLeft < production.spec.min;
+      const continuation = new Continuation(
+        (name) => next(name).#beforeColon(unlistedProperty.nonterminal, after),
+        needsMore ? () => next("").remainingEntries(false) : undefined,
       );
-      threads.push(new InFresh(extra.names, taken, "", sequel).step(byte));
+      states.push(new InUniqueText(unlistedProperty.names, used, "", continuation).step(byte));
     }
-    return anyThread(threads.filter((thread) => thread !== undefined));
+    return unionOfStates(states.filter((state) => state !== undefined));
   }
 
-  afterName(index: number, after: Thread): Thread {
-    const { shape, seen, count, lacking, variant, taken } = this;
-    const { choice, isRequired } = shape.terms.properties[index] as Property;
+  afterName(index: number, after: ParserState): ParserState {
+    const { production, seen, count, requiredLeft, variant, used } = this;
+    const { nonterminal, isRequired } = production.spec.properties[index] as ListedProperty;
     const more = seen.with(index >> 4, (seen[index >> 4] as number) | (1 << (index & 15)));
-    return new Members(shape, more, count + 1, lacking - Number(isRequired), variant, taken, "").#reachedBy(
-      choice,
-      after,
-    );
+    return new ObjectProgress(
+      production,
+      more,
+      count + 1,
+      requiredLeft - Number(isRequired),
+      variant,
+      used,
+      "",
+    ).#beforeColon(nonterminal, after);
   }
 
-  missing(atLeastOne: boolean): Bytes[] | undefined {
+  remainingEntries(atLeastOne: boolean): ByteString[] | undefined {
     if (this.canClose && !atLeastOne) return [];
-    const { properties, extras, min } = this.shape.terms;
-    const entries: Bytes[] = [];
-    const optional: Bytes[] = [];
+    const { properties, unlisted, min } = this.production.spec;
+    const entries: ByteString[] = [];
+    const optional: ByteString[] = [];
     const wanted = Math.max(min - this.count, Number(atLeastOne));
-    for (const [index, { name, choice, isRequired }] of properties.entries()) {
-      if (this.#has(index) || (!isRequired && (wanted <= this.lacking || choice.example === undefined)))
+    for (const [index, { name, nonterminal, isRequired }] of properties.entries()) {
+      if (
+        this.#has(index) ||
+        (!isRequired && (wanted <= this.requiredLeft || nonterminal.example === undefined))
+      )
         continue;
-      if (choice.example === undefined) return undefined;
-      (isRequired ? entries : optional).push(`${name}:${choice.example}`);
+      if (nonterminal.example === undefined) return undefined;
+      (isRequired ? entries : optional).push(`${name}:${nonterminal.example}`);
     }
-    let { taken, variant: unmet } = this;
-    const add = ({ names, choice, meets }: Extra): boolean => {
-      const name = choice.example === undefined ? undefined : taken.freshClosing(names);
+    let { used, variant: unsatisfied } = this;
+    const add = ({ names, nonterminal, satisfiedBits }: UnlistedProperty): boolean => {
+      const name = nonterminal.example === undefined ? undefined : used.unusedCompletion(names);
       if (name === undefined) return false;
-      entries.push(`${name}:${choice.example}`);
-      [taken, unmet] = [taken.with(name), unmet & ~meets];
+      entries.push(`${name}:${nonterminal.example}`);
+      [used, unsatisfied] = [used.with(name), unsatisfied & ~satisfiedBits];
       return true;
     };
-    for (const extra of extras) if (extra.meets & unmet) add(extra);
+    for (const unlistedProperty of unlisted)
+      if (unlistedProperty.satisfiedBits & unsatisfied) add(unlistedProperty);
     entries.push(
       ...optional.sort((a, b) => a.length - b.length).slice(0, Math.max(0, wanted - entries.length)),
     );
-    for (const extra of extras) while (entries.length < wanted && add(extra));
-    return unmet === 0 && entries.length >= wanted && this.room >= 0 ? entries : undefined;
+    for (const unlistedProperty of unlisted) while (entries.length < wanted && add(unlistedProperty));
+    return unsatisfied === 0 && entries.length >= wanted && this.room >= 0 ? entries : undefined;
   }
 
   #has(index: number): boolean {
     return ((this.seen[index >> 4] as number) & (1 << (index & 15))) !== 0;
   }
 
-  #allowsExtra({ choice, meets }: Extra): boolean {
-    return choice.example !== undefined && (meets & ~this.variant) === 0 && (meets > 0 || this.room > 0);
+  #allowsUnlisted({ nonterminal, satisfiedBits }: UnlistedProperty): boolean {
+    return (
+      nonterminal.example !== undefined &&
+      (satisfiedBits & ~this.variant) === 0 &&
+      (satisfiedBits > 0 || this.room > 0)
+    );
   }
 
-  #reachedBy(choice: Choice, after: Thread): Thread {
-    return new BeforeColon(new BeforeValue(choice, new AfterEntry(this, after), this.container.whitespace));
+  #beforeColon(nonterminal: Nonterminal, after: ParserState): ParserState {
+    return new BeforeColon(
+      new BeforeValue(nonterminal, new AfterEntry(this, after), this.container.whitespace),
+    );
   }
 }
 
 /** The state inside the name of a listed property. `node` is its position in the trie of names. */
-class InName extends Thread {
+class InListedName extends ParserState {
   constructor(
-    readonly members: Members,
-    readonly after: Thread,
+    readonly progress: ObjectProgress,
+    readonly after: ParserState,
     /** Caches the state that follows each name. All states inside one name share this array. */
-    readonly sequels: Thread[],
+    readonly continuations: ParserState[],
     readonly node: number,
     readonly depth: number,
   ) {
     super();
   }
 
-  step(byte: number): Thread | undefined {
-    const { members } = this;
-    const { names } = members.shape;
+  step(byte: number): ParserState | undefined {
+    const { progress } = this;
+    const { names } = progress.production;
     const node = names.child(this.node, byte);
     if (node === 0) return undefined;
     for (let at = names.first[node] as number; at < (names.end[node] as number); at++) {
       const index = names.ids[at] as number;
-      if (!members.allows(index)) continue;
+      if (!progress.allows(index)) continue;
       return names.endsAt(node)
-        ? this.#sequel(index)
-        : new InName(members, this.after, this.sequels, node, this.depth + 1);
+        ? this.#continuation(index)
+        : new InListedName(progress, this.after, this.continuations, node, this.depth + 1);
     }
     return undefined;
   }
 
-  override get hints(): Hints {
-    return this.members.shape.names.nextBytes(this.node);
+  override get nextBytes(): NextBytes {
+    return this.progress.production.names.nextBytes(this.node);
   }
 
-  protected close(speller: Speller): Closing {
-    const { names, terms } = this.members.shape;
+  protected computeCompletion(tokenizer: CompletionTokenizer): Completion {
+    const { names, spec } = this.progress.production;
     const addedBytes = (index: number): number => {
-      const { name, choice, isRequired } = terms.properties[index] as Property;
-      return isRequired ? 0 : name.length + (choice.example as Bytes).length;
+      const { name, nonterminal, isRequired } = spec.properties[index] as ListedProperty;
+      return isRequired ? 0 : name.length + (nonterminal.example as ByteString).length;
     };
     const index = names.ids
       .subarray(names.first[this.node], names.end[this.node])
-      .filter((index) => this.members.allows(index))
+      .filter((index) => this.progress.allows(index))
       .reduce((best, index) => (addedBytes(index) < addedBytes(best) ? index : best));
-    return speller.closing(
-      (terms.properties[index] as Property).name.slice(this.depth),
-      this.#sequel(index).closing(speller),
+    return tokenizer.completion(
+      (spec.properties[index] as ListedProperty).name.slice(this.depth),
+      this.#continuation(index).completion(tokenizer),
     );
   }
 
-  #sequel(index: number): Thread {
-    this.sequels[index] ??= this.members.afterName(index, this.after);
-    return this.sequels[index];
+  #continuation(index: number): ParserState {
+    this.continuations[index] ??= this.progress.afterName(index, this.after);
+    return this.continuations[index];
   }
 }

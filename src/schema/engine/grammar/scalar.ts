@@ -1,102 +1,116 @@
 // The parser states inside a string, a number or a literal. They delegate to a lexer.
-import { FINISHED, type Hints, type Lexeme } from "../lexemes/lexeme.js";
-import type { Taken } from "../lexemes/taken.js";
-import type { Bytes } from "../trie.js";
-import { type Closing, type Speller, Thread } from "./thread.js";
+import { FINISHED, type LexerState, type NextBytes } from "../lexers/lexer-state.js";
+import type { UsedTexts } from "../lexers/used-texts.js";
+import type { ByteString } from "../trie.js";
+import { type Completion, type CompletionTokenizer, ParserState } from "./parser-state.js";
 
-function hintsOf(lexeme: Lexeme, after: Thread): Hints {
-  if (!lexeme.isWhole) return lexeme.hints;
-  const [own, later] = [lexeme.hints, after.hints];
+function nextBytesInScalar(lexer: LexerState, after: ParserState): NextBytes {
+  if (!lexer.isAccepting) return lexer.nextBytes;
+  const [own, later] = [lexer.nextBytes, after.nextBytes];
   return own && later && own.concat(later);
 }
 
-/** Passes `byte` to the lexer. A number has no terminator, so a byte that an accepting lexer rejects goes to `after`. */
-export function enterScalar(lexeme: Lexeme, byte: number, after: Thread): Thread | undefined {
-  const next = lexeme.step(byte);
+/**
+ * Passes `byte` to the lexer. A number has no terminator, so a byte that an accepting lexer rejects goes to
+ * `after`.
+ */
+export function stepScalar(lexer: LexerState, byte: number, after: ParserState): ParserState | undefined {
+  const next = lexer.step(byte);
   if (next) return next === FINISHED ? after : new InScalar(next, after);
-  return lexeme.isWhole ? after.step(byte) : undefined;
+  return lexer.isAccepting ? after.step(byte) : undefined;
 }
 
-export class InScalar extends Thread {
+export class InScalar extends ParserState {
   constructor(
-    readonly lexeme: Lexeme,
-    readonly after: Thread,
+    readonly lexer: LexerState,
+    readonly after: ParserState,
   ) {
     super();
   }
 
-  step(byte: number): Thread | undefined {
-    return enterScalar(this.lexeme, byte, this.after);
+  step(byte: number): ParserState | undefined {
+    return stepScalar(this.lexer, byte, this.after);
   }
 
-  override get hints(): Hints {
-    return hintsOf(this.lexeme, this.after);
+  override get nextBytes(): NextBytes {
+    return nextBytesInScalar(this.lexer, this.after);
   }
 
-  override get isWhole(): boolean {
-    return this.lexeme.isWhole && this.after.isWhole;
+  override get isAccepting(): boolean {
+    return this.lexer.isAccepting && this.after.isAccepting;
   }
 
-  protected close(speller: Speller): Closing {
-    return speller.closing(this.lexeme.closing(), this.after.closing(speller));
+  protected computeCompletion(tokenizer: CompletionTokenizer): Completion {
+    return tokenizer.completion(this.lexer.completion(), this.after.completion(tokenizer));
   }
 }
 
-/** Gives the parser state that follows a unique text: an unlisted property name, or an item under `uniqueItems`. */
-export class Sequel {
-  #afterAny: Thread | undefined;
-  #reserved: readonly Bytes[] | undefined;
+/**
+ * Gives the parser state that follows a unique text: an unlisted property name, or an item under
+ * `uniqueItems`.
+ */
+export class Continuation {
+  #afterAny: ParserState | undefined;
+  #reserved: readonly ByteString[] | undefined;
 
-  /** `later` is set if the container needs more unique texts after this one. It returns the entries with which `afterAny` completes the container. Those entries are "reserved". */
+  /**
+   * `later` is set if the container needs more unique texts after this one. It returns the entries with which
+   * `afterAny` completes the container. Those entries are "reserved".
+   */
   constructor(
-    readonly after: (text: Bytes) => Thread,
-    readonly later: (() => Bytes[] | undefined) | undefined,
+    readonly after: (text: ByteString) => ParserState,
+    readonly later: (() => ByteString[] | undefined) | undefined,
   ) {}
 
-  /** A shared stand-in for `after(text)`. It is valid for any text that is not reserved, and only up to the next comma. */
-  get afterAny(): Thread {
+  /**
+   * A shared stand-in for `after(text)`. It is valid for any text that is not reserved, and only up to the
+   * next comma.
+   */
+  get afterAny(): ParserState {
     this.#afterAny ??= this.after("");
     return this.#afterAny;
   }
 
   /** Returns the reserved entries that begin with `text`. */
-  reservedFrom(text: Bytes): Bytes[] {
+  reservedFrom(text: ByteString): ByteString[] {
     this.#reserved ??= this.later?.() ?? [];
     return this.#reserved.filter((entry) => entry.startsWith(text));
   }
 }
 
 /** The state inside a property name that the schema does not list, or inside an item that must be unique. */
-export class InFresh extends Thread {
+export class InUniqueText extends ParserState {
   /** `used` is undefined once the text so far is no longer a prefix of any used text. */
   constructor(
-    readonly lexeme: Lexeme,
-    readonly taken: Taken | undefined,
-    readonly text: Bytes,
-    readonly sequel: Sequel,
+    readonly lexer: LexerState,
+    readonly used: UsedTexts | undefined,
+    readonly text: ByteString,
+    readonly continuation: Continuation,
   ) {
     super();
   }
 
-  step(byte: number): Thread | undefined {
-    const { lexeme, sequel } = this;
-    const next = lexeme.step(byte);
-    if (!next) return lexeme.isWhole && !this.taken?.isText ? sequel.after(this.text).step(byte) : undefined;
-    const taken = this.taken?.children.get(byte);
-    if (taken && !taken.leavesRoomFor(next)) return undefined;
+  step(byte: number): ParserState | undefined {
+    const { lexer, continuation } = this;
+    const next = lexer.step(byte);
+    if (!next)
+      return lexer.isAccepting && !this.used?.isUsed ? continuation.after(this.text).step(byte) : undefined;
+    const used = this.used?.children.get(byte);
+    if (used && !used.hasUnusedCompletion(next)) return undefined;
     const text = this.text + String.fromCharCode(byte);
-    return next === FINISHED ? sequel.after(text) : new InFresh(next, taken, text, sequel);
+    return next === FINISHED ? continuation.after(text) : new InUniqueText(next, used, text, continuation);
   }
 
-  override get hints(): Hints {
-    return hintsOf(this.lexeme, this.sequel.afterAny);
+  override get nextBytes(): NextBytes {
+    return nextBytesInScalar(this.lexer, this.continuation.afterAny);
   }
 
-  protected close(speller: Speller): Closing {
-    const { lexeme, taken, sequel } = this;
-    const rest = taken ? (taken.freshClosing(lexeme) as Bytes) : lexeme.closing();
+  protected computeCompletion(tokenizer: CompletionTokenizer): Completion {
+    const { lexer, used, continuation } = this;
+    const rest = used ? (used.unusedCompletion(lexer) as ByteString) : lexer.completion();
     const text = this.text + rest;
-    const after = sequel.reservedFrom(text).length > 0 ? sequel.after(text) : sequel.afterAny;
-    return speller.closing(rest, after.closing(speller));
+    const after =
+      continuation.reservedFrom(text).length > 0 ? continuation.after(text) : continuation.afterAny;
+    return tokenizer.completion(rest, after.completion(tokenizer));
   }
 }

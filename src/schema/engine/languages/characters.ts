@@ -1,12 +1,12 @@
 /** A set of code points, as sorted, disjoint and inclusive ranges. */
-export type CharacterSet = readonly Range[];
-export type Range = readonly [first: number, last: number];
+export type CharacterSet = readonly CodePointRange[];
+export type CodePointRange = readonly [first: number, last: number];
 
 export const LAST_CODE_POINT = 0x10ffff;
-const SURROGATES: Range = [0xd800, 0xdfff];
+const SURROGATES: CodePointRange = [0xd800, 0xdfff];
 export const EVERY_CHARACTER: CharacterSet = [[0, LAST_CODE_POINT]];
 
-export function unite(ranges: readonly Range[]): CharacterSet {
+export function mergeRanges(ranges: readonly CodePointRange[]): CharacterSet {
   const united: [number, number][] = [];
   for (const [first, last] of ranges.toSorted(([a], [b]) => a - b)) {
     const previous = united.at(-1);
@@ -16,8 +16,8 @@ export function unite(ranges: readonly Range[]): CharacterSet {
   return united;
 }
 
-export function invert(set: CharacterSet): CharacterSet {
-  const gaps: Range[] = [];
+export function invertCharacters(set: CharacterSet): CharacterSet {
+  const gaps: CodePointRange[] = [];
   let next = 0;
   for (const [first, last] of set) {
     if (first > next) gaps.push([next, first - 1]);
@@ -27,17 +27,22 @@ export function invert(set: CharacterSet): CharacterSet {
 }
 
 /** Builds a set from pairs of characters: "az09" is a to z and 0 to 9. */
-export function spanning(pairs: string): CharacterSet {
+export function rangesFromPairs(pairs: string): CharacterSet {
   const ends = Array.from(pairs, (character) => character.codePointAt(0) as number);
-  return unite(ends.flatMap((first, at): Range[] => (at % 2 ? [] : [[first, ends[at + 1] as number]])));
+  return mergeRanges(
+    ends.flatMap((first, at): CodePointRange[] => (at % 2 ? [] : [[first, ends[at + 1] as number]])),
+  );
 }
 
-export const WORD = spanning("azAZ09__");
-export const SPACE = spanning(
+export const WORD_CHARACTERS = rangesFromPairs("azAZ09__");
+export const SPACE_CHARACTERS = rangesFromPairs(
   "\t\r  \u00a0\u00a0\u1680\u1680\u2000\u200a\u2028\u2029\u202f\u202f\u205f\u205f\u3000\u3000\ufeff\ufeff",
 );
 
-/** Partitions all characters into equivalence classes, called letters. An automaton treats the characters of one letter alike. */
+/**
+ * Partitions all characters into equivalence classes, called letters. An automaton treats the characters of
+ * one letter alike.
+ */
 export class Alphabet {
   readonly size: number;
   /** The first code point of each interval. `#letters` has the letter of that interval. */
@@ -47,13 +52,13 @@ export class Alphabet {
   /** Each cut starts an interval. Intervals with the same `signature` get the same letter. */
   private constructor(
     cuts: readonly number[],
-    signature: (first: number, stretch: number) => string | number,
+    signature: (first: number, interval: number) => string | number,
   ) {
     const names = new Map<string | number, number>();
     this.#starts = cuts;
-    this.#letters = cuts.map((first, stretch) => {
+    this.#letters = cuts.map((first, interval) => {
       if (first >= SURROGATES[0] && first <= SURROGATES[1]) return -1; // A surrogate is not a character.
-      const name = signature(first, stretch);
+      const name = signature(first, interval);
       if (!names.has(name)) names.set(name, names.size);
       return names.get(name) as number;
     });
@@ -66,12 +71,12 @@ export class Alphabet {
     const signatures = cuts.map(() => "");
     sets.forEach((set, index) => {
       for (const [first, last] of set) {
-        const [from, to] = [stretchOf(cuts, first), stretchOf(cuts, last)];
+        const [from, to] = [findInterval(cuts, first), findInterval(cuts, last)];
         spend(10 * (to - from + 1));
-        for (let stretch = from; stretch <= to; stretch++) signatures[stretch] += `${index},`;
+        for (let interval = from; interval <= to; interval++) signatures[interval] += `${index},`;
       }
     });
-    return new Alphabet(cuts, (_, stretch) => signatures[stretch] as string);
+    return new Alphabet(cuts, (_, interval) => signatures[interval] as string);
   }
 
   refinedBy(other: Alphabet): Alphabet {
@@ -81,14 +86,14 @@ export class Alphabet {
 
   /** Returns -1 for a surrogate. */
   letterOf(codePoint: number): number {
-    return this.#letters[stretchOf(this.#starts, codePoint)] as number;
+    return this.#letters[findInterval(this.#starts, codePoint)] as number;
   }
 
   /** Returns the letters that have a character in `set`. */
   lettersIn(set: CharacterSet): number[] {
     const letters = new Set<number>();
     for (const [first, last] of set) {
-      for (let at = stretchOf(this.#starts, first); (this.#starts[at] as number) <= last; at++)
+      for (let at = findInterval(this.#starts, first); (this.#starts[at] as number) <= last; at++)
         letters.add(this.#letters[at] as number);
     }
     letters.delete(-1);
@@ -112,7 +117,7 @@ function sortedCuts(cuts: readonly number[]): number[] {
   return [...new Set([0, ...cuts])].filter((cut) => cut <= LAST_CODE_POINT).sort((a, b) => a - b);
 }
 
-function stretchOf(starts: readonly number[], codePoint: number): number {
+function findInterval(starts: readonly number[], codePoint: number): number {
   let [low, high] = [0, starts.length - 1];
   while (low < high) {
     const middle = (low + high + 1) >>> 1;

@@ -1,14 +1,14 @@
-import { Effort } from "../limits.js";
-import { Language } from "./language.js";
-import { languageOfPattern } from "./pattern.js";
+import { WorkBudget } from "../limits.js";
+import { RegularLanguage } from "./language.js";
+import { compilePatternLanguage } from "./pattern.js";
 
 /**
  * A `format` as two languages, because validators disagree about edge cases. Every validator accepts the
-  * strings in `strict`, and none accepts a string outside `lenient`, which is used when the format is negated.
+ * strings in `strict`, and none accepts a string outside `lenient`, which is used when the format is negated.
  */
-export interface Format {
-  readonly surely: Language;
-  readonly possibly: Language;
+export interface StringFormat {
+  readonly strict: RegularLanguage;
+  readonly lenient: RegularLanguage;
   readonly lengthMax: number;
 }
 
@@ -40,7 +40,9 @@ const IPV6 = `(${[
 ].join("|")})`;
 const LABEL = "[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?";
 const HOSTNAME = String.raw`${LABEL}(\.${LABEL})*`;
-/** Two hyphens after two characters mark Punycode, which no automaton can check, so such labels are excluded. */
+/**
+ * Two hyphens after two characters mark Punycode, which no automaton can check, so such labels are excluded.
+ */
 const IDN_HOSTNAME = String.raw`(?!(.*\.)?[^.]{2}--)${HOSTNAME}`;
 const ATOM = "[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+";
 const EMAIL = String.raw`(?=[^@]{1,64}@)${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})+`;
@@ -48,7 +50,9 @@ const EMAIL = String.raw`(?=[^@]{1,64}@)${ATOM}(\.${ATOM})*@${LABEL}(\.${LABEL})
 /** Matches a character that RFC 3986 allows in every part of a URI, or one of `more`. */
 const uriCharacter = (more: string): string => String.raw`([\w.~!$&'()*+,;=${more}-]|%${HEX}{2})`;
 const SCHEME = "[A-Za-z][A-Za-z0-9+.-]*:";
-/** The characters that RFC 3987 adds in the Basic Multilingual Plane, except spaces and bidirectional marks. */
+/**
+ * The characters that RFC 3987 adds in the Basic Multilingual Plane, except spaces and bidirectional marks.
+ */
 const INTERNATIONAL = String.raw`\u00a1-\u167f\u1681-\u1fff\u2010-\u2027\u3001-\ud7ff`;
 
 function uriSyntax(letters: string): { query: string; absolute: string; reference: string } {
@@ -77,7 +81,7 @@ const ANY_TIME = String.raw`\d\d:\d\d:\d\d[^]*`;
 const ANY_EMAIL = "[^]*@[^]*";
 const ANY_URI = `${SCHEME}[^ ]*`;
 
-const SOURCES = new Map<string, [surely: string, possibly?: string, lengthMax?: number]>([
+const SOURCES = new Map<string, [strict: string, lenient?: string, lengthMax?: number]>([
   ["date", [DATE, ANY_DATE]],
   ["time", [TIME, ANY_TIME]],
   ["date-time", [`${DATE}[Tt]${TIME}`, String.raw`${ANY_DATE}[Tt\s]${ANY_TIME}`]],
@@ -104,19 +108,20 @@ const SOURCES = new Map<string, [surely: string, possibly?: string, lengthMax?: 
   ["byte", ["([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?"]],
 ]);
 
-const formats = new Map<string, Format>();
+const formats = new Map<string, StringFormat>();
 
 export const FORMAT_NAMES: readonly string[] = [...SOURCES.keys()];
 
 /** Returns undefined for an unknown format name, which validators also treat as a mere annotation. */
-export function formatNamed(name: string): Format | undefined {
+export function getStringFormat(name: string): StringFormat | undefined {
   const source = SOURCES.get(name);
   if (source && !formats.has(name)) {
-    const [surely, possibly, lengthMax = Infinity] = source;
-    const whole = (pattern: string): Language => languageOfPattern(`^(${pattern})$`, new Effort());
+    const [strict, lenient, lengthMax = Infinity] = source;
+    const whole = (pattern: string): RegularLanguage =>
+      compilePatternLanguage(`^(${pattern})$`, new WorkBudget());
     formats.set(name, {
-      surely: whole(surely),
-      possibly: possibly ? whole(possibly) : Language.EVERYTHING,
+      strict: whole(strict),
+      lenient: lenient ? whole(lenient) : RegularLanguage.EVERYTHING,
       lengthMax,
     });
   }

@@ -1,10 +1,10 @@
-import { type Effort, PATTERN_STATES_MAX } from "../limits.js";
+import { PATTERN_STATES_MAX, type WorkBudget } from "../limits.js";
 import { Alphabet, type CharacterSet } from "./characters.js";
 
-export const NOWHERE = -1;
+export const DEAD_STATE = -1;
 
 /** A deterministic automaton given by functions. States with equal keys must accept the same suffixes. */
-export interface Machine<State> {
+export interface LazyDfa<State> {
   readonly start: State;
   key(state: State): string | number;
   accepts(state: State): boolean;
@@ -12,17 +12,20 @@ export interface Machine<State> {
   moves(state: State): readonly (State | undefined)[];
 }
 
-/** A regular set of strings, as a deterministic automaton (DFA). It starts in state 0, and every state can reach an accepting one. */
-export class Language {
-  static readonly EVERYTHING = new Language(Alphabet.separating([]), [0], [true]);
+/**
+ * A regular set of strings, as a deterministic automaton (DFA). It starts in state 0, and every state can
+ * reach an accepting one.
+ */
+export class RegularLanguage {
+  static readonly EVERYTHING = new RegularLanguage(Alphabet.separating([]), [0], [true]);
 
   readonly states: number;
   /** The transition table, indexed by `state * alphabet.size + letter`. */
   readonly next: Int32Array;
   /** For each state, the number of characters to the nearest accepting state. */
   readonly distance: Int32Array;
-  #complement: Language | undefined;
-  readonly #intersections = new WeakMap<Language, Language>();
+  #complement: RegularLanguage | undefined;
+  readonly #intersections = new WeakMap<RegularLanguage, RegularLanguage>();
 
   private constructor(
     readonly alphabet: Alphabet,
@@ -31,48 +34,48 @@ export class Language {
   ) {
     const distance = distancesToAccept(next, accepting, alphabet.size);
     const kept: number[] = [];
-    const renamed = distance.map((steps, state) => (steps < 0 ? NOWHERE : kept.push(state) - 1));
+    const renamed = distance.map((steps, state) => (steps < 0 ? DEAD_STATE : kept.push(state) - 1));
     this.states = kept.length;
     this.distance = Int32Array.from(kept, (state) => distance[state] as number);
     this.next = new Int32Array(kept.length * alphabet.size);
     kept.forEach((old, state) => {
       for (let letter = 0; letter < alphabet.size; letter++) {
         const target = next[old * alphabet.size + letter] as number;
-        this.next[state * alphabet.size + letter] = target < 0 ? NOWHERE : (renamed[target] as number);
+        this.next[state * alphabet.size + letter] = target < 0 ? DEAD_STATE : (renamed[target] as number);
       }
     });
   }
 
   /** Builds the transition table of the automaton's reachable states. */
-  static of<State>(alphabet: Alphabet, machine: Machine<State>, effort: Effort): Language {
-    const found = [machine.start];
-    const numbers = new Map([[machine.key(machine.start), 0]]);
+  static of<State>(alphabet: Alphabet, dfa: LazyDfa<State>, work: WorkBudget): RegularLanguage {
+    const found = [dfa.start];
+    const numbers = new Map([[dfa.key(dfa.start), 0]]);
     const numberOf = (state: State): number => {
-      const key = machine.key(state);
+      const key = dfa.key(state);
       if (!numbers.has(key)) numbers.set(key, found.push(state) - 1);
       return numbers.get(key) as number;
     };
     const next: number[] = [];
     for (const state of found) {
-      if (found.length > PATTERN_STATES_MAX) throw effort.exceeded(`needs over ${PATTERN_STATES_MAX} states`);
-      effort.spend(20 + 5 * alphabet.size);
-      const moves = machine.moves(state);
+      if (found.length > PATTERN_STATES_MAX) throw work.exceeded(`needs over ${PATTERN_STATES_MAX} states`);
+      work.spend(20 + 5 * alphabet.size);
+      const moves = dfa.moves(state);
       for (let letter = 0; letter < alphabet.size; letter++) {
         const target = moves[letter];
-        next.push(target === undefined ? NOWHERE : numberOf(target));
+        next.push(target === undefined ? DEAD_STATE : numberOf(target));
       }
     }
-    return new Language(alphabet, next, found.map(machine.accepts));
+    return new RegularLanguage(alphabet, next, found.map(dfa.accepts));
   }
 
-  static ofWords(words: Iterable<string>, effort: Effort): Language {
-    const spelled = Array.from(words, (word) => Array.from(word, (part) => part.codePointAt(0) as number));
-    const sets = [...new Set(spelled.flat())].map((codePoint): CharacterSet => [[codePoint, codePoint]]);
+  static ofWords(words: Iterable<string>, work: WorkBudget): RegularLanguage {
+    const codePoints = Array.from(words, (word) => Array.from(word, (part) => part.codePointAt(0) as number));
+    const sets = [...new Set(codePoints.flat())].map((codePoint): CharacterSet => [[codePoint, codePoint]]);
     const alphabet = Alphabet.separating(sets);
     type Prefix = { id: number; depth: number; words: number[][] };
     let count = 0;
-    const machine: Machine<Prefix> = {
-      start: { id: 0, depth: 0, words: spelled },
+    const dfa: LazyDfa<Prefix> = {
+      start: { id: 0, depth: 0, words: codePoints },
       key: ({ id }) => id,
       accepts: ({ depth, words }) => words.some((word) => word.length === depth),
       moves: ({ depth, words }) => {
@@ -85,15 +88,15 @@ export class Language {
         return moves;
       },
     };
-    return Language.of(alphabet, machine, effort);
+    return RegularLanguage.of(alphabet, dfa, work);
   }
 
   get start(): number {
-    return this.states > 0 ? 0 : NOWHERE;
+    return this.states > 0 ? 0 : DEAD_STATE;
   }
 
   move(state: number, letter: number): number {
-    return state < 0 || letter < 0 ? NOWHERE : (this.next[state * this.alphabet.size + letter] as number);
+    return state < 0 || letter < 0 ? DEAD_STATE : (this.next[state * this.alphabet.size + letter] as number);
   }
 
   accepts(state: number): boolean {
@@ -101,7 +104,7 @@ export class Language {
   }
 
   /** True if the state accepts and every letter loops back to it, so that any continuation also matches. */
-  isSettled(state: number): boolean {
+  acceptsEverything(state: number): boolean {
     const { size } = this.alphabet;
     return (
       this.accepts(state) && this.next.subarray(state * size, (state + 1) * size).every((to) => to === state)
@@ -110,16 +113,16 @@ export class Language {
 
   /** True if the automaton has a cycle, which means that the language is infinite. */
   hasCycle(): boolean {
-    const entrances = new Int32Array(this.states);
-    for (const target of this.next) if (target >= 0) (entrances[target] as number)++;
-    const peeled = entrances[0] === 0 ? [0] : [];
-    for (const state of peeled) {
+    const inDegree = new Int32Array(this.states);
+    for (const target of this.next) if (target >= 0) (inDegree[target] as number)++;
+    const sorted = inDegree[0] === 0 ? [0] : [];
+    for (const state of sorted) {
       for (let letter = 0; letter < this.alphabet.size; letter++) {
         const target = this.move(state, letter);
-        if (target >= 0 && --(entrances[target] as number) === 0) peeled.push(target);
+        if (target >= 0 && --(inDegree[target] as number) === 0) sorted.push(target);
       }
     }
-    return peeled.length < this.states;
+    return sorted.length < this.states;
   }
 
   has(text: string): boolean {
@@ -129,28 +132,28 @@ export class Language {
     return this.accepts(state);
   }
 
-  complement(effort: Effort): Language {
+  complement(work: WorkBudget): RegularLanguage {
     const letters = Array.from({ length: this.alphabet.size }, (_, letter) => letter);
-    const machine: Machine<number> = {
+    const dfa: LazyDfa<number> = {
       start: this.start,
       key: (state) => state,
       accepts: (state) => !this.accepts(state),
       moves: (state) => letters.map((letter) => this.move(state, letter)),
     };
-    this.#complement ??= Language.of(this.alphabet, machine, effort);
+    this.#complement ??= RegularLanguage.of(this.alphabet, dfa, work);
     return this.#complement;
   }
 
-  intersection(other: Language, effort: Effort): Language {
-    if (other === this || other === Language.EVERYTHING || this.states === 0) return this;
-    if (this === Language.EVERYTHING || other.states === 0) return other;
+  intersection(other: RegularLanguage, work: WorkBudget): RegularLanguage {
+    if (other === this || other === RegularLanguage.EVERYTHING || this.states === 0) return this;
+    if (this === RegularLanguage.EVERYTHING || other.states === 0) return other;
     const known = this.#intersections.get(other);
     if (known) return known;
     const alphabet = this.alphabet.refinedBy(other.alphabet);
     const pairs = alphabet
       .samples()
       .map((sample) => [this, other].map((one) => one.alphabet.letterOf(sample)));
-    const machine: Machine<number> = {
+    const dfa: LazyDfa<number> = {
       start: 0,
       key: (pair) => pair,
       accepts: (pair) => this.accepts(pair % this.states) && other.accepts(Math.floor(pair / this.states)),
@@ -161,7 +164,7 @@ export class Language {
           return mine < 0 || theirs < 0 ? undefined : theirs * this.states + mine;
         }),
     };
-    const both = Language.of(alphabet, machine, effort);
+    const both = RegularLanguage.of(alphabet, dfa, work);
     this.#intersections.set(other, both);
     return both;
   }

@@ -1,129 +1,152 @@
 // Translates `type`, `const`, `enum`, the size keywords, and the number and string keywords into rules.
-import { justAbove, justBelow } from "../decimal.js";
-import { formatNamed } from "../languages/formats.js";
-import { type Place, SchemaError } from "../refusal.js";
+import { nextDoubleDown, nextDoubleUp } from "../decimal.js";
+import { SchemaError, type SchemaLocation } from "../errors.js";
+import { getStringFormat } from "../languages/formats.js";
+import { isRawSchemaObject } from "../parse.js";
 import { ARRAYS } from "../rules/arrays.js";
-import { type Domain, limit, type Sized } from "../rules/domain.js";
-import { NUMBERS, type NumberDraft } from "../rules/numbers.js";
+import { constraintRule, type SizeRange, type TypeDomain } from "../rules/domain.js";
+import { NUMBERS, type NumberConstraint } from "../rules/numbers.js";
 import { OBJECTS } from "../rules/objects.js";
-import { ANYTHING, allOf, anyOf, disputed, KIND, NOTHING, ofKinds, type Rule } from "../rules/rule.js";
+import {
+  ANYTHING,
+  allOf,
+  anyOf,
+  disputed,
+  JSON_KIND,
+  NOTHING,
+  ofKinds,
+  type SchemaRule,
+} from "../rules/rule.js";
 import { STRINGS } from "../rules/strings.js";
-import { isObject } from "../source.js";
-import type { Reader } from "./context.js";
+import type { RuleReader } from "./context.js";
 import type { Subschema } from "./subschema.js";
 
 const TYPES = new Map<unknown, number>([
-  ["null", KIND.null],
-  ["boolean", KIND.true | KIND.false],
-  ["integer", KIND.number],
-  ["number", KIND.number],
-  ["string", KIND.string],
-  ["array", KIND.array],
-  ["object", KIND.object],
+  ["null", JSON_KIND.null],
+  ["boolean", JSON_KIND.true | JSON_KIND.false],
+  ["integer", JSON_KIND.number],
+  ["number", JSON_KIND.number],
+  ["string", JSON_KIND.string],
+  ["array", JSON_KIND.array],
+  ["object", JSON_KIND.object],
 ]);
 const LITERALS = new Map<unknown, number>([
-  [null, KIND.null],
-  [true, KIND.true],
-  [false, KIND.false],
+  [null, JSON_KIND.null],
+  [true, JSON_KIND.true],
+  [false, JSON_KIND.false],
 ]);
-const INTEGER: Partial<NumberDraft> = { steps: [1], isInteger: true };
+const INTEGER: Partial<NumberConstraint> = { steps: [1], isInteger: true };
 const INTEGER_FORMATS = new Map([
   ["int32", { ...INTEGER, low: -(2 ** 31), high: 2 ** 31 - 1 }],
   ["int64", { ...INTEGER, low: -(2 ** 63), high: 2 ** 63 }],
 ]);
 
-export function typeRule(schema: Subschema): Rule {
+export function typeRule(schema: Subschema): SchemaRule {
   const names = [schema.keywords.type].flat();
   if (names.length === 0 || !names.every((name) => TYPES.has(name)))
     throw schema.malformed("type", `one or more of ${[...TYPES.keys()].join(", ")}`);
-  const place = schema.place("type");
+  const location = schema.location("type");
   const kinds = ofKinds(
     names.reduce<number>((all, name) => all | (TYPES.get(name) as number), 0),
-    place,
+    location,
   );
-  const isWhole = names.includes("integer") && !names.includes("number");
-  const rule = isWhole ? allOf([kinds, limit(NUMBERS, INTEGER, place)], place) : kinds;
+  const isIntegerOnly = names.includes("integer") && !names.includes("number");
+  const rule = isIntegerOnly ? allOf([kinds, constraintRule(NUMBERS, INTEGER, location)], location) : kinds;
   // `nullable` is OpenAPI's way to allow null. Plain JSON Schema validators ignore it.
   return schema.keywords.nullable === true
-    ? disputed(rule, anyOf([rule, ofKinds(KIND.null, place)], place), place)
+    ? disputed(rule, anyOf([rule, ofKinds(JSON_KIND.null, location)], location), location)
     : rule;
 }
 
 /** Returns a rule that admits exactly these values. */
-export function valuesRule(values: readonly unknown[], place: Place): Rule {
-  const only = <Draft>(domain: Domain<Draft>, terms: Partial<Draft>): Rule =>
-    allOf([ofKinds(domain.kind, place), limit(domain, terms, place)], place);
-  const exactly = (value: unknown): Rule => valuesRule([value], place);
+export function valuesRule(values: readonly unknown[], location: SchemaLocation): SchemaRule {
+  const only = <Constraint>(domain: TypeDomain<Constraint>, fields: Partial<Constraint>): SchemaRule =>
+    allOf([ofKinds(domain.kind, location), constraintRule(domain, fields, location)], location);
+  const exactly = (value: unknown): SchemaRule => valuesRule([value], location);
   const words = new Set(values.filter((value) => typeof value === "string"));
   const numbers = new Set(values.filter((value) => typeof value === "number"));
   const literals = values.reduce<number>((kinds, value) => kinds | (LITERALS.get(value) ?? 0), 0);
   const arrays = values.filter(Array.isArray).map((items) => {
     return only(ARRAYS, { min: items.length, max: items.length, prefix: items.map(exactly) });
   });
-  const objects = values.filter(isObject).map((object) => {
+  const objects = values.filter(isRawSchemaObject).map((object) => {
     const properties = new Map(Object.entries(object).map(([name, value]) => [name, exactly(value)]));
     return only(OBJECTS, { properties, required: new Set(properties.keys()), max: properties.size });
   });
   const scalars = [
     words.size > 0 ? only(STRINGS, { words }) : NOTHING,
     numbers.size > 0 ? only(NUMBERS, { values: numbers }) : NOTHING,
-    literals > 0 ? ofKinds(literals, place) : NOTHING,
+    literals > 0 ? ofKinds(literals, location) : NOTHING,
   ];
-  return anyOf([...scalars.filter((rule) => rule !== NOTHING), ...arrays, ...objects], place);
+  return anyOf([...scalars.filter((rule) => rule !== NOTHING), ...arrays, ...objects], location);
 }
 
-/** Reads a numeric bound. Draft 4 marks a bound as exclusive with a boolean; later drafts give it a keyword of its own. */
-export function boundRule(schema: Subschema, keyword: string): Rule {
+/**
+ * Reads a numeric bound. Draft 4 marks a bound as exclusive with a boolean; later drafts give it a keyword of
+ * its own.
+ */
+export function boundRule(schema: Subschema, keyword: string): SchemaRule {
   if (keyword.startsWith("exclusive") && typeof schema.keywords[keyword] === "boolean") return ANYTHING;
   const bound = schema.number(keyword) as number;
   const isLower = keyword.endsWith("inimum");
   const flag = schema.keywords[isLower ? "exclusiveMinimum" : "exclusiveMaximum"];
   const isExclusive = keyword.startsWith("exclusive") || flag === true;
-  const inside = isExclusive ? (isLower ? justAbove : justBelow)(bound) : bound;
-  return limit(NUMBERS, isLower ? { low: inside } : { high: inside }, schema.place(keyword));
+  const inside = isExclusive ? (isLower ? nextDoubleUp : nextDoubleDown)(bound) : bound;
+  return constraintRule(NUMBERS, isLower ? { low: inside } : { high: inside }, schema.location(keyword));
 }
 
-export function multipleRule(schema: Subschema, keyword: string, { decimalMultiples }: Reader): Rule {
+export function multipleRule(
+  schema: Subschema,
+  keyword: string,
+  { decimalMultiples }: RuleReader,
+): SchemaRule {
   const step = schema.number(keyword) as number;
   if (step <= 0) throw schema.malformed(keyword, "above 0");
   if (!decimalMultiples && !Number.isInteger(step * 1024)) {
     const problem = `is ${step}, whose multiples many validators reject because they divide in binary`;
     const hint = "if yours does not (ajv with multipleOfPrecision), pass { decimalMultiples: true }";
-    throw new SchemaError("unsupported", schema.place(keyword), problem, hint);
+    throw new SchemaError("unsupported", schema.location(keyword), problem, hint);
   }
-  return limit(NUMBERS, { steps: [step] }, schema.place(keyword));
+  return constraintRule(NUMBERS, { steps: [step] }, schema.location(keyword));
 }
 
-export function sizeRule<Draft extends Sized>(
-  domain: Domain<Draft>,
-): (schema: Subschema, keyword: string) => Rule {
+export function sizeRule<Constraint extends SizeRange>(
+  domain: TypeDomain<Constraint>,
+): (schema: Subschema, keyword: string) => SchemaRule {
   return (schema, keyword) => {
     const size = schema.count(keyword) as number;
-    return limit(
+    return constraintRule(
       domain,
-      (keyword.startsWith("min") ? { min: size } : { max: size }) as Partial<Draft>,
-      schema.place(keyword),
+      (keyword.startsWith("min") ? { min: size } : { max: size }) as Partial<Constraint>,
+      schema.location(keyword),
     );
   };
 }
 
-export function formatRule(schema: Subschema, keyword: string): Rule {
-  return ruleOfFormat(schema.text(keyword) as string, schema.place(keyword));
+export function formatRule(schema: Subschema, keyword: string): SchemaRule {
+  return ruleOfFormat(schema.text(keyword) as string, schema.location(keyword));
 }
 
-/** Reads `contentEncoding` and `contentMediaType`. Validators may check them only in draft 7; later they are annotations. */
-export function contentRule(schema: Subschema, keyword: string): Rule {
-  const [name, place] = [schema.dialect === 2018 && schema.keywords[keyword], schema.place(keyword)];
+/**
+ * Reads `contentEncoding` and `contentMediaType`. Validators may check them only in draft 7; later they are
+ * annotations.
+ */
+export function contentRule(schema: Subschema, keyword: string): SchemaRule {
+  const [name, location] = [schema.dialect === 2018 && schema.keywords[keyword], schema.location(keyword)];
   if (name === "application/json")
-    throw new SchemaError("unsupported", place, "asks for JSON inside a string, which a mask cannot enforce");
-  return name === "base64" ? ruleOfFormat("byte", place) : ANYTHING;
+    throw new SchemaError(
+      "unsupported",
+      location,
+      "asks for JSON inside a string, which a mask cannot enforce",
+    );
+  return name === "base64" ? ruleOfFormat("byte", location) : ANYTHING;
 }
 
-function ruleOfFormat(name: string, place: Place): Rule {
+function ruleOfFormat(name: string, location: SchemaLocation): SchemaRule {
   const range = INTEGER_FORMATS.get(name);
-  if (range) return disputed(limit(NUMBERS, range, place), ANYTHING, place);
-  const format = formatNamed(name);
+  if (range) return disputed(constraintRule(NUMBERS, range, location), ANYTHING, location);
+  const format = getStringFormat(name);
   if (!format) return ANYTHING;
-  const surely = limit(STRINGS, { language: format.surely, max: format.lengthMax }, place);
-  return disputed(surely, limit(STRINGS, { language: format.possibly }, place), place);
+  const strict = constraintRule(STRINGS, { language: format.strict, max: format.lengthMax }, location);
+  return disputed(strict, constraintRule(STRINGS, { language: format.lenient }, location), location);
 }

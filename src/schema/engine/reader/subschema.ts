@@ -1,7 +1,10 @@
-import { type Place, pathTo, SchemaError } from "../refusal.js";
-import { isObject, type SchemaObject } from "../source.js";
+import { appendToPointer, SchemaError, type SchemaLocation } from "../errors.js";
+import { isRawSchemaObject, type RawSchemaObject } from "../parse.js";
 
-/** A JSON Schema draft by its year: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Undefined if the schema declares none. */
+/**
+ * A JSON Schema draft by its year: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Undefined if the schema
+ * declares none.
+ */
 export type Dialect = 2013 | 2017 | 2018 | 2019 | 2020 | undefined;
 
 const DIALECTS: readonly [RegExp, Dialect][] = [
@@ -12,9 +15,12 @@ const DIALECTS: readonly [RegExp, Dialect][] = [
   [/json-schema\.org\/draft\/2020-12\//, 2020],
 ];
 
-/** A schema with its path and draft. Each accessor returns undefined or an empty list for an absent keyword, and throws for a malformed one. */
+/**
+ * A schema with its path and draft. Each accessor returns undefined or an empty list for an absent keyword,
+ * and throws for a malformed one.
+ */
 export class Subschema {
-  readonly keywords: SchemaObject;
+  readonly keywords: RawSchemaObject;
   readonly dialect: Dialect;
 
   constructor(
@@ -22,7 +28,7 @@ export class Subschema {
     readonly path: string,
     inherited?: Dialect,
   ) {
-    this.keywords = isObject(value) ? value : {};
+    this.keywords = isRawSchemaObject(value) ? value : {};
     const { $schema } = this.keywords;
     const declared = typeof $schema === "string" ? DIALECTS.find(([uri]) => uri.test($schema)) : undefined;
     this.dialect = declared?.[1] ?? inherited;
@@ -32,12 +38,12 @@ export class Subschema {
     return this.dialect !== undefined && this.dialect < year;
   }
 
-  place(keyword: string): Place {
+  location(keyword: string): SchemaLocation {
     return { path: this.path, keyword };
   }
 
   malformed(keyword: string, expected: string): SchemaError {
-    return new SchemaError("malformed", this.place(keyword), `must be ${expected}`);
+    return new SchemaError("malformed", this.location(keyword), `must be ${expected}`);
   }
 
   has(keyword: string): boolean {
@@ -75,7 +81,7 @@ export class Subschema {
   }
 
   names(keyword: string): readonly string[] | undefined {
-    return this.#get(keyword, "an array of names", isNames);
+    return this.#get(keyword, "an array of names", isStringArray);
   }
 
   child(keyword: string): Subschema | undefined {
@@ -87,15 +93,15 @@ export class Subschema {
   }
 
   namedChildren(keyword: string): [name: string, child: Subschema][] {
-    const entries = Object.entries(this.#get<SchemaObject>(keyword, "an object", isObject) ?? {});
+    const entries = Object.entries(this.#get<RawSchemaObject>(keyword, "an object", isRawSchemaObject) ?? {});
     return entries.map(([name, value]) => [name, this.below(value, keyword, name)]);
   }
 
   below(value: unknown, ...keys: (string | number)[]): Subschema {
-    return new Subschema(value, keys.reduce<string>(pathTo, this.path), this.dialect);
+    return new Subschema(value, keys.reduce<string>(appendToPointer, this.path), this.dialect);
   }
 }
 
-export function isNames(value: unknown): value is string[] {
+export function isStringArray(value: unknown): value is string[] {
   return Array.isArray(value) && value.every((name) => typeof name === "string");
 }

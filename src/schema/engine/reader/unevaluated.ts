@@ -1,30 +1,36 @@
+import { SchemaError } from "../errors.js";
 import { ALTERNATIVES_MAX, NESTING_MAX } from "../limits.js";
-import { SchemaError } from "../refusal.js";
-import { allOf, anyOf, KIND, ofKinds, type Rule } from "../rules/rule.js";
+import { allOf, anyOf, JSON_KIND, ofKinds, type SchemaRule } from "../rules/rule.js";
 import { clauseRule, laterItemsRule, listedNames, requiredRule, tupleKeyword } from "./containers.js";
-import type { Reader } from "./context.js";
+import type { RuleReader } from "./context.js";
 import { REFERENCE_KEYWORDS } from "./references.js";
 import type { Subschema } from "./subschema.js";
 
-/** If a value passes `conditions`, other keywords have evaluated the members that match `names`, or the first `count` items. */
+/**
+ * If a value passes `conditions`, other keywords have evaluated the members that match `names`, or the first
+ * `count` items.
+ */
 interface Coverage {
-  readonly conditions: readonly Rule[];
-  readonly names: readonly Rule[];
+  readonly conditions: readonly SchemaRule[];
+  readonly names: readonly SchemaRule[];
   /** Infinity means that all items, or all members, have been evaluated. */
   readonly count: number;
 }
 
 const NONE: Coverage = { conditions: [], names: [], count: 0 };
 
-/** Reads `unevaluatedItems` or `unevaluatedProperties`. It lists the ways in which a value can satisfy the other keywords. A value passes if, for one of those ways, the parts left unevaluated pass this keyword. */
-export function unevaluatedRule(schema: Subschema, keyword: string, reader: Reader): Rule {
-  const place = schema.place(keyword);
+/**
+ * Reads `unevaluatedItems` or `unevaluatedProperties`. It lists the ways in which a value can satisfy the
+ * other keywords. A value passes if, for one of those ways, the parts left unevaluated pass this keyword.
+ */
+export function unevaluatedRule(schema: Subschema, keyword: string, reader: RuleReader): SchemaRule {
+  const location = schema.location(keyword);
   const isItems = keyword === "unevaluatedItems";
   const rest = reader.child(schema, keyword);
 
   const own = (part: Subschema): Coverage => {
     if (isItems && part.has("contains"))
-      throw new SchemaError("unsupported", place, "cannot be enforced together with contains");
+      throw new SchemaError("unsupported", location, "cannot be enforced together with contains");
     const tuple = isItems ? tupleKeyword(part) : undefined;
     const catchAll = isItems ? (tuple === "items" ? "additionalItems" : "items") : "additionalProperties";
     if (part.has(catchAll) || (part.value !== schema.value && part.has(keyword)))
@@ -37,29 +43,29 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Read
 
   const combine = (a: readonly Coverage[], b: readonly Coverage[]): Coverage[] => {
     if (a.length * b.length > ALTERNATIVES_MAX)
-      throw new SchemaError("too-large", place, `comes to over ${ALTERNATIVES_MAX} alternatives`);
+      throw new SchemaError("too-large", location, `expands to over ${ALTERNATIVES_MAX} alternatives`);
     return a.flatMap((first) =>
       b.map((second) => {
         const [conditions, names] = [
           [...first.conditions, ...second.conditions],
           [...first.names, ...second.names],
         ];
-        reader.effort.spend(20 + conditions.length + names.length);
+        reader.work.spend(20 + conditions.length + names.length);
         return { conditions, names, count: Math.max(first.count, second.count) };
       }),
     );
   };
 
   const coverages = (part: Subschema, depth: number): Coverage[] => {
-    reader.effort.place = place;
-    reader.effort.spend(100);
+    reader.work.location = location;
+    reader.work.spend(100);
     if (depth > NESTING_MAX)
-      throw new SchemaError("too-large", place, "is in a schema that refers to itself");
+      throw new SchemaError("too-large", location, "is in a schema that refers to itself");
     const of = (inner: Subschema | undefined): Coverage[] => (inner ? coverages(inner, depth + 1) : [NONE]);
-    const given = (condition: Rule, cases: Coverage[]): Coverage[] =>
+    const given = (condition: SchemaRule, cases: Coverage[]): Coverage[] =>
       combine([{ ...NONE, conditions: [condition] }], cases);
     const passing = (inner: Subschema): Coverage[] => given(reader.rule(inner), of(inner));
-    const perhaps = (cases: Coverage[]): Coverage[] => [
+    const optional = (cases: Coverage[]): Coverage[] => [
       NONE,
       ...cases.filter(({ names, count }) => names.length + count > 0),
     ];
@@ -70,10 +76,10 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Read
         of(reader.references.target(part, name)),
       ),
       ...(part.children("allOf") ?? []).map(of),
-      ...(part.children("anyOf") ?? []).map((branch) => perhaps(passing(branch))),
+      ...(part.children("anyOf") ?? []).map((branch) => optional(passing(branch))),
       ...(branches ? [branches.flatMap(passing)] : []),
       ...(isItems ? [] : dependents).map(([name, inner]) =>
-        perhaps(given(requiredRule([name], place), of(inner))),
+        optional(given(requiredRule([name], location), of(inner))),
       ),
     ];
     if (condition) {
@@ -84,11 +90,11 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Read
   };
 
   const cases = coverages(schema, 0).map(({ conditions, names, count }) => {
-    if (count === Infinity) return allOf(conditions, place);
+    if (count === Infinity) return allOf(conditions, location);
     const left = isItems
-      ? laterItemsRule(count, rest, place)
-      : clauseRule(anyOf(names, place).not, rest, place);
-    return allOf([...conditions, left], place);
+      ? laterItemsRule(count, rest, location)
+      : clauseRule(anyOf(names, location).not, rest, location);
+    return allOf([...conditions, left], location);
   });
-  return anyOf([ofKinds(isItems ? KIND.array : KIND.object, place).not, ...cases], place);
+  return anyOf([ofKinds(isItems ? JSON_KIND.array : JSON_KIND.object, location).not, ...cases], location);
 }
