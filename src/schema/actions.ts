@@ -74,7 +74,7 @@ export interface Offer extends Actions {
   readonly yielded: readonly Narrowing[];
 }
 
-export interface ActionSchemaInputs extends Pick<ActionOptions, "host" | "forServer"> {
+interface ActionSchemaInputs extends Pick<ActionOptions, "host" | "forServer"> {
   readonly constitution: Constitution;
   readonly agent: string;
   /** In order of priority, highest first. */
@@ -106,25 +106,25 @@ export async function actionSchema(
  * Like `actionSchema`, for a constitution that is already loaded. It also applies narrowings, and may omit
  * every tool.
  */
-export function offerOf(tools: readonly ActionTool[], terms: ActionSchemaInputs): Offer {
-  const { constitution, narrowings = [], exit } = terms;
-  const denial = compileStandingDenial(constitution, terms);
+export function offerOf(tools: readonly ActionTool[], inputs: ActionSchemaInputs): Offer {
+  const { constitution, narrowings = [], exit } = inputs;
+  const denial = compileStandingDenial(constitution, inputs);
   const embedder = new SchemaEmbedder({ assertsFormats: false });
   const calls: SchemaObject[] = [];
   const omitted: { name: string; rule: string }[] = [];
-  const yielded: Narrowing[] = [];
+  const skipped: Narrowing[] = [];
 
   for (const tool of tools) {
     const rule = denial(tool.name);
     const admits = (args: PortableSchema): boolean =>
-      args !== false && isCallable(tool, withDefinitions(args as SchemaObject, embedder.definitions), terms);
+      args !== false && isCallable(tool, withDefinitions(args as SchemaObject, embedder.definitions), inputs);
     const allowed = rule ? false : buildArgumentSchema(tool, constitution.tools.schemas, embedder);
     if (!admits(allowed)) {
       omitted.push({ name: tool.name, rule: rule ?? "schema" });
       continue;
     }
     const own = narrowings.filter((narrowing) => narrowing.tool === tool.name);
-    const args = applyNarrowings(allowed, own, embedder, admits, yielded);
+    const args = applyNarrowings(allowed, own, embedder, admits, skipped);
     if (args === false) omitted.push({ name: tool.name, rule: "learned" });
     else calls.push(buildCallSchema(tool, args as SchemaObject));
   }
@@ -132,7 +132,7 @@ export function offerOf(tools: readonly ActionTool[], terms: ActionSchemaInputs)
   return {
     schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions),
     omitted,
-    yielded,
+    yielded: skipped,
   };
 }
 
@@ -141,7 +141,7 @@ function applyNarrowings(
   narrowings: readonly Narrowing[],
   embedder: SchemaEmbedder,
   admits: (args: PortableSchema) => boolean,
-  yielded: Narrowing[],
+  skipped: Narrowing[],
 ): PortableSchema {
   let args = allowed;
   for (const narrowing of narrowings) {
@@ -150,9 +150,9 @@ function applyNarrowings(
       const next = intersectWith(args, narrowing.schema, embedder);
       if (admits(next)) args = next;
       else if (narrowing.isBinding) return false;
-      else yielded.push(narrowing);
+      else skipped.push(narrowing);
     } catch {
-      yielded.push(narrowing);
+      skipped.push(narrowing);
     }
   }
   return args;

@@ -113,7 +113,7 @@ test.each<[string, object]>([
   ["no actuator", { xml: "<mujoco/>" }],
   ["its timestep", { xml: cart({ option: 'timestep="1e-9"' }) }],
   ["it disables", { xml: cart({ more: '<option><flag actuation="disable"/></option>' }) }],
-  ["lack of a force limit on: drive", { xml: cart({ drive: '<position name="drive" joint="rail"/>' }) }],
+  ["there is no force limit on: drive", { xml: cart({ drive: '<position name="drive" joint="rail"/>' }) }],
   ["a kind that cannot be checked", { xml: cart({ drive: '<pid joint="rail" kp="1"/>' }) }],
   [
     "a height field",

@@ -36,11 +36,11 @@ type Row = [place: string | RegExp, problem: string, schema: unknown];
 const MALFORMED: Row[] = [
   [
     "pattern at #/properties/code",
-    "no regular expression",
+    "not a valid regular expression",
     { properties: { code: { ...STRING, pattern: "([" } } },
   ],
-  ["patternProperties at #", "no regular expression", { patternProperties: { "*": true } }],
-  ["pattern at #", "no regular expression", { pattern: "\\Aword\\z" }],
+  ["patternProperties at #", "not a valid regular expression", { patternProperties: { "*": true } }],
+  ["pattern at #", "not a valid regular expression", { pattern: "\\Aword\\z" }],
   ["type at #/properties/a~1b", "one or more of", { properties: { "a/b": { type: "text" } } }],
   ["minLength at #/anyOf/1", "whole number", { anyOf: [true, { minLength: -1 }] }],
   ["maximum at #", "a number", { maximum: "5" }],
@@ -53,7 +53,7 @@ const MALFORMED: Row[] = [
   ["$ref at #", "points to nothing", { $ref: "#/constructor" }],
   [
     "$ref at #",
-    "two schemas",
+    "two different schemas",
     { $ref: "#a", $defs: { a: { $anchor: "a" }, b: { $anchor: "a", ...STRING } } },
   ],
   ["the schema at #", "not JSON", '{"type":"string",}'],
@@ -70,7 +70,7 @@ const UNSUPPORTED: Row[] = [
   ["pattern at #/items", "backreference", { items: { pattern: "(a)\\1" } }],
   ["pattern at #", "lookbehind", { pattern: "(?<!a)b" }],
   ["multipleOf at #", "divide in binary", { multipleOf: 0.1 }],
-  ["$ref at #/items", "leads out", { items: { $ref: "https://example.com/other.json" } }],
+  ["$ref at #/items", "points outside", { items: { $ref: "https://example.com/other.json" } }],
   ["$schema at #", "drafts 4 to", { $schema: "http://json-schema.org/draft-03/schema#" }],
   [
     "contentMediaType at #",
@@ -107,7 +107,7 @@ const CONTRADICTORY: Row[] = [
 ];
 
 const TOO_LARGE: Row[] = [
-  ["the schema at #", "characters", { title: "a".repeat(limits.SCHEMA_CHARACTERS_MAX + 1) }],
+  ["the schema at #", "characters", { title: "a".repeat(limits.SCHEMA_TEXT_LENGTH_MAX + 1) }],
   ["the schema at #", "values", { enum: Array(4e8) }],
   ["the schema at #", "nesting", `${'{"not":'.repeat(20_000)}{}${"}".repeat(20_000)}`],
   ["the schema at #", "nesting", cyclic()],

@@ -109,7 +109,7 @@ describe("an answer is validated here", () => {
     [
       { anyOf: ["a", "b"].map(call) },
       '{"name":"b","arguments":{}}',
-      "use: /arguments must have required property 'b'",
+      "used: /arguments must have required property 'b'",
     ],
     [{ anyOf: ["a", "b"].map(call) }, '{"name":"c"}', '/name must be "a", or /name must be "b"'],
     [{ items: { $ref: "#" } }, "[".repeat(50_000) + "]".repeat(50_000), "call stack"],

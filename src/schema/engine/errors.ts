@@ -1,6 +1,6 @@
 import { LoricaError } from "../../base/errors.js";
 
-export type SchemaErrorReason = "malformed" | "unsupported" | "contradictory" | "too-large";
+type SchemaErrorReason = "malformed" | "unsupported" | "contradictory" | "too-large";
 
 /**
  * Locates a keyword in a schema. `path` is the JSON Pointer, starting with `#`, of the object that holds it.
@@ -13,7 +13,7 @@ export interface SchemaLocation {
 export const ROOT_LOCATION: SchemaLocation = { path: "#", keyword: "" };
 
 const QUOTED_CHARACTERS_MAX = 200;
-const HINTS: Record<SchemaErrorReason, string> = {
+const DEFAULT_HINTS: Record<SchemaErrorReason, string> = {
   malformed: "correct the schema",
   unsupported: "express it differently, or remove it and check it after decoding",
   contradictory: "loosen one of the constraints there",
@@ -29,7 +29,7 @@ export class SchemaError extends LoricaError {
     readonly reason: SchemaErrorReason,
     { path, keyword }: SchemaLocation,
     problem: string,
-    hint: string = HINTS[reason],
+    hint: string = DEFAULT_HINTS[reason],
   ) {
     super("SCHEMA_UNSUPPORTED", `${keyword || "the schema"} at ${escapeForMessage(path)} ${problem}`, hint);
     this.keyword = keyword;

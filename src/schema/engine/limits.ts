@@ -1,7 +1,7 @@
 // Limits that bound the time and memory which compiling an untrusted schema can take.
 import { ROOT_LOCATION, SchemaError, type SchemaLocation } from "./errors.js";
 
-export const SCHEMA_CHARACTERS_MAX = 4_000_000;
+export const SCHEMA_TEXT_LENGTH_MAX = 4_000_000;
 export const SCHEMA_VALUES_MAX = 200_000;
 export const NESTING_MAX = 256;
 export const PATTERN_CHARACTERS_MAX = 10_000;

@@ -27,7 +27,7 @@ export interface MatcherOptions {
 }
 
 /** What all matchers of one compiled schema share. */
-export interface MatcherContext {
+interface MatcherContext {
   readonly scans: ScanCache;
   readonly eos: readonly number[];
   /** True if the vocabulary has a single-byte token for each byte that a completion can contain. */

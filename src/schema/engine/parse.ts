@@ -1,7 +1,7 @@
 // Parses the caller's schema into a private copy, and checks its size before any other work is done.
 import { errorMessage } from "../../base/errors.js";
 import { escapeForMessage, ROOT_LOCATION, SchemaError } from "./errors.js";
-import { NESTING_MAX, SCHEMA_CHARACTERS_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
+import { NESTING_MAX, SCHEMA_TEXT_LENGTH_MAX, SCHEMA_VALUES_MAX } from "./limits.js";
 
 const JSON_TAGS = new Set(
   ["Object", "Array", "Boolean", "Null", "Undefined", "Date", "URL"].map((type) => `[object ${type}]`),
@@ -27,7 +27,7 @@ export function parseSchema(schema: unknown): ParsedSchema {
   const isText = typeof schema === "string";
   if (!isText) checkSize(schema);
   const text = isText ? schema.replace(/^\uFEFF/, "") : (JSON.stringify(schema) ?? "null");
-  if (text.length > SCHEMA_CHARACTERS_MAX) throw tooLarge(`${SCHEMA_CHARACTERS_MAX} characters`);
+  if (text.length > SCHEMA_TEXT_LENGTH_MAX) throw tooLarge(`${SCHEMA_TEXT_LENGTH_MAX} characters`);
   const root = parseJson(text);
   if (isText) checkSize(root);
   if (!isRawSchemaObject(root) && typeof root !== "boolean")
@@ -60,7 +60,7 @@ function checkSize(root: unknown): void {
     if (++values > SCHEMA_VALUES_MAX) throw tooLarge(`${SCHEMA_VALUES_MAX} values`);
     if (depth > NESTING_MAX) throw tooLarge(`${NESTING_MAX} levels of nesting`);
     if (typeof value === "string") characters += value.length;
-    if (characters > SCHEMA_CHARACTERS_MAX) throw tooLarge(`${SCHEMA_CHARACTERS_MAX} characters`);
+    if (characters > SCHEMA_TEXT_LENGTH_MAX) throw tooLarge(`${SCHEMA_TEXT_LENGTH_MAX} characters`);
     checkJson(value);
     if (Array.isArray(value)) for (const item of value) visit(item, depth + 1);
     else if (isRawSchemaObject(value)) {

@@ -21,7 +21,7 @@ const TOLERANCE = 1e-9;
 const NO_LIMIT = Number.POSITIVE_INFINITY;
 
 /** The simulation's state and forces at one timestep. */
-export interface TimestepState {
+interface TimestepState {
   readonly time: number;
   readonly qpos: Float64Array;
   readonly qvel: Float64Array;

@@ -5,7 +5,7 @@ import { invalidScene } from "./options.js";
 
 export type LimitRange = readonly [low: number, high: number];
 
-export interface NamedElement {
+interface NamedElement {
   readonly id: number;
   readonly name: string;
 }
@@ -42,7 +42,7 @@ export interface Joint extends NamedElement {
   readonly loadRange: LimitRange | undefined;
 }
 
-export interface Tendon extends NamedElement {
+interface Tendon extends NamedElement {
   readonly unit: string;
   readonly range: LimitRange | undefined;
   readonly loadRange: LimitRange | undefined;

@@ -18,7 +18,7 @@ export interface Ramp {
   readonly targets: ReadonlyMap<Actuator, number>;
 }
 
-export type CheckedPlan =
+type CheckedPlan =
   { readonly ramps: readonly Ramp[] } | { readonly refusal: PlanRefusal; readonly step?: number };
 
 export function checkPlan(plan: unknown, { actuators, timestep }: ModelInfo): CheckedPlan {

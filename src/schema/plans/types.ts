@@ -32,7 +32,7 @@ export interface SceneOptions {
     | undefined;
 }
 
-export interface ExpectedContact {
+interface ExpectedContact {
   /** Each side names geoms or bodies. A body stands for its own geoms. */
   readonly between: readonly [string | readonly string[], string | readonly string[]];
   /** The maximum force between the two sides in newtons, summed over their contacts. */

@@ -8,7 +8,7 @@ import type { SchemaVariant } from "./variants.js";
 const FAULTS_MAX = 3;
 const CHOICES = ["anyOf", "oneOf", "if"];
 
-export type AnswerCheck =
+type AnswerCheck =
   | { readonly value: unknown; readonly text: string }
   | { readonly code: "ANSWER_INVALID" | "ANSWER_CUT_OFF"; readonly fault: string };
 

@@ -29,7 +29,7 @@ const ABOUT_SCHEMA = /schema|grammar|format|sampler|structured|guided|regex|pars
  * Sends the requests of one `generateJson` call. It remembers which schema variant the server accepts, and
  * adds up the tokens used.
  */
-export class Conversation {
+export class ServerConversation {
   usage: TokenUsage = { input: 0, output: 0, cacheRead: 0 };
   rejection: string | undefined;
   #variants: readonly SchemaVariant[];

@@ -4,7 +4,7 @@ import { parseSchema } from "../engine/parse.js";
 import { SchemaEmbedder } from "../portable/embed.js";
 import { type SchemaObject, withDefinitions } from "../portable/schema.js";
 import { checkAnswer } from "./answers.js";
-import { Conversation } from "./conversation.js";
+import { ServerConversation } from "./conversation.js";
 import type { ChatMessage, Generated, GenerateOptions } from "./model.js";
 import { checkOptions } from "./options.js";
 
@@ -30,7 +30,7 @@ export async function generateWithText<Value>(
 ): Promise<Generated<Value> & { text: string }> {
   const config = checkOptions(options);
   const { validate, document } = prepare(parseSchema(options.schema).root);
-  const conversation = new Conversation(config, config.protocol.variants(document));
+  const conversation = new ServerConversation(config, config.protocol.variants(document));
   let corrections: ChatMessage[] = [];
   for (let attempts = 1; ; attempts++) {
     const { reply, variant } = await conversation.ask(corrections);

@@ -17,7 +17,7 @@ export interface ItemOption {
   readonly counts: number;
 }
 
-export interface ArraySpec extends SizeRange {
+interface ArraySpec extends SizeRange {
   /** The options for each index. The last entry also applies to all later indexes. */
   readonly positions: readonly (readonly ItemOption[])[];
   readonly counters: readonly SizeRange[];

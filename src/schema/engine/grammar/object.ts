@@ -16,7 +16,7 @@ import {
   openContainer,
 } from "./structure.js";
 
-export interface ListedProperty {
+interface ListedProperty {
   /** The name as JSON, including its quotes. */
   readonly name: ByteString;
   readonly nonterminal: Nonterminal;
@@ -33,7 +33,7 @@ export interface UnlistedProperty {
   readonly satisfiedBits: number;
 }
 
-export interface ObjectSpec extends SizeRange {
+interface ObjectSpec extends SizeRange {
   readonly properties: readonly ListedProperty[];
   readonly unlisted: readonly UnlistedProperty[];
   /** A bit mask with one bit for each existential clause. */

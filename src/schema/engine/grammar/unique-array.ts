@@ -13,7 +13,7 @@ import {
   openContainer,
 } from "./structure.js";
 
-export interface UniqueArraySpec extends SizeRange {
+interface UniqueArraySpec extends SizeRange {
   /** Each lexer accepts only one way to write each value, so different texts are different values. */
   readonly lexers: readonly LexerState[];
 }

@@ -6,7 +6,7 @@ import { compilePatternLanguage } from "./pattern.js";
  * A `format` as two languages, because validators disagree about edge cases. Every validator accepts the
  * strings in `strict`, and none accepts a string outside `lenient`, which is used when the format is negated.
  */
-export interface StringFormat {
+interface StringFormat {
   readonly strict: RegularLanguage;
   readonly lenient: RegularLanguage;
   readonly lengthMax: number;

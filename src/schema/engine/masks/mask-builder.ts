@@ -10,8 +10,7 @@ import { UsedTexts } from "../lexers/used-texts.js";
 import type { ByteString, Trie } from "../trie.js";
 import type { ScanCache } from "./scan-cache.js";
 import type { StringScan } from "./string-scan.js";
-import type { TokenIndex } from "./token-index.js";
-import { clearBit, hasBit, orInto, setBit, setBits } from "./token-index.js";
+import { clearBit, hasBit, orInto, setBit, setBits, type TokenIndex } from "./token-index.js";
 
 /** With this many tokens or fewer below a node, walking them is faster than looking up a scan. */
 const FEW_TOKENS = 8;

@@ -2,8 +2,14 @@ import { DEAD_STATE } from "../languages/language.js";
 import { CLOSED, ILLEGAL } from "../lexers/character-decoder.js";
 import type { InString, StringAutomaton } from "../lexers/string.js";
 import type { Trie } from "../trie.js";
-import type { TokenIndex, TokenSlice } from "./token-index.js";
-import { hasBit, orIntersectionInto, orInto, setBit } from "./token-index.js";
+import {
+  hasBit,
+  orIntersectionInto,
+  orInto,
+  setBit,
+  type TokenIndex,
+  type TokenSlice,
+} from "./token-index.js";
 
 /** Classifies the tokens below one trie node, starting from one lexer state in a string. */
 export interface StringScan {

@@ -3,7 +3,7 @@ import type { SchemaLocation } from "../errors.js";
 import { ARRAYS } from "../rules/arrays.js";
 import { constraintRule } from "../rules/domain.js";
 import { OBJECTS } from "../rules/objects.js";
-import { ANYTHING, allOf, anyOf, NOTHING, type SchemaRule } from "../rules/rule.js";
+import { ANYTHING, allOfRules, anyOfRules, NOTHING, type SchemaRule } from "../rules/rule.js";
 import { STRINGS } from "../rules/strings.js";
 import type { RuleReader } from "./context.js";
 import { isStringArray, type Subschema } from "./subschema.js";
@@ -76,7 +76,7 @@ export function patternPropertiesRule(schema: Subschema, keyword: string, reader
   const clauses = schema.namedChildren(keyword).map(([pattern, child]) => {
     return clauseRule(reader.pattern(pattern, location), reader.rule(child), location);
   });
-  return allOf(clauses, location);
+  return allOfRules(clauses, location);
 }
 
 /** Returns rules that match the names which `properties` and `patternProperties` cover. */
@@ -92,7 +92,7 @@ export function listedNames(schema: Subschema, reader: RuleReader): SchemaRule[]
 export function additionalPropertiesRule(schema: Subschema, keyword: string, reader: RuleReader): SchemaRule {
   const location = schema.location(keyword);
   return clauseRule(
-    anyOf(listedNames(schema, reader), location).not,
+    anyOfRules(listedNames(schema, reader), location).not,
     reader.child(schema, keyword),
     location,
   );
@@ -104,10 +104,10 @@ export function dependenciesRule(schema: Subschema, keyword: string, reader: Rul
     const isList = keyword !== "dependentSchemas" && isStringArray(child.value);
     if (!isList && keyword === "dependentRequired") throw schema.malformed(keyword, "arrays of names");
     const consequence = isList ? requiredRule(child.value as string[], location) : reader.rule(child);
-    return anyOf(
+    return anyOfRules(
       [constraintRule(OBJECTS, { properties: new Map([[name, NOTHING]]) }, location), consequence],
       location,
     );
   });
-  return allOf(rules, location);
+  return allOfRules(rules, location);
 }

@@ -7,7 +7,7 @@ import { isRawSchemaObject } from "../parse.js";
 import { ARRAYS } from "../rules/arrays.js";
 import { constraintRule } from "../rules/domain.js";
 import { OBJECTS } from "../rules/objects.js";
-import { ANYTHING, allOf, anyOf, disputed, NOTHING, SchemaRule } from "../rules/rule.js";
+import { ANYTHING, allOfRules, anyOfRules, disputed, NOTHING, SchemaRule } from "../rules/rule.js";
 import { STRINGS } from "../rules/strings.js";
 import * as containers from "./containers.js";
 import type { RuleReader } from "./context.js";
@@ -26,8 +26,8 @@ const branching =
 const conditionRule: KeywordHandler = (schema, keyword, reader) => {
   if (!schema.has("then") && !schema.has("else")) return ANYTHING;
   const [location, condition] = [schema.location(keyword), reader.child(schema, keyword)];
-  const met = allOf([condition, reader.child(schema, "then")], location);
-  return anyOf([met, allOf([condition.not, reader.child(schema, "else")], location)], location);
+  const met = allOfRules([condition, reader.child(schema, "then")], location);
+  return anyOfRules([met, allOfRules([condition.not, reader.child(schema, "else")], location)], location);
 };
 
 const unsupported: KeywordHandler = (schema, keyword) => {
@@ -153,7 +153,7 @@ class SchemaReader implements RuleReader {
     const ranks = Object.keys(schema.value).flatMap((keyword) => RANKS.get(keyword) ?? []);
     const present = ranks.sort((a, b) => a - b).map((rank) => KEYWORDS[rank] as [string, KeywordHandler]);
     const rules = present.map(([keyword, read]) => read(schema, keyword, this));
-    const rule = allOf(rules, schema.location(present.at(-1)?.[0] ?? ""));
+    const rule = allOfRules(rules, schema.location(present.at(-1)?.[0] ?? ""));
     const reference = rules[present.findIndex(([keyword]) => keyword === "$ref")];
     // Drafts before 2019 ignore the keywords next to a $ref, but many validators apply them.
     return reference && reference !== rule && schema.isBefore(2019)

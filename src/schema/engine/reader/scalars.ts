@@ -9,8 +9,8 @@ import { NUMBERS, type NumberConstraint } from "../rules/numbers.js";
 import { OBJECTS } from "../rules/objects.js";
 import {
   ANYTHING,
-  allOf,
-  anyOf,
+  allOfRules,
+  anyOfRules,
   disputed,
   JSON_KIND,
   NOTHING,
@@ -51,17 +51,19 @@ export function typeRule(schema: Subschema): SchemaRule {
     location,
   );
   const isIntegerOnly = names.includes("integer") && !names.includes("number");
-  const rule = isIntegerOnly ? allOf([kinds, constraintRule(NUMBERS, INTEGER, location)], location) : kinds;
+  const rule = isIntegerOnly
+    ? allOfRules([kinds, constraintRule(NUMBERS, INTEGER, location)], location)
+    : kinds;
   // `nullable` is OpenAPI's way to allow null. Plain JSON Schema validators ignore it.
   return schema.keywords.nullable === true
-    ? disputed(rule, anyOf([rule, ofKinds(JSON_KIND.null, location)], location), location)
+    ? disputed(rule, anyOfRules([rule, ofKinds(JSON_KIND.null, location)], location), location)
     : rule;
 }
 
 /** Returns a rule that admits exactly these values. */
 export function valuesRule(values: readonly unknown[], location: SchemaLocation): SchemaRule {
   const only = <Constraint>(domain: TypeDomain<Constraint>, fields: Partial<Constraint>): SchemaRule =>
-    allOf([ofKinds(domain.kind, location), constraintRule(domain, fields, location)], location);
+    allOfRules([ofKinds(domain.kind, location), constraintRule(domain, fields, location)], location);
   const exactly = (value: unknown): SchemaRule => valuesRule([value], location);
   const words = new Set(values.filter((value) => typeof value === "string"));
   const numbers = new Set(values.filter((value) => typeof value === "number"));
@@ -78,7 +80,7 @@ export function valuesRule(values: readonly unknown[], location: SchemaLocation)
     numbers.size > 0 ? only(NUMBERS, { values: numbers }) : NOTHING,
     literals > 0 ? ofKinds(literals, location) : NOTHING,
   ];
-  return anyOf([...scalars.filter((rule) => rule !== NOTHING), ...arrays, ...objects], location);
+  return anyOfRules([...scalars.filter((rule) => rule !== NOTHING), ...arrays, ...objects], location);
 }
 
 /**

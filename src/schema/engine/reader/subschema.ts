@@ -5,7 +5,7 @@ import { isRawSchemaObject, type RawSchemaObject } from "../parse.js";
  * A JSON Schema draft by its year: 2013 is draft 4, 2017 draft 6, 2018 draft 7. Undefined if the schema
  * declares none.
  */
-export type Dialect = 2013 | 2017 | 2018 | 2019 | 2020 | undefined;
+type Dialect = 2013 | 2017 | 2018 | 2019 | 2020 | undefined;
 
 const DIALECTS: readonly [RegExp, Dialect][] = [
   [/json-schema\.org\/draft-0[45]\//, 2013],

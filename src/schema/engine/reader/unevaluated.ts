@@ -1,6 +1,6 @@
 import { SchemaError } from "../errors.js";
 import { ALTERNATIVES_MAX, NESTING_MAX } from "../limits.js";
-import { allOf, anyOf, JSON_KIND, ofKinds, type SchemaRule } from "../rules/rule.js";
+import { allOfRules, anyOfRules, JSON_KIND, ofKinds, type SchemaRule } from "../rules/rule.js";
 import { clauseRule, laterItemsRule, listedNames, requiredRule, tupleKeyword } from "./containers.js";
 import type { RuleReader } from "./context.js";
 import { REFERENCE_KEYWORDS } from "./references.js";
@@ -90,11 +90,14 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Rule
   };
 
   const cases = coverages(schema, 0).map(({ conditions, names, count }) => {
-    if (count === Infinity) return allOf(conditions, location);
+    if (count === Infinity) return allOfRules(conditions, location);
     const left = isItems
       ? laterItemsRule(count, rest, location)
-      : clauseRule(anyOf(names, location).not, rest, location);
-    return allOf([...conditions, left], location);
+      : clauseRule(anyOfRules(names, location).not, rest, location);
+    return allOfRules([...conditions, left], location);
   });
-  return anyOf([ofKinds(isItems ? JSON_KIND.array : JSON_KIND.object, location).not, ...cases], location);
+  return anyOfRules(
+    [ofKinds(isItems ? JSON_KIND.array : JSON_KIND.object, location).not, ...cases],
+    location,
+  );
 }

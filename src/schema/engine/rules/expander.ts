@@ -2,7 +2,7 @@ import { ALTERNATIVES_MAX, type WorkBudget } from "../limits.js";
 import type { TypeDomain } from "./domain.js";
 import type { SchemaRule } from "./rule.js";
 
-export interface ExpanderOptions<Constraint> {
+interface ExpanderOptions<Constraint> {
   /**
    * The lenient expander for the same type, which admits all that any validator would. Absent in the lenient
    * one itself.

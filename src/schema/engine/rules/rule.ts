@@ -17,7 +17,7 @@ const EVERY_KIND = 127;
  * A schema as a logical formula, independent of the JSON Schema draft. "one" means that exactly one rule
  * passes.
  */
-export type Formula =
+type Formula =
   | { readonly op: "all" | "any" | "one"; readonly rules: readonly SchemaRule[] }
   | { readonly op: "not"; readonly rule: SchemaRule }
   | { readonly op: "kinds"; readonly kinds: number }
@@ -30,7 +30,7 @@ export type Formula =
   | { readonly op: "disputed"; readonly strict: SchemaRule; readonly lenient: SchemaRule };
 
 /** What is known about a rule from the kind of a value alone. */
-export interface RuleSummary {
+interface RuleSummary {
   /** `some` has the kinds in which some value may pass, and `every` the kinds in which every value passes. */
   readonly some: number;
   readonly every: number;
@@ -118,14 +118,14 @@ export class SchemaRule {
 export const ANYTHING: SchemaRule = new SchemaRule({ op: "kinds", kinds: EVERY_KIND }, ROOT_LOCATION);
 export const NOTHING: SchemaRule = new SchemaRule({ op: "kinds", kinds: 0 }, ROOT_LOCATION);
 
-export function allOf(rules: readonly SchemaRule[], location: SchemaLocation): SchemaRule {
+export function allOfRules(rules: readonly SchemaRule[], location: SchemaLocation): SchemaRule {
   const nontrivial = rules.filter((rule) => rule !== ANYTHING);
   return nontrivial.length > 1
     ? new SchemaRule({ op: "all", rules: nontrivial }, location)
     : (nontrivial[0] ?? ANYTHING);
 }
 
-export function anyOf(rules: readonly SchemaRule[], location: SchemaLocation): SchemaRule {
+export function anyOfRules(rules: readonly SchemaRule[], location: SchemaLocation): SchemaRule {
   return rules.length === 1 ? (rules[0] as SchemaRule) : new SchemaRule({ op: "any", rules }, location);
 }
 
