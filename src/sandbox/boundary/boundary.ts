@@ -107,7 +107,7 @@ function build(setting: Setting, { routes, code, secrets }: BoundaryExtras): Bou
   const maskPlan = new MaskPlan(view, setting, grants);
   const stock = takeStock(view, setting, gitSettings, (folder) => maskPlan.visit(folder));
   const masks = maskPlan.apply(git, stock);
-  const surveyed = { ...stock, order: { ...stock.order, masks: masks.order } };
+  const surveyed: Survey = { ...stock, order: { ...stock.order, masks: masks.order } };
   const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes, surveyed });
 
   const { set, deny } = constitution.environment;
