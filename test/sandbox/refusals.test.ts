@@ -155,7 +155,7 @@ describe("--allow-create", () => {
     const world = createConfinedWorld();
     const paths = [join(world.userHome, "notes"), join(world.home, "planted")];
     const result = await world.run(["true"], { flags: paths.flatMap((path) => ["--allow-create", path]) });
-    expect(result.stderr).toContain("out of reach");
+    expect(result.stderr).toContain("which no sandbox can access");
     expect(paths.filter(existsSync)).toEqual([]);
   });
 });
