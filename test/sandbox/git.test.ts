@@ -416,7 +416,7 @@ describe("quarantine", () => {
     run.child.kill("SIGKILL");
     await run.done;
     const next = await world.run(["true"], { flags: ["--agent", "other"] });
-    expect(next.stderr).toMatch(/cut short\n {2}quarantined evil\/.git\/config/);
+    expect(next.stderr).toMatch(/was interrupted\n {2}quarantined evil\/.git\/config/);
     await world.outside("git status");
     expect(fired()).toBe(false);
     expect((await world.lorica(["log"])).stdout).toMatch(/QUARANTINED[\s\S]*CUT SHORT/);
