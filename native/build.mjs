@@ -1,4 +1,5 @@
-// Compiles the launcher and the eBPF observer. With --optional a failure is only reported.
+// Compiles the launcher and the eBPF observer into build/. With --optional, a failure is reported but the
+// exit code is still 0, so that Lorica can be installed without a C compiler.
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readdirSync, renameSync } from "node:fs";
 import { join } from "node:path";
@@ -25,26 +26,26 @@ function compile(program, files) {
   const [compiler = "cc", ...flags] = `${process.env.CC || "cc"} ${process.env.CFLAGS ?? ""}`
     .trim()
     .split(/\s+/);
-  const draft = join(output, `${program}.${process.pid}`);
+  const temporary = join(output, `${program}.${process.pid}`);
   mkdirSync(output, { recursive: true });
-  execFileSync(compiler, [...flags, ...FLAGS, "-o", draft, ...files], { cwd: sources, stdio: "inherit" });
-  renameSync(draft, join(output, program));
+  execFileSync(compiler, [...flags, ...FLAGS, "-o", temporary, ...files], { cwd: sources, stdio: "inherit" });
+  renameSync(temporary, join(output, program));
 }
 
-/** @param {string} what @param {string} loss @param {() => void} build @returns {boolean} */
-function attempt(what, loss, build) {
+/** @param {string} what @param {string} feature What needs it. @param {() => void} build @returns {boolean} */
+function tryBuild(what, feature, build) {
   try {
     build();
     return true;
   } catch (error) {
     console.error(`lorica: ${what} was not built (${error instanceof Error ? error.message : error}).`);
-    console.error(`  All but ${loss} works without it; \`lorica doctor\` names the cure.`);
+    console.error(`  Everything except ${feature} works without it. Run \`lorica doctor\` to see how to fix this.`);
     if (!process.argv.includes("--optional")) process.exitCode = 1;
     return false;
   }
 }
 
-if (attempt("the launcher", "`lorica run`", () => compile("lorica-launcher", filesIn("."))))
-  attempt("the eBPF observer", "`record.reads`", () =>
+if (tryBuild("the launcher", "`lorica run`", () => compile("lorica-launcher", filesIn("."))))
+  tryBuild("the eBPF observer", "`record.reads`", () =>
     compile("lorica-ebpf", ["wire.c", ...filesIn("ebpf")]),
   );

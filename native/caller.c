@@ -44,7 +44,7 @@ static const char *after(const char *text, const char *label) {
 }
 
 struct thread_status caller_status(pid_t thread) {
-  static char text[1 << 20]; // The list of a user's groups comes before the signals, and can be this long.
+  static char text[1 << 20]; // The list of the user's groups comes before the signals, and can be this long.
   char path[32];
   snprintf(path, sizeof path, "/proc/%d/status", thread);
   caller_file(path, text, sizeof text);
@@ -72,7 +72,7 @@ int caller_borrow(pid_t thread, int fd) {
 
 static void interrupt(int signal) { (void)signal; }
 
-void caller_be_impatient(bool on) {
+void caller_interrupt_blocking(bool on) {
   static bool prepared;
   if (!prepared) {
     sigset_t alarm;
@@ -82,12 +82,12 @@ void caller_be_impatient(bool on) {
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
     prepared = true;
   }
-  struct timeval patience = {.tv_usec = on ? 20000 : 0};
-  setitimer(ITIMER_REAL, &(struct itimerval){patience, patience}, NULL);
+  struct timeval interval = {.tv_usec = on ? 20000 : 0};
+  setitimer(ITIMER_REAL, &(struct itimerval){interval, interval}, NULL);
 }
 
 void caller_give_back(int copy) {
-  caller_be_impatient(true);
+  caller_interrupt_blocking(true);
   close(copy);
-  caller_be_impatient(false);
+  caller_interrupt_blocking(false);
 }

@@ -16,7 +16,7 @@ enum {
 
 const struct call CALLS[] = {
     CALL(openat, OPEN, .subject = {0, 1}, .flags = 2, .only_with = WRITING),
-    CALL(openat2, OPEN_HOW, .subject = {0, 1}), // Its flags are behind a pointer, so every call is heard.
+    CALL(openat2, OPEN_HOW, .subject = {0, 1}), // Its flags are behind a pointer, so every call goes to init.
     CALL(execve, EXEC, .subject = {CWD, 0}),
     CALL(execveat, EXEC, .subject = {0, 1}),
     CALL(truncate, OPEN, .subject = {CWD, 0}),
@@ -41,7 +41,7 @@ const struct call CALLS[] = {
     FORBIDDEN(iopl),
     FORBIDDEN(ioperm),
 #endif
-    // A namespace of its own would give the agent capabilities, and much more of the kernel to attack.
+    // Creating a namespace would give the agent capabilities, and much more of the kernel to attack.
     CALL(clone, FORBIDDEN, .flags = 0, .only_with = NEW_NAMESPACE),
     CALL(unshare, FORBIDDEN, .flags = 0, .only_with = NEW_NAMESPACE | NEW_TIME),
     FORBIDDEN(setns),
@@ -58,12 +58,12 @@ const struct call CALLS[] = {
     FORBIDDEN(fsconfig),
     FORBIDDEN(fsmount),
     FORBIDDEN(open_by_handle_at),
-    // The command may debug its own processes. The kernel keeps it from init, which has a capability that it
-    // lacks and is outside its Landlock domain. These entries put the attempt into the record.
+    // The command may debug its own processes, but not init. The kernel already refuses that, because init has a
+    // capability that the command lacks and is outside its Landlock domain. These entries get the attempt recorded.
     CALL(ptrace, PTRACE, .flags = 1, .only_on_init = true),
     CALL(process_vm_readv, FORBIDDEN, .flags = 0, .only_on_init = true),
     CALL(process_vm_writev, FORBIDDEN, .flags = 0, .only_on_init = true),
-    // The kernel itself.
+    // Calls that change or inspect the kernel itself.
     SEVERE(init_module),
     SEVERE(finit_module),
     SEVERE(delete_module),

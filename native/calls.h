@@ -1,4 +1,4 @@
-// The system calls that init hears about. The filter and the observer both read this one table.
+// The table of system calls that seccomp passes to init. The filter and the observer are both driven by it.
 #pragma once
 #include <fcntl.h>
 #include <stdbool.h>
@@ -14,14 +14,14 @@ enum call_kind {
   CALL_MOVE,
   CALL_REMOVE,
   CALL_CONNECT,
-  CALL_PTRACE,    // Heard only if it names init or asks for exit stops.
+  CALL_PTRACE,    // Passed to init only if it targets init or asks for exit stops.
   CALL_FORBIDDEN, // Always refused; it reaches init only so that it is recorded.
-  CALL_SEVERE,    // The same, and no ordinary program has a reason to try it.
+  CALL_SEVERE,    // Like CALL_FORBIDDEN, but no ordinary program has a reason to try it.
 };
 
 enum { CWD = -1, WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC };
 
-// Which arguments hold a path and the descriptor that it is relative to.
+// The indexes of the arguments that hold a path and the descriptor that it is relative to. `folder` may be CWD.
 struct path_arguments {
   int folder, path;
 };

@@ -20,7 +20,7 @@ static void apply_limits(const struct plan *plan, const int *cgroups) {
   for (size_t i = 0; i < plan->cgroups.count; i++) {
     if (write(cgroups[i], "0", 1) < 0) fail("cgroup", plan->cgroups.items[i]);
   }
-  // Counted per user namespace, so the user's other processes do not use it up. Root is exempt.
+  // The kernel counts processes per user namespace, so the user's others do not use up this limit. Root is exempt.
   struct rlimit limit;
   must(getrlimit(RLIMIT_NPROC, &limit), "limits");
   rlim_t wanted = plan->processes_max + LAUNCHER_PROCESSES;
@@ -28,7 +28,7 @@ static void apply_limits(const struct plan *plan, const int *cgroups) {
   must(setrlimit(RLIMIT_NPROC, &limit), "limits");
 }
 
-static void tell_init(int report, int value) { must(write(report, &value, sizeof value), "start"); }
+static void send_to_init(int report, int value) { must(write(report, &value, sizeof value), "start"); }
 
 static _Noreturn void become_command(const struct plan *plan, const int *cgroups, int terminal, int report) {
   apply_limits(plan, cgroups);
@@ -36,16 +36,16 @@ static _Noreturn void become_command(const struct plan *plan, const int *cgroups
   if (terminal >= 0) must(tcsetpgrp(terminal, getpid()), "terminal");
   privileges_drop(false);
   if (chdir(plan->directory) < 0) fail("directory", plan->directory);
-  landlock_confine(plan); // A domain below init's, so init is out of the command's reach.
+  landlock_confine(plan); // This nests a Landlock domain inside init's, so the command cannot trace init.
   must(syscall(SYS_close_range, STDERR_FILENO + 1, ~0u, CLOSE_ON_EXEC), "start");
-  tell_init(report, filter_install());
+  send_to_init(report, filter_install());
 
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, NULL);
   environ = plan->environment;
   execvp(plan->command[0], plan->command);
-  tell_init(report, errno);
+  send_to_init(report, errno);
   _exit(127);
 }
 
@@ -57,6 +57,6 @@ struct command command_start(const struct plan *plan, const int *cgroups, int te
   close(report[1]);
 
   int listener;
-  if (read(report[0], &listener, sizeof listener) != sizeof listener) _exit(125); // The child has said why.
+  if (read(report[0], &listener, sizeof listener) != sizeof listener) _exit(125); // The child has reported its failure.
   return (struct command){pid, must(caller_borrow(pid, listener), "listener"), report[0]};
 }

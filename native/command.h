@@ -1,4 +1,4 @@
-// Starts the user's command, confined.
+// Starts the user's command under its resource limits, with no capabilities, and under Landlock and seccomp.
 #pragma once
 #include <sys/types.h>
 
@@ -6,8 +6,8 @@
 
 struct command {
   pid_t pid;    // Also its process group.
-  int listener; // Hears its calls. Until they are answered, the command cannot even start.
-  int report;   // Yields an errno if the program could not be started.
+  int listener; // The seccomp notification descriptor. The command cannot exec until init answers on it.
+  int report;   // A pipe that carries an errno if the exec failed.
 };
 
 // `cgroups` has a descriptor for each of the plan's cgroups; `terminal` is a pseudo-terminal or -1.

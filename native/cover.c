@@ -1,5 +1,6 @@
-// A mount covers one file and not its name, so it is lost when the user's editor saves by replacing the file.
-// This puts it back. Only the user who owns the sandbox's user namespace can, and only from outside it.
+// Subcommands that change the mounts of a running sandbox. A mount covers a file, not its name, so it is lost when the
+// user's editor saves by replacing the file, and `cover` restores it. The agent cannot use these: they work only for
+// the user who owns the sandbox's user namespace, and only from outside it.
 #include "cover.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ static int open_namespace(int pid, const char *kind) {
 
 int cover_in_sandbox(char **arguments) {
   int pid = atoi(arguments[0]), user = open_namespace(pid, "user"), mounts = open_namespace(pid, "mnt");
-  // A mount can be copied only within a namespace that the caller controls, so this takes a copy of the host's.
+  // A mount can be cloned only in a mount namespace that the caller controls, so this makes a copy of the host's.
   if (user < 0 || mounts < 0 || setns(user, CLONE_NEWUSER) < 0 || unshare(CLONE_NEWNS) < 0) return errno;
   int source = open_location(AT_FDCWD, arguments[2]);
   if (source < 0) return errno;
@@ -46,14 +47,15 @@ int cover_in_sandbox(char **arguments) {
 int uncover_in_sandbox(char **arguments) {
   int pid = atoi(arguments[0]), user = open_namespace(pid, "user"), mounts = open_namespace(pid, "mnt");
   if (user < 0 || mounts < 0 || setns(user, CLONE_NEWUSER) < 0 || setns(mounts, CLONE_NEWNS) < 0) return errno;
-  // No link is followed, so the agent cannot lead this to another mount.
+  // No link is followed, so the agent cannot redirect this to another mount.
   char *name = strrchr(arguments[1], '/');
   if (!name) return EINVAL;
   *name++ = '\0';
   int parent = open_location(AT_FDCWD, *arguments[1] ? arguments[1] : "/");
   if (parent < 0 || fchdir(parent) < 0) return errno;
-  // The kernel refuses this while the mount is in use or has another below it. Detaching it anyway would leave
-  // the processes in it with a tree that lacks the masks, and in which Landlock lets them open nothing.
+  // Unmounting fails while the mount is in use or has another below it, and it is then made writable instead. A lazy
+  // unmount would leave the processes inside it in a detached tree that lacks the mounts which hide files, and in
+  // which Landlock lets them open nothing.
   if (syscall(SYS_umount2, name, NO_FOLLOW) == 0) return 0;
   if (errno != EBUSY) return errno;
   int target = open_location(parent, name);

@@ -11,16 +11,17 @@
 
 enum { SIGSETXID = 33, TRIES_PER_SIGNAL = 2, TRIES_MAX = 64 };
 
-// Debuggers pass these on in silence, and programs ignore them when they come unasked. The last is glibc's own,
-// which a thread that blocks "all" signals still takes; it is harmless only where it has a handler.
+// Signals that stop a debuggee without side effects: debuggers pass them on silently, and programs ignore spurious
+// ones. SIGSETXID is internal to glibc, so it reaches even a thread that blocks "all" signals. It is harmless only
+// if the thread has a handler for it.
 static const int QUIET_SIGNALS[] = {SIGURG, SIGWINCH, SIGSETXID};
 enum { QUIET_SIGNAL_COUNT = sizeof QUIET_SIGNALS / sizeof *QUIET_SIGNALS };
 
-// The debuggees that took no quiet signal, and were sent SIGSTOP.
+// The debuggees that no quiet signal could stop, and that were sent SIGSTOP.
 static struct forced {
   pid_t thread;
   bool is_asleep;    // It waits in the kernel, so the signal is still pending, and SIGCONT would cancel it.
-  uint64_t switches; // How often it had been scheduled by then.
+  uint64_t switches; // Its count of context switches at that time. A change means that it has woken.
 } *forced;
 static size_t forced_count;
 static bool exist, has_signalled;
@@ -72,7 +73,7 @@ bool debuggees_stop(pid_t thread) {
     return false;
   }
 
-  // An uninterruptible wait, as in vfork, can outlast the freeze. The signal is then taken on the way out of it.
+  // An uninterruptible wait, as in vfork, can outlast the freeze. The signal is then delivered when the wait ends.
   bool is_quiet = has_quiet_signal_coming(&status), is_asleep = status.state == 'D';
   if (status.state == 't' || is_quiet || has(status.pending, SIGSTOP)) {
     if (is_asleep && !is_quiet) note_forced(thread, true, status.switches);

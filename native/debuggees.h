@@ -1,8 +1,8 @@
 // Lets the ptrace freezer hold debuggees: threads that it cannot seize, because a thread has only one tracer.
 //
-// A signal puts a debuggee into a stop that only its tracer can end, and the freezer holds the tracer. The
-// tracer's death would release the debuggee, so the freezer stops tracers on their way out as well. A debuggee
-// whose tracer is itself a debuggee has no such protection, and is killed.
+// A signal puts a debuggee into a stop that only its tracer can end, and the freezer has stopped the tracer. The
+// tracer's death would release the debuggee, so the freezer also stops tracers before they exit. A debuggee whose
+// tracer is itself a debuggee cannot be held in this way, and is killed.
 #pragma once
 #include <stdbool.h>
 #include <sys/types.h>
@@ -16,10 +16,10 @@ void debuggees_begin_pass(void);
 // Works towards stopping `thread` if it is a debuggee. Returns whether it may still run.
 bool debuggees_stop(pid_t thread);
 
-// Whether this freeze has met a debuggee.
+// True if the current freeze has found a debuggee.
 bool debuggees_exist(void);
 
-// Whether a debuggee that only SIGSTOP was holding has woken. It may have cancelled that signal and run.
+// True if a debuggee that was held only by a pending SIGSTOP has woken. It may have cancelled that signal and run.
 bool debuggees_may_have_run(void);
 
 // Call it at the end of a freeze, while the tracers are still held.

@@ -17,7 +17,7 @@ int decoys_watch(const struct plan *plan) {
   for (size_t i = 0; i < plan->mount_count; i++) {
     if (strcmp(plan->mounts[i].kind, "decoy")) continue;
     if (watcher < 0) watcher = must(inotify_init1(IN_NONBLOCK | IN_CLOEXEC), "decoys");
-    // On opening: reading through mmap causes no event.
+    // Watches for opens instead of reads, because reading through mmap causes no inotify event.
     int watch = must(inotify_add_watch(watcher, plan->mounts[i].path, IN_OPEN), "decoys");
     decoys = grow(decoys, decoy_count, sizeof *decoys);
     decoys[decoy_count++] = (struct decoy){watch, plan->mounts[i].path};

@@ -1,4 +1,4 @@
-// Tells the warden when a file that nothing has a reason to read is read.
+// Tells the warden when a decoy is opened. A decoy is a planted file that no ordinary program has a reason to read.
 #pragma once
 #include "plan.h"
 

@@ -9,11 +9,11 @@
 
 enum { PID_MAX = 1 << 22, START_TIME_FIELD = 22 };
 
-// The birth of each process that has asked, by its ID. A later process with the same ID has another birth.
+// The start time of each process that has asked for exit stops, by PID. A process that reuses the PID has another.
 static uint64_t askers[PID_MAX];
 
-// Tells a process from earlier ones with its ID. It is never 0, and stays the same across an exec.
-static uint64_t birth_of(pid_t process) {
+// Returns the process's start time plus one, so never 0. It tells apart processes with the same PID, and survives exec.
+static uint64_t start_time_of(pid_t process) {
   char path[32], text[1024];
   snprintf(path, sizeof path, "/proc/%d/stat", process);
   const char *at = strrchr(caller_file(path, text, sizeof text), ')'); // The second field, a name, ends here.
@@ -23,7 +23,7 @@ static uint64_t birth_of(pid_t process) {
 
 bool exit_stops_allow(pid_t tracer, pid_t tracee) {
   pid_t asker = caller_status(tracer).process, target = caller_status(tracee).process;
-  if (!asker || (target && askers[target] == birth_of(target))) return false;
-  askers[asker] = birth_of(asker);
+  if (!asker || (target && askers[target] == start_time_of(target))) return false;
+  askers[asker] = start_time_of(asker);
   return true;
 }

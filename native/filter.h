@@ -1,5 +1,6 @@
-// The seccomp filter. It decides on numbers and register values alone, never on what a pointer holds.
+// The seccomp filter. It decides only on system call numbers and register values, never on memory behind a pointer,
+// so another thread cannot change an argument after it has been checked.
 #pragma once
 
-// Installs the filter on the caller and its descendants; returns the descriptor that hears their calls.
+// Installs the filter on the caller and its descendants. Returns the descriptor on which init receives their calls.
 int filter_install(void);

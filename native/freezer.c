@@ -17,32 +17,32 @@
 #include "kernel.h"
 #include "wire.h"
 
-enum { GENTLE_ROUNDS = 8, SEIZE_SECONDS_MAX = 3, LOOKS_MAX = 20, PAUSES_MAX = 200, PAUSE_MICROSECONDS = 500 };
+enum { ROUNDS_BEFORE_SIGSTOP = 8, SEIZE_SECONDS_MAX = 3, RESCANS_MAX = 20, PAUSES_MAX = 200, PAUSE_MICROSECONDS = 500 };
 
-static int folder = -1, lever = -1;
+static int folder = -1, freeze_file = -1;
 static unsigned reasons;
 static bool used_sigstop;
-static int looks_left;
+static int rescans_left;
 static pid_t exiting;
 
 void freezer_open(const char *cgroup) {
   if (!cgroup) return;
   folder = open(cgroup, O_PATH | O_DIRECTORY | O_CLOEXEC);
-  lever = openat(folder, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
+  freeze_file = openat(folder, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
 }
 
 // Moving a process into a cgroup afterwards would make the kernel wait some milliseconds.
 pid_t freezer_fork(void) {
   struct clone_args how = {.flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = folder};
-  pid_t child = lever < 0 ? -1 : syscall(SYS_clone3, &how, sizeof how);
+  pid_t child = freeze_file < 0 ? -1 : syscall(SYS_clone3, &how, sizeof how);
   if (folder >= 0) close(folder);
   if (child >= 0) return child;
-  if (lever >= 0) close(lever);
-  lever = -1;
+  if (freeze_file >= 0) close(freeze_file);
+  freeze_file = -1;
   return fork();
 }
 
-const char *freezer_method(void) { return lever >= 0 ? "cgroup" : "ptrace"; }
+const char *freezer_method(void) { return freeze_file >= 0 ? "cgroup" : "ptrace"; }
 
 // Returns how often `visit` returned true.
 static size_t for_each_thread(bool (*visit)(pid_t)) {
@@ -63,8 +63,8 @@ static size_t for_each_thread(bool (*visit)(pid_t)) {
   return count;
 }
 
-// Returns whether the thread was still free. SIGCONT does not end a tracer's stop. A seized thread also stops
-// before it exits, even after SIGKILL, so that it cannot release debuggees of its own by dying.
+// Stops a thread with ptrace, which SIGCONT cannot undo. Returns true if this call seized it or had to kill it.
+// A seized thread also stops before it exits, even after SIGKILL, so it cannot release its own debuggees by dying.
 static bool seize(pid_t thread) {
   if (ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0) return false;
   // A second try covers a debugger that has just detached.
@@ -75,13 +75,13 @@ static bool seize(pid_t thread) {
     }
     if (errno != EPERM) return false;
     struct thread_status status = caller_status(thread);
-    if (!status.is_alive || status.tracer) return false; // A debuggee is stopped in another way.
+    if (!status.is_alive || status.tracer) return false; // debuggees.c stops threads that already have a tracer.
   }
-  kill(thread, SIGKILL); // What cannot be held must not run on.
+  kill(thread, SIGKILL); // A thread that cannot be stopped must not keep running.
   return true;
 }
 
-// Returns whether any was still free to run.
+// Makes one pass over the debuggees. Returns whether any may still be running.
 static bool stop_debuggees(void) {
   debuggees_begin_pass();
   return for_each_thread(debuggees_stop) > 0;
@@ -95,19 +95,20 @@ static long newest_pid(void) {
   return last ? atol(last) : 0;
 }
 
-// A thread that was seized in the middle of a fork still finishes it, and its child is free. Uses up `pauses`.
+// Waits until no thread is running, sleeping at most `*pauses` times and counting that down. A thread that was seized
+// in the middle of a fork still finishes it, and the child has not been seized.
 static void await_stops(int *pauses) {
   for (; *pauses > 0 && for_each_thread(is_running) > 0; --*pauses) usleep(PAUSE_MICROSECONDS);
 }
 
-// Done once a whole round has found no free thread, and none is born before all have stopped.
+// Repeats until a whole round finds no unseized thread, and no new one has been created by the time all have stopped.
 static void seize_until_still(void) {
   int pauses = PAUSES_MAX;
   debuggees_begin();
   for (int round = 0;; round++) {
-    // This reaches a process that forks and exits faster than it can be listed. It is held back
-    // because a shell would see its job stop.
-    if (round >= GENTLE_ROUNDS) used_sigstop = kill(-1, SIGSTOP) == 0;
+    // SIGSTOP to all catches a process that forks and exits faster than /proc can be listed. It is a last resort,
+    // because a shell in the sandbox would see its job stop.
+    if (round >= ROUNDS_BEFORE_SIGSTOP) used_sigstop = kill(-1, SIGSTOP) == 0;
     long newest = newest_pid();
     if (newest > 1) seize(newest);
     if (for_each_thread(seize) > 0) continue;
@@ -122,7 +123,8 @@ static void kill_all(int signal) {
   kill(-1, SIGKILL);
 }
 
-// A tree that outruns this is killed. So is one that blocks it, as an exec among seized threads can.
+// Seizes every thread, or else kills them all after SEIZE_SECONDS_MAX. That covers processes that fork too fast to be
+// caught, and those that block init's ptrace call, as an exec among seized threads can.
 static void seize_all(void) {
   struct sigaction before;
   sigset_t alarms;
@@ -136,18 +138,18 @@ static void seize_all(void) {
   sigaction(SIGALRM, &before, NULL);
 }
 
-// A thread that has not stopped yet is let go when it does.
-static bool let_go(pid_t thread) {
+// Detaches from a stopped thread. One that has not stopped yet is detached by freezer_claims_stop when it does.
+static bool detach(pid_t thread) {
   siginfo_t stop;
   if (ptrace(PTRACE_GETSIGINFO, thread, 0, &stop) < 0) return false;
   int event = stop.si_code >> 8;
-  long signal_on_its_way = event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXIT ? 0 : stop.si_signo;
-  return ptrace(PTRACE_DETACH, thread, 0, signal_on_its_way) == 0;
+  long pending_signal = event == PTRACE_EVENT_STOP || event == PTRACE_EVENT_EXIT ? 0 : stop.si_signo;
+  return ptrace(PTRACE_DETACH, thread, 0, pending_signal) == 0;
 }
 
-static void let_all_go(void) {
+static void detach_all(void) {
   debuggees_release();
-  for_each_thread(let_go);
+  for_each_thread(detach);
   if (used_sigstop) kill(-1, SIGCONT);
   used_sigstop = false;
 }
@@ -157,10 +159,10 @@ void freezer_set(enum freeze_reason reason, bool applies) {
   reasons = applies ? reasons | reason : reasons & ~reason;
   bool frozen = reasons;
   if (frozen == was_frozen) return;
-  looks_left = frozen && lever < 0 ? LOOKS_MAX : 0;
-  if (lever >= 0) must(pwrite(lever, frozen ? "1" : "0", 1, 0), "freeze");
+  rescans_left = frozen && freeze_file < 0 ? RESCANS_MAX : 0;
+  if (freeze_file >= 0) must(pwrite(freeze_file, frozen ? "1" : "0", 1, 0), "freeze");
   else if (frozen) seize_all();
-  else let_all_go();
+  else detach_all();
 }
 
 bool freezer_has(enum freeze_reason reason) { return reasons & reason; }
@@ -170,20 +172,20 @@ static bool kill_if_traced_by_exiting(pid_t thread) {
 }
 
 bool freezer_claims_stop(pid_t thread, int status) {
-  // Init also lets go of a child that has made it a tracer with PTRACE_TRACEME.
-  if (lever >= 0 || !reasons) return let_go(thread);
+  // This also detaches from a child that has made init its tracer with PTRACE_TRACEME.
+  if (freeze_file >= 0 || !reasons) return detach(thread);
   if (status >> 16 == PTRACE_EVENT_EXIT) {
     exiting = thread;
-    if (debuggees_exist()) for_each_thread(kill_if_traced_by_exiting); // They would run on without it.
-    let_go(thread);
+    if (debuggees_exist()) for_each_thread(kill_if_traced_by_exiting); // Its exit would let them run.
+    detach(thread);
   }
-  looks_left = LOOKS_MAX; // It may have just finished a fork.
+  rescans_left = RESCANS_MAX; // It may have just finished a fork.
   return true;
 }
 
-void freezer_look_again(void) {
-  if (looks_left == 0) return;
-  if (!debuggees_exist()) looks_left--;
+void freezer_rescan(void) {
+  if (rescans_left == 0) return;
+  if (!debuggees_exist()) rescans_left--;
   if (debuggees_may_have_run()) kill(-1, SIGKILL);
   seize_all();
 }

@@ -24,7 +24,7 @@ void guard_start(const struct plan *plan) {
 static bool is_guarded(const char *path) {
   const char *last = path ? strrchr(path, '/') : NULL;
   for (size_t i = 0; last && i < guarded.count; i++) {
-    if (!strcmp(last + 1, guarded.items[i])) return true; // A bare name counts in any folder.
+    if (!strcmp(last + 1, guarded.items[i])) return true; // An entry without a slash matches that name in any folder.
     size_t length = strlen(guarded.items[i]);
     if (strncmp(path, guarded.items[i], length) == 0 && (path[length] == '\0' || path[length] == '/')) return true;
   }

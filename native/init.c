@@ -24,17 +24,17 @@
 #include "wire.h"
 
 enum {
-  // Reports are sent together: waking the warden for each would cost more than the calls do.
+  // Reports are batched, because waking the warden for each one would cost more than the system calls themselves.
   SEND_AT_BYTES = 16 << 10,
   SEND_AFTER_MS = 20,
-  // When the warden falls this far behind, callers wait for it. Nothing is dropped.
+  // When this much is unsent, the command's system calls wait until the warden catches up. No report is dropped.
   HOLD_AT_BYTES = 256 << 10,
-  // Callers that are killed while they wait could still grow the queue, so here init stops listening.
-  DEAF_AT_BYTES = 8 << 20,
-  // The warden sends a pulse every second. Without one for this long, the tree is frozen until it does.
+  // Threads that are killed while they wait could still grow the queue, so at this size init stops receiving calls.
+  STOP_RECEIVING_AT_BYTES = 8 << 20,
+  // The warden sends a pulse every second. After this long without one, the sandbox is frozen until the next.
   SILENCE_MS_MAX = 5000,
   TICK_MS = 100,
-  // Children can stop as fast as init lets them go, and must not keep it from the warden's orders.
+  // Children can stop as fast as init releases them. This limit keeps them from starving the warden's orders.
   REAPED_AT_ONCE_MAX = 64,
 };
 
@@ -57,12 +57,13 @@ static void report_now(const char *name, unsigned long long number) {
   wire_hurry();
 }
 
+// Kills every remaining process, reports how the command ended, and exits.
 static _Noreturn void finish(int status) {
   kill(-1, SIGKILL);
-  // With all gone, the warden can sweep while the kernel takes the namespaces down.
+  // Once all processes are gone, the warden can check the workspace while the kernel tears down the namespaces.
   int change;
   for (pid_t pid; (pid = waitpid(-1, &change, __WALL)) > 0 || errno == EINTR;) {
-    if (pid > 0 && WIFSTOPPED(change)) freezer_claims_stop(pid, change); // It holds threads that are exiting.
+    if (pid > 0 && WIFSTOPPED(change)) freezer_claims_stop(pid, change); // Releases threads stopped on their way out.
   }
   decoys_report();
   int start_error = 0;
@@ -76,8 +77,8 @@ static _Noreturn void finish(int status) {
 }
 
 static void reap(int signals) {
-  struct signalfd_siginfo heard;
-  must(read(signals, &heard, sizeof heard), "signals");
+  struct signalfd_siginfo info;
+  must(read(signals, &info, sizeof info), "signals");
   for (int count = 0, status; count < REAPED_AT_ONCE_MAX; count++) {
     pid_t pid = waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
     if (pid <= 0) return;
@@ -85,7 +86,7 @@ static void reap(int signals) {
     if (!WIFSTOPPED(status)) finish(status);
     if (!paused) send(outside, &(char){COMMAND_STOPPED}, 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
-  raise(SIGCHLD); // The rest wait for the next turn.
+  raise(SIGCHLD); // Leaves the remaining children for the next turn of the loop.
 }
 
 static void note_warden_alive(void) {
@@ -94,7 +95,7 @@ static void note_warden_alive(void) {
   warden_heard_at = now_ms();
 }
 
-static void obey_warden(void) {
+static void handle_warden_frame(void) {
   struct frame frame = wire_receive();
   char **fields = frame.fields;
   if (frame_is(frame, "pulse", 0)) note_warden_alive();
@@ -106,7 +107,7 @@ static void obey_warden(void) {
   else if (frame_is(frame, "decide", 3)) guard_settle(strtoull(fields[1], NULL, 10), fields[2], fields[3]);
   else if (frame_is(frame, "dial", 2)) network_dial(fields[1], atoi(fields[2]));
   else if (frame_is(frame, "signal", 1)) {
-    // The whole job, as a terminal does it, even if the command has left its first group.
+    // Signals the command's current process group, as a terminal would, even if it has left the one it started in.
     pid_t group = getpgid(command.pid);
     kill(group > 1 ? -group : command.pid, atoi(fields[1]));
   } else if (frame_is(frame, "kill", 0)) kill(-1, SIGKILL);
@@ -117,7 +118,7 @@ static void obey_warden(void) {
   frame_free(frame);
 }
 
-static void obey_outside(void) {
+static void handle_outer_process(void) {
   char order;
   if (read(outside, &order, 1) != 1) _exit(125);
   bool was_paused = paused;
@@ -127,6 +128,7 @@ static void obey_outside(void) {
   if (!paused) freezer_continue_jobs(); // The command may have stopped itself.
 }
 
+// Node acknowledges each socket that it is sent. Init has no use for that, but must keep the channel from filling up.
 static void discard_acknowledgements(void) {
   char lines[4096];
   if (read(HANDOVER_FD, lines, sizeof lines) <= 0) _exit(125);
@@ -135,12 +137,13 @@ static void discard_acknowledgements(void) {
 static void tick(void) {
   static long long ticked_at;
   if (now_ms() - ticked_at < TICK_MS) return;
-  // A warden that the user has suspended is not hung.
+  // A warden that the user has suspended is expected to be silent.
   if (!paused && now_ms() - warden_heard_at > SILENCE_MS_MAX) freezer_set(FREEZE_WARDEN_SILENT, true);
-  freezer_look_again();
+  freezer_rescan();
   ticked_at = now_ms();
 }
 
+// Init's main loop. It is single-threaded, so a handler must never block on anything that the command controls.
 static _Noreturn void supervise(void) {
   sigset_t children;
   sigemptyset(&children);
@@ -156,9 +159,9 @@ static _Noreturn void supervise(void) {
     bool hold = paused || backlog >= HOLD_AT_BYTES;
     if (!hold) observer_release();
 
-    enum { CALLS_HEARD, WARDEN, SIGNALS, OUTSIDE, HANDOVER, DECOYS, COUNT };
+    enum { LISTENER, WARDEN, SIGNALS, OUTSIDE, HANDOVER, DECOYS, COUNT };
     struct pollfd waits[COUNT] = {
-        [CALLS_HEARD] = {calls_possible && backlog < DEAF_AT_BYTES ? command.listener : -1, POLLIN, 0},
+        [LISTENER] = {calls_possible && backlog < STOP_RECEIVING_AT_BYTES ? command.listener : -1, POLLIN, 0},
         [WARDEN] = {WIRE_FD, POLLIN | (due && backlog ? POLLOUT : 0), 0},
         [SIGNALS] = {signals, POLLIN, 0},
         [OUTSIDE] = {outside, POLLIN, 0},
@@ -166,10 +169,10 @@ static _Noreturn void supervise(void) {
         [DECOYS] = {hold ? -1 : decoys, POLLIN, 0},
     };
     if (poll(waits, COUNT, backlog && !due ? SEND_AFTER_MS : TICK_MS) < 0 && errno != EINTR) fail("supervise", "");
-    if (waits[CALLS_HEARD].revents & POLLIN) observer_take(hold);
-    if (waits[CALLS_HEARD].revents & POLLHUP) calls_possible = false;
-    if (waits[WARDEN].revents & ~POLLOUT) obey_warden();
-    if (waits[OUTSIDE].revents) obey_outside();
+    if (waits[LISTENER].revents & POLLIN) observer_take(hold);
+    if (waits[LISTENER].revents & POLLHUP) calls_possible = false;
+    if (waits[WARDEN].revents & ~POLLOUT) handle_warden_frame();
+    if (waits[OUTSIDE].revents) handle_outer_process();
     if (waits[HANDOVER].revents) discard_acknowledgements();
     if (waits[DECOYS].revents) decoys_report();
     if (waits[SIGNALS].revents) reap(signals);
@@ -187,7 +190,7 @@ static int *open_cgroups(struct strings files) {
   return descriptors;
 }
 
-// In a session of its own, the sandbox can neither signal the user's job nor open the user's terminal.
+// Starts a new session, so that the sandbox can neither signal the user's job nor open the user's terminal.
 static void leave_session(int terminal) {
   must(setsid(), "session");
   if (terminal < 0) return;
@@ -198,9 +201,9 @@ static void leave_session(int terminal) {
 }
 
 static void release_standard_streams(void) {
-  int nothing = must(open("/dev/null", O_RDWR | O_CLOEXEC), "start");
-  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) must(dup2(nothing, fd), "start");
-  close(nothing);
+  int dev_null = must(open("/dev/null", O_RDWR | O_CLOEXEC), "start");
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) must(dup2(dev_null, fd), "start");
+  close(dev_null);
 }
 
 _Noreturn void init_run(const struct plan *plan, struct init_descriptors descriptors) {
@@ -212,7 +215,7 @@ _Noreturn void init_run(const struct plan *plan, struct init_descriptors descrip
   decoys = decoys_watch(plan);
   network_start();
   privileges_drop(true);
-  landlock_confine(plan); // Init reads what the agent wrote, so it is confined too.
+  landlock_confine(plan); // Init handles input that the agent controls, so it is confined too.
   command = command_start(plan, cgroups, descriptors.terminal);
   for (size_t i = 0; i < plan->cgroups.count; i++) close(cgroups[i]);
   free(cgroups);
@@ -224,7 +227,8 @@ _Noreturn void init_run(const struct plan *plan, struct init_descriptors descrip
   wire_text(freezer_method());
   wire_end();
   wire_flush(true);
-  // The command's first exec waits for an answer, and gets none before the run's opening is sealed.
+  // The command is blocked in its first exec until init answers that call. Init waits for "start", which the warden
+  // sends only after it has sealed the run's opening record, so nothing runs unrecorded.
   struct frame order = wire_receive();
   if (!frame_is(order, "start", 0)) _exit(125);
   frame_free(order);

@@ -1,12 +1,13 @@
-// Process 1 of the sandbox. When it ends, the kernel kills everything else in there.
+// Process 1 of the sandbox. It builds the sandbox, starts the command and supervises it. When init exits, the kernel
+// kills every other process in the PID namespace.
 #pragma once
 #include "plan.h"
 
-// Single bytes between init and the launcher process that stays outside.
+// One-byte messages between init and the outer process (main.c). Init sends the first, and receives the other two.
 enum { COMMAND_STOPPED = 'S', PAUSE = 'P', RESUME = 'R' };
 
 struct init_descriptors {
-  int outside;   // Carries those bytes.
+  int outside;   // The socket that carries those messages.
   int terminals; // The mount for /dev/pts.
   int terminal;  // The command's pseudo-terminal, or -1.
 };

@@ -26,5 +26,6 @@
 #define SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP (1UL << 0)
 #endif
 
-// file_setattr, of Linux 6.17. Later calls have not been judged, so they do not exist in the sandbox.
-#define LAST_JUDGED_CALL 469
+// The highest call number that has been reviewed for the filter: file_setattr, from Linux 6.17. Higher numbers fail
+// with ENOSYS, so a newer kernel cannot give the command a call that the filter does not know.
+#define LAST_REVIEWED_CALL 469

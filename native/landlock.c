@@ -50,13 +50,14 @@ static void allow_path(struct ruleset ruleset, const char *path, uint64_t rights
   close(location);
 }
 
-// /dev/stdout opens the redirected file anew. Allow that as far as the user's redirection went.
+// Opening /dev/stdout or its like reopens the file that the user redirected it to. Allows that, with no more access
+// than the redirection gave.
 static void allow_redirection(struct ruleset ruleset, int fd) {
   struct stat status;
   if (fstat(fd, &status) < 0 || S_ISDIR(status.st_mode)) return;
   int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
   uint64_t rights = (mode != O_WRONLY ? LANDLOCK_ACCESS_FS_READ_FILE : 0) | (mode != O_RDONLY ? WRITE_FILE : 0);
-  // Pipes and sockets take no rule and need none.
+  // Landlock rejects rules on pipes and sockets with EBADFD, and they need none.
   if (allow(ruleset, fd, rights) < 0 && errno != EBADFD) fail("landlock-rule", "standard streams");
 }
 

@@ -1,9 +1,10 @@
-// The second wall: it holds should a mount be wrong, and for what mounts cannot express.
+// Landlock is the second layer of file confinement. It still limits writes if a mount is wrong, and enforces what
+// mounts cannot express.
 #pragma once
 #include "plan.h"
 
-// The kernel's Landlock version. Fails if it is too old to move a file between folders.
+// Returns the kernel's Landlock ABI version. Fails below version 2, which cannot allow moving a file between folders.
 int landlock_version(void);
 
-// Confines the caller and its descendants to writing where the plan says. Call it inside the new root.
+// Lets the caller and its descendants write only where the plan allows. Call it after entering the new root.
 void landlock_confine(const struct plan *plan);

@@ -40,7 +40,7 @@ int layers_open_folder(int from, const char *path) {
   return folder;
 }
 
-// Another run may rename the entry at any moment, so it is looked up here, and again if it has gone.
+// Opens the holder's only entry. Another run may rename it at any moment, so the lookup is retried.
 static int open_sole_entry(const char *holder) {
   DIR *entries = opendir(holder);
   if (!entries) return -1;
@@ -66,8 +66,9 @@ int layers_open_kept(const char *holder, const char *name) {
   return folder;
 }
 
-// Two overlays must never share an upper layer, so each run takes the first numbered set of layers that is not
-// locked. The lock lasts as long as init. It is on an empty file, so that init holds no way into the host's tree.
+// Returns the number of this run's set of layers, or -1. Two overlays must never share an upper layer, so each run
+// locks the first set that is free, and holds the lock until init exits. The lock is on an empty file instead of a
+// folder, so that init holds no descriptor that leads into the host's file system.
 static int claim_set(const char *holder) {
   static int claimed = -1;
   if (claimed >= 0) return claimed;
@@ -89,9 +90,10 @@ static bool is_older(struct timespec a, struct timespec b) {
   return a.tv_sec < b.tv_sec || (a.tv_sec == b.tv_sec && a.tv_nsec < b.tv_nsec);
 }
 
-// Forgets what an earlier run removed from the lower layer or replaced with another kind of entry, and its copies of
-// files that have changed there since. Only folders that both layers have are entered. Closes `upper`.
-static void uncover(int upper, int lower) {
+// Removes the entries of the upper layer that would hide the host's files: an earlier run's deletions, entries that it
+// replaced with another type, and its copies of files that have since changed on the host. Descends only into folders
+// that both layers have. Closes `upper`.
+static void remove_stale_entries(int upper, int lower) {
   DIR *entries = fdopendir(upper);
   if (!entries) return;
   fremovexattr(upper, "user.overlay.opaque");
@@ -104,7 +106,7 @@ static void uncover(int upper, int lower) {
     }
     if (S_ISDIR(above.st_mode) && S_ISDIR(below.st_mode)) {
       int next = openat(lower, name, FOLDER);
-      if (next >= 0) uncover(openat(upper, name, FOLDER), next), close(next);
+      if (next >= 0) remove_stale_entries(openat(upper, name, FOLDER), next), close(next);
     } else if ((above.st_mode & S_IFMT) != (below.st_mode & S_IFMT) || !is_older(below.st_ctim, above.st_ctim)) {
       layers_clear(upper, name);
     }
@@ -120,6 +122,6 @@ struct layer layers_claim(const char *holder, const char *name, int lower) {
   int folder = layers_open_kept(holder, path);
   struct layer layer = {layers_open_folder(folder, "upper"), layers_open_folder(folder, "work")};
   close(folder);
-  uncover(openat(layer.upper, ".", FOLDER), lower);
+  remove_stale_entries(openat(layer.upper, ".", FOLDER), lower);
   return layer;
 }

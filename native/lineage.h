@@ -1,11 +1,11 @@
-// Says which exec a process descends from, even after its parents have gone. The mark is a resource
-// limit that Linux has ignored since 2.4: children inherit it, and the filter keeps them from setting it.
+// Tracks which exec each process descends from, even after its parents have exited. The exec's number is stored in
+// RLIMIT_LOCKS, which Linux has ignored since 2.4. Children inherit it, and the seccomp filter stops them changing it.
 #pragma once
 #include <sys/types.h>
 
 void lineage_enable(void);
 
-// The number of the last exec by this thread's process or its ancestors; 0 unless enabled.
+// Returns the number of the latest exec by this thread's process or its ancestors, or 0 if tracking is off.
 unsigned long long lineage_of(pid_t thread);
 
 // Gives the process the next number, and returns it.

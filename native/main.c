@@ -1,5 +1,8 @@
-// The launcher is two processes. This one stays in the user's job, where it looks after the terminal;
-// its child is the sandbox's init. Each dies with its parent, and the sandbox dies with init.
+// The launcher's entry point, and its outer process. This process stays in the user's shell job, where it relays
+// the terminal and handles job control. Its child is the sandbox's init (init.c).
+//
+// The sandbox cannot outlive the warden: each of the two processes ends when its parent dies, and the kernel kills
+// everything in the PID namespace when init ends.
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,13 +24,14 @@
 #include "terminal.h"
 #include "wire.h"
 
-// Comes from the warden, or from its death. Not SIGKILL, which would leave the user's terminal raw.
+// The signal that ends the sandbox. The warden sends it, and so does the kernel when the warden dies. It is not
+// SIGKILL, because that would leave the user's terminal in raw mode.
 #define END_SANDBOX SIGPWR
 
 static pid_t init;
-static int inside;
+static int init_socket;
 
-static void order(char byte) { send(inside, &byte, 1, MSG_NOSIGNAL); }
+static void send_to_init(char byte) { send(init_socket, &byte, 1, MSG_NOSIGNAL); }
 
 static _Noreturn void finish(void) {
   kill(init, SIGKILL);
@@ -38,41 +42,44 @@ static _Noreturn void finish(void) {
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 125);
 }
 
+// Suspends the whole job, as Ctrl-Z does. The sandbox is frozen first, so it cannot run while the warden is stopped.
 static void suspend(void) {
-  order(PAUSE);
+  send_to_init(PAUSE);
   terminal_give_back();
   sigset_t stop;
   sigemptyset(&stop);
   sigaddset(&stop, SIGTSTP);
   kill(0, SIGTSTP);
-  sigprocmask(SIG_UNBLOCK, &stop, NULL); // Stops here, unless no shell is there to continue the job.
+  sigprocmask(SIG_UNBLOCK, &stop, NULL); // The process stops here, unless there is no shell to continue the job.
   sigprocmask(SIG_BLOCK, &stop, NULL);
-  order(RESUME);
+  send_to_init(RESUME);
 }
 
-// Signals that end a job reach the warden too, and it passes them on.
+// Signals that end a job, such as SIGINT, are ignored here. The warden receives them too, and forwards them.
 static void handle_signal(int signals) {
-  struct signalfd_siginfo heard;
-  if (read(signals, &heard, sizeof heard) != sizeof heard) return;
-  if (heard.ssi_signo == SIGWINCH) terminal_resize();
-  if (heard.ssi_signo == SIGTSTP) suspend();
-  if (heard.ssi_signo == END_SANDBOX) finish();
+  struct signalfd_siginfo info;
+  if (read(signals, &info, sizeof info) != sizeof info) return;
+  if (info.ssi_signo == SIGWINCH) terminal_resize();
+  if (info.ssi_signo == SIGTSTP) suspend();
+  if (info.ssi_signo == END_SANDBOX) finish();
 }
 
+// Handles a message from init, which means that the command has stopped, or end of file, which means that init exited.
 static void handle_init(bool has_terminal) {
-  char news;
-  if (read(inside, &news, 1) != 1) finish();
-  // Only the user may stop the warden. A command that stopped unasked would leave a raw terminal stuck.
+  char message;
+  if (read(init_socket, &message, 1) != 1) finish();
+  // Only the user's suspend key may stop the warden. If the command stopped by itself it is resumed, because
+  // otherwise the terminal would be stuck in raw mode.
   if (terminal_suspend_typed()) suspend();
-  else if (has_terminal) order(RESUME);
+  else if (has_terminal) send_to_init(RESUME);
 }
 
-static _Noreturn void stay_outside(const sigset_t *blocked, bool has_terminal) {
+static _Noreturn void run_outer_process(const sigset_t *blocked, bool has_terminal) {
   int signals = must(signalfd(-1, blocked, SFD_CLOEXEC), "signals");
   close(WIRE_FD);
   close(HANDOVER_FD);
   for (;;) {
-    struct pollfd waits[2 + TERMINAL_WAITS] = {{signals, POLLIN, 0}, {inside, POLLIN, 0}};
+    struct pollfd waits[2 + TERMINAL_WAITS] = {{signals, POLLIN, 0}, {init_socket, POLLIN, 0}};
     int timeout_ms = terminal_prepare(waits + 2);
     if (poll(waits, sizeof waits / sizeof *waits, timeout_ms) < 0) continue;
     terminal_relay(waits + 2);
@@ -93,26 +100,26 @@ int main(int count, char **arguments) {
   sigfillset(&blocked);
   must(sigprocmask(SIG_SETMASK, &blocked, NULL), "signals");
   must(syscall(SYS_close_range, HANDOVER_FD + 1, ~0u, 0), "kernel");
-  landlock_version();
+  landlock_version(); // Fails early if the kernel's Landlock is missing or too old.
 
-  // Should the warden die before the death signal is set, the closed wire ends both processes.
+  // If the warden dies before the parent-death signal is set, both processes exit when they find the wire closed.
   namespaces_enter();
   must(prctl(PR_SET_PDEATHSIG, END_SANDBOX), "signals");
   struct plan plan = plan_receive();
   streams_secure();
 
-  int line[2];
-  must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, line), "start");
-  struct init_descriptors descriptors = {.outside = line[1], .terminals = mounts_create_terminals()};
+  int sockets[2];
+  must(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets), "start");
+  struct init_descriptors descriptors = {.outside = sockets[1], .terminals = mounts_create_terminals()};
   descriptors.terminal = terminal_open(descriptors.terminals);
-  inside = line[0];
+  init_socket = sockets[0];
 
   init = must(fork(), "start");
   if (init == 0) {
     must(prctl(PR_SET_PDEATHSIG, SIGKILL), "signals");
-    close(inside);
+    close(init_socket);
     init_run(&plan, descriptors);
   }
   close(descriptors.outside);
-  stay_outside(&blocked, descriptors.terminal >= 0);
+  run_outer_process(&blocked, descriptors.terminal >= 0);
 }

@@ -1,5 +1,5 @@
-// Everything here goes through descriptors. An agent in another run may be swapping folders for
-// symbolic links right now, and must not be able to steer a mount.
+// No symbolic link can redirect a mount, because sources and targets are opened without following links and are then
+// used only by descriptor. This matters because an agent in another run may be swapping folders for links right now.
 #include "mounts.h"
 
 #include <dirent.h>
@@ -18,16 +18,16 @@
 #include "layers.h"
 #include "wire.h"
 
-enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, DETACH = 2 /* MNT_DETACH */ };
+enum { NOSUID_NODEV = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, DETACH = 2 /* MNT_DETACH */ };
 
-// A mount whose files are not the host's, so that mount points may be created in it.
+// A mount that belongs to the sandbox, such as a tmpfs. Mount points may be created only in these.
 struct own_mount {
   int fd;
   unsigned long long id;
   bool writable;
 };
 
-// A folder that was mounted inside.
+// A folder that has been mounted in the sandbox.
 struct attached {
   int fd;
   char *path;
@@ -38,7 +38,7 @@ static struct attached *attached;
 static size_t attached_count;
 static struct own_mount *own;
 static size_t own_count;
-static const char *building = "/";
+static const char *building = "/"; // The path that a failure is reported for.
 
 static long check(long result) {
   if (result < 0) fail("mount", building);
@@ -63,13 +63,14 @@ static unsigned long long mount_id_of(int fd) {
   return status.stx_mnt_id;
 }
 
-static int note_own(int mount, bool writable) {
+static int register_own_mount(int mount, bool writable) {
   own = grow(own, own_count, sizeof *own);
   own[own_count++] = (struct own_mount){check(fcntl(mount, F_DUPFD_CLOEXEC, 0)), mount_id_of(mount), writable};
   return mount;
 }
 
-// `options` holds names and values in turn, and ends with NULL. An empty value makes a flag. Returns -1 on failure.
+// Creates an unattached mount of a new file system, or returns -1. `options` alternates names and values, and ends
+// with NULL. An empty value sets a flag.
 static int try_filesystem(const char *type, unsigned attributes, const char *const *options) {
   int context = syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
   if (context < 0) return -1;
@@ -96,7 +97,7 @@ int mounts_create_terminals(void) {
 
 static int create_tmpfs(bool writable, const char *mode, const char *size) {
   const char *options[] = {"mode", mode, *size ? "size" : NULL, size, NULL};
-  return note_own(create_filesystem("tmpfs", INERT, options), writable);
+  return register_own_mount(create_filesystem("tmpfs", NOSUID_NODEV, options), writable);
 }
 
 static void restrict_mount(int mount, unsigned attributes, unsigned flags) {
@@ -122,8 +123,9 @@ int mounts_read_only_copy(const char *path) {
   return location < 0 ? -1 : clone_location(location, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
 }
 
-// Opens a path inside, starting from the last mount above it. Another run can rename a mount point in a folder that the
-// agent keeps. What covers a file must still land on the mount that shows the file, wherever that has gone.
+// Opens a sandbox path, starting from the most recent mount above it instead of from the root. Another run can rename
+// a mount point in a folder that the agent keeps between runs, and a mount that hides a file must still land on the
+// mount that exposes that file, wherever it has moved.
 static int open_inside(const char *path) {
   for (size_t i = attached_count; i-- > 0;) {
     size_t length = strlen(attached[i].path);
@@ -135,7 +137,8 @@ static int open_inside(const char *path) {
 
 static int open_or_create(const char *path, mode_t type);
 
-// The folder in which `path` is to be created. It must be ours: no stub may appear on the host.
+// Opens the folder in which `path` is to be created. Fails unless that folder is on one of the sandbox's own mounts,
+// so that building the sandbox never leaves a stub among the user's files.
 static int open_own_parent(const char *path) {
   char parent[PATH_MAX];
   snprintf(parent, sizeof parent, "%.*s", (int)(strrchr(path, '/') - path), path);
@@ -150,7 +153,8 @@ static int open_own_parent(const char *path) {
 
 static const char *last_part(const char *path) { return strrchr(path, '/') + 1; }
 
-// In a folder that it keeps, the agent may have left another kind of entry than is needed. That is cleared away.
+// Opens a mount point, creating it if needed. In a folder that is kept between runs, the agent may have left a file
+// where a folder is needed, or the reverse. That entry is replaced.
 static int open_or_create(const char *path, mode_t type) {
   int location = open_inside(path);
   if (location >= 0 && S_ISDIR(type) == S_ISDIR(status_of(location).st_mode)) return location;
@@ -159,7 +163,7 @@ static int open_or_create(const char *path, mode_t type) {
   int parent = open_own_parent(path);
   if (location >= 0) layers_clear(parent, last_part(path));
   long made = S_ISDIR(type) ? mkdirat(parent, last_part(path), 0755) : mknodat(parent, last_part(path), S_IFREG, 0);
-  if (made < 0 && errno != EEXIST) check(-1); // Another run of the agent may have been first.
+  if (made < 0 && errno != EEXIST) check(-1); // Another run of the agent may have just created it.
   close(parent);
   return check(open_inside(path));
 }
@@ -175,13 +179,13 @@ static void create_file(const char *path, const char *content, mode_t mode) {
   int parent = open_own_parent(path);
   layers_clear(parent, last_part(path));
   int file = openat(parent, last_part(path), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-  if (file < 0 && errno != EEXIST) check(-1); // Another run of the agent may have been first.
+  if (file < 0 && errno != EEXIST) check(-1); // Another run of the agent may have just created it.
   if (file >= 0) check(dprintf(file, "%s", content)), close(file);
   close(parent);
 }
 
 static void attach(int mount, const char *path) {
-  // The first mount is the new root. It waits on top of the old one, where lookups do not see it.
+  // The first mount becomes the new root. Until pivot_root it is stacked on the old root, where lookups do not see it.
   int location = root < 0 ? check(open_location(AT_FDCWD, "/")) : open_or_create(path, status_of(mount).st_mode);
   check(syscall(SYS_move_mount, mount, "", location, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH));
   close(location);
@@ -199,8 +203,9 @@ static const char *detail(struct mount_step step, size_t index, const char *othe
   return index < step.details.count ? step.details.items[index] : otherwise;
 }
 
-// Without "volatile", the end of every run would wait for the whole disk to be written. The kernel marks a layer that
-// was mounted so, and refuses it until the mark is removed. The mark's modes would also keep the user from deleting it.
+// Overlays are mounted "volatile", or the end of every run would wait for the whole disk to sync. The kernel then
+// leaves a mark in the work folder, and refuses to mount the layer again until the mark is removed. The mark's
+// permissions would also keep the user from deleting the folder.
 static void remove_volatile_mark(int work) {
   unlinkat(work, "work/incompat/volatile/dirty", 0);
   unlinkat(work, "work/incompat/volatile", AT_REMOVEDIR);
@@ -210,8 +215,9 @@ static void remove_volatile_mark(int work) {
   close(folder);
 }
 
-// The layers are named by their descriptors, so no link can steer the mount, and no comma or colon can add an option.
-// `bottom` is a further lower layer, or -1. Closes the descriptors of `layer`, and returns whether it worked.
+// Mounts an overlay at `path`, and returns whether that worked. `bottom` is a second lower layer, or -1. Closes the
+// descriptors of `layer`. Layers are passed as /proc/self/fd paths, so no link can redirect the mount, and no comma or
+// colon in a folder's name can inject an option.
 static bool attach_overlay(const char *path, struct layer layer, int lower, int bottom) {
   char upper[32], work[32], lowers[64];
   snprintf(upper, sizeof upper, "/proc/self/fd/%d", layer.upper);
@@ -222,17 +228,17 @@ static bool attach_overlay(const char *path, struct layer layer, int lower, int 
                            "volatile", "",     "index",    "off", "xino",    "off", NULL};
   fchmod(layer.upper, (status_of(lower).st_mode & 0777) | 0700);
   remove_volatile_mark(layer.work); // In case a run was killed just after this mount.
-  int mount = try_filesystem("overlay", INERT, options);
+  int mount = try_filesystem("overlay", NOSUID_NODEV, options);
   if (mount >= 0) {
     remove_volatile_mark(layer.work);
-    attach(note_own(mount, true), path);
+    attach(register_own_mount(mount, true), path);
   }
   close(layer.upper);
   close(layer.work);
   return mount >= 0;
 }
 
-// The entries are mounted one by one, so that the folder itself still has room for further mount points.
+// Mounts each entry of `folder` read-only on a tmpfs, so that further mount points can still be created beside them.
 static void attach_entries_read_only(int folder, const char *path) {
   DIR *entries = fdopendir(check(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
   if (!entries) fail("mount", path);
@@ -241,13 +247,14 @@ static void attach_entries_read_only(int folder, const char *path) {
     if (!strcmp(entry->d_name, ".") || !strcmp(entry->d_name, "..")) continue;
     char place[PATH_MAX + NAME_MAX + 1];
     snprintf(place, sizeof place, "%s/%s", path, entry->d_name);
-    attach(clone_tree(folder, entry->d_name, MOUNT_ATTR_RDONLY | INERT), place);
+    attach(clone_tree(folder, entry->d_name, MOUNT_ATTR_RDONLY | NOSUID_NODEV), place);
   }
   closedir(entries);
 }
 
-// Shows a folder of the host as writable. The kernel never writes to a lower layer, so the host's files stay as they
-// are. Where the kernel refuses a layer, the next choice gives the command less, never more.
+// Makes a host folder appear writable, using an overlay. The host's files cannot change, because the kernel never
+// writes to a lower layer. If the kernel refuses the overlay, each fallback gives the command less access: from an
+// upper layer that is kept between runs, to one in memory, to read-only.
 static void attach_layered(struct mount_step step) {
   const char *path = step.path, *holder = detail(step, 1, NULL), *name = detail(step, 2, "");
   int lower = check(open_location(AT_FDCWD, step.argument));
@@ -257,7 +264,7 @@ static void attach_layered(struct mount_step step) {
   if (!holder || !attach_overlay(path, layers_claim(holder, name, lower), lower, bottom)) {
     int memory = create_tmpfs(true, "0700", detail(step, 0, ""));
     struct layer layer = {layers_open_folder(memory, "upper"), layers_open_folder(memory, "work")};
-    attach(memory, path); // Before Linux 6.15, a layer must be attached. What follows covers it.
+    attach(memory, path); // Before Linux 6.15, a layer must be on an attached mount. The next mount covers it.
     if (!attach_overlay(path, layer, lower, -1)) {
       dprintf(STDERR_FILENO, "lorica: %s is read-only, because the kernel refused an overlay on it (%m)\n", path);
       attach_entries_read_only(lower, path);
@@ -274,14 +281,14 @@ static void attach_layered(struct mount_step step) {
 
 static void attach_kept(struct mount_step step) {
   int folder = check(layers_open_kept(step.argument, detail(step, 0, "")));
-  attach(note_own(clone_location(folder, INERT), true), step.path);
+  attach(register_own_mount(clone_location(folder, NOSUID_NODEV), true), step.path);
 }
 
-// Debuggers write to /proc/PID/mem, so the folders of the command's processes are writable. Everything else is
-// covered with a read-only copy of itself: init's folder, and the kernel's settings, which user 0 could change
-// with no capability.
+// Mounts /proc so that only the folders of the command's processes are writable, which debuggers need for
+// /proc/PID/mem. Every entry that exists now is covered with a read-only copy of itself. That protects init's folder,
+// and the kernel's settings, which user 0 could otherwise change without any capability.
 static void attach_proc(const char *path) {
-  attach(create_filesystem("proc", INERT, (const char *[]){NULL}), path);
+  attach(create_filesystem("proc", NOSUID_NODEV, (const char *[]){NULL}), path);
   int location = check(open_location(root, path));
   DIR *entries = fdopendir(check(openat(location, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC)));
   if (!entries) fail("mount", path);
@@ -297,14 +304,14 @@ static void attach_proc(const char *path) {
   close(location);
 }
 
-static void carry_out(struct mount_step step, int terminals) {
+static void apply_step(struct mount_step step, int terminals) {
   const char *path = building = step.path, *argument = step.argument;
-  const unsigned read_only = MOUNT_ATTR_RDONLY | INERT;
+  const unsigned read_only = MOUNT_ATTR_RDONLY | NOSUID_NODEV;
   errno = EINVAL;
   if (*path != '/' || strlen(path) >= PATH_MAX) check(-1);
 
   if (!strcmp(step.kind, "read")) attach(clone_tree(AT_FDCWD, argument, read_only), path);
-  else if (!strcmp(step.kind, "write")) attach(clone_tree(AT_FDCWD, argument, INERT), path);
+  else if (!strcmp(step.kind, "write")) attach(clone_tree(AT_FDCWD, argument, NOSUID_NODEV), path);
   else if (!strcmp(step.kind, "write-sole-entry")) attach_kept(step);
   else if (!strcmp(step.kind, "write-layered")) attach_layered(step);
   else if (!strcmp(step.kind, "device")) attach(clone_tree(AT_FDCWD, path, read_only & ~MOUNT_ATTR_NODEV), path);
@@ -322,7 +329,7 @@ static void carry_out(struct mount_step step, int terminals) {
 void mounts_build(const struct plan *plan, int terminals) {
   must(syscall(SYS_mount, NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL), "mount-namespace");
   mode_t mask = umask(0);
-  for (size_t i = 0; i < plan->mount_count; i++) carry_out(plan->mounts[i], terminals);
+  for (size_t i = 0; i < plan->mount_count; i++) apply_step(plan->mounts[i], terminals);
   umask(mask);
 
   building = "/";

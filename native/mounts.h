@@ -2,18 +2,19 @@
 #pragma once
 #include "plan.h"
 
-// A private set of pseudo-terminals, not attached anywhere yet.
+// Creates a private devpts instance, and returns it as a mount that is not attached anywhere yet.
 int mounts_create_terminals(void);
 
-// Carries out the plan's mounts and makes the result the root. The host's tree is gone afterwards.
+// Applies the plan's mount steps and makes the result the root. The host's file system is unreachable afterwards.
 // These kinds of step take details:
 //   scratch           the mode of its top folder
-//   write-sole-entry  the folder to show, under the sole entry of the step's argument
-//   write-layered     the size of a layer in memory; then, for a layer that is kept, its holder and its name
+//   write-sole-entry  the name of the folder to mount. The step's argument is its holder (see layers.h).
+//   write-layered     the size of an in-memory upper layer; then, to keep the layer between runs, its holder and name
 void mounts_build(const struct plan *plan, int terminals);
 
-// A read-only mount of that one file of the host, not attached anywhere, or -1 if it is not there.
+// Returns an unattached read-only mount of one host file, or -1 if the file cannot be found.
 int mounts_read_only_copy(const char *path);
 
-// Opens a path under `root` as a bare location, following no symbolic link, not even a last one.
+// Opens `path` with O_PATH, treating the descriptor `root` as "/" unless it is AT_FDCWD. No symbolic link is
+// followed: one in the middle of the path is an error, and one at the end is opened itself.
 int open_location(int root, const char *path);

@@ -31,7 +31,7 @@ static void start_loopback(void) {
   int fd = must(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "network");
   must(ioctl(fd, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "lo", .ifr_flags = IFF_UP}), "network");
 
-  // glibc answers no IPv4 lookup with AI_ADDRCONFIG while 127.0.0.1 is the only address.
+  // A second address is needed because glibc fails IPv4 lookups with AI_ADDRCONFIG while 127.0.0.1 is the only one.
   struct ifreq alias = {.ifr_name = "lo:names"};
   struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1)};
   memcpy(&alias.ifr_addr, &address, sizeof address);
@@ -55,8 +55,9 @@ void privileges_drop(bool keep_ptrace) {
     if (prctl(PR_CAPBSET_READ, capability) == 1) must(prctl(PR_CAPBSET_DROP, capability), "privileges");
   }
   unsigned kept = keep_ptrace ? 1u << CAP_SYS_PTRACE : 0;
-  // The sandbox's /proc belongs to root. If that is the user, the command can change its mode, which must not
-  // lock init out. Only the owner can set the group, and the capability applies only once the group is the user's.
+  // The sandbox's /proc is owned by root. If the user is root, the command could chmod it and lock init out, so init
+  // also keeps CAP_DAC_READ_SEARCH. The chown succeeds only in that case, and is needed because the capability applies
+  // only to files whose owner and group are both mapped in the user namespace.
   if (keep_ptrace && chown("/proc", -1, getegid()) == 0) kept |= 1u << CAP_DAC_READ_SEARCH;
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   struct __user_cap_data_struct sets[2] = {{.effective = kept, .permitted = kept}};

@@ -31,7 +31,7 @@ static struct question {
 } *questions;
 static size_t question_count;
 
-// Sends a socket the way one Node process sends it to another, the only way in which Node takes one.
+// Sends a socket to the warden in the format of Node's IPC channel, which is the only way that Node can receive one.
 static void hand_over(int fd, const char *type, const char *ticket) {
   char line[192];
   int length = snprintf(line, sizeof line,
@@ -99,18 +99,18 @@ static bool is_unconnected_tcp(int fd) {
   return getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 && info.tcpi_state == TCP_CLOSE;
 }
 
-// Letting a call proceed is always safe: by itself it can reach nothing but this loopback.
-int network_ask(const struct seccomp_notif *heard) {
-  struct question question = {.id = heard->id, .thread = heard->pid};
+// Letting a call proceed is always safe, because by itself it can reach only the sandbox's loopback.
+int network_ask(const struct seccomp_notif *request) {
+  struct question question = {.id = request->id, .thread = request->pid};
   union address *to = &question.destination;
   memset(to, 0, sizeof *to);
-  socklen_t given = heard->data.args[2];
-  size_t length = caller_read(heard->pid, heard->data.args[1], to, given < sizeof *to ? given : sizeof *to);
+  socklen_t given = request->data.args[2];
+  size_t length = caller_read(request->pid, request->data.args[1], to, given < sizeof *to ? given : sizeof *to);
   int family = to->any.sa_family;
-  if (family == AF_UNIX) report_unix_socket(heard->pid, &to->local);
+  if (family == AF_UNIX) report_unix_socket(request->pid, &to->local);
   if ((family != AF_INET && family != AF_INET6) || length < size_of(to)) return ANSWER_PROCEED;
 
-  question.socket = caller_borrow(heard->pid, heard->data.args[0]);
+  question.socket = caller_borrow(request->pid, request->data.args[0]);
   if (question.socket < 0) return ANSWER_PROCEED;
   if (!is_unconnected_tcp(question.socket)) {
     caller_give_back(question.socket);
@@ -123,14 +123,14 @@ int network_ask(const struct seccomp_notif *heard) {
   return ANSWER_LATER;
 }
 
-// Init never waits on the agent's socket. If the caller does, its own call finds the attempt under way
-// and finishes it, whatever address that call names.
+// Connects the caller's socket without blocking init. If the socket is a blocking one, the caller's own connect then
+// proceeds, finds the attempt in progress and waits for it, whatever address that call names by then.
 static int connect_for_caller(int fd, const union address *to) {
   int flags = fcntl(fd, F_GETFL);
   fcntl(fd, F_SETFL, flags | O_NONBLOCK);
-  caller_be_impatient(true);
+  caller_interrupt_blocking(true);
   int answer = connect(fd, &to->any, size_of(to)) < 0 ? errno : 0;
-  caller_be_impatient(false);
+  caller_interrupt_blocking(false);
   fcntl(fd, F_SETFL, flags);
   return answer == EINPROGRESS && !(flags & O_NONBLOCK) ? ANSWER_PROCEED : answer;
 }
@@ -142,24 +142,24 @@ static int connect_inside(const struct question *question) {
   return answer;
 }
 
-// A listener for this one connection: the warden knows what arrives on it, and it takes no port
-// that the agent may want.
+// Connects the caller to a new loopback listener, and hands the listener to the warden. With one listener for each
+// connection, the warden knows which request arrives on it, and no fixed port is taken from the agent.
 static int connect_outside(const struct question *question) {
   const union address *asked = &question->destination;
-  union address door = loopback(asked->any.sa_family, 0);
-  if (door.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&asked->v6.sin6_addr)) {
-    inet_pton(AF_INET6, "::ffff:127.0.0.1", &door.v6.sin6_addr);
+  union address relay = loopback(asked->any.sa_family, 0);
+  if (relay.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&asked->v6.sin6_addr)) {
+    inet_pton(AF_INET6, "::ffff:127.0.0.1", &relay.v6.sin6_addr);
   }
   char ticket[24];
   snprintf(ticket, sizeof ticket, "%llu", (unsigned long long)question->id);
-  int fd = socket(door.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  socklen_t length = size_of(&door);
-  if (bind(fd, &door.any, length) < 0 || listen(fd, 1) < 0 || getsockname(fd, &door.any, &length) < 0) {
+  int fd = socket(relay.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  socklen_t length = size_of(&relay);
+  if (bind(fd, &relay.any, length) < 0 || listen(fd, 1) < 0 || getsockname(fd, &relay.any, &length) < 0) {
     if (fd >= 0) close(fd);
     report_undelivered(ticket);
     return EADDRNOTAVAIL;
   }
-  int answer = connect_for_caller(question->socket, &door);
+  int answer = connect_for_caller(question->socket, &relay);
   hand_over(fd, "net.Server", ticket);
   return answer;
 }
@@ -179,7 +179,7 @@ void network_settle(uint64_t id, const char *verdict) {
 }
 
 void network_dial(const char *ticket, uint16_t port) {
-  const int families[] = {AF_INET, AF_INET6}; // A server on "localhost" may have taken either.
+  const int families[] = {AF_INET, AF_INET6}; // A server on "localhost" may be listening on either.
   for (size_t i = 0; i < 2; i++) {
     union address address = loopback(families[i], port);
     int fd = socket(families[i], SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

@@ -1,4 +1,5 @@
-// Hears the command's calls, reports them to the warden and lets them go on.
+// Receives the system calls that the filter passes to init, reports them to the warden, and answers them.
+// Paths and arguments are read from the caller's memory, so they are good for the record but not for enforcement.
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -11,20 +12,20 @@ enum { ANSWER_PROCEED = -1, ANSWER_LATER = -2 };
 
 void observer_start(int listener, const struct plan *plan);
 
-// From now on, refuses to start a program or change a file.
+// From now on, refuses every attempt to start a program or change a file. This cannot be undone.
 void observer_restrain(void);
 
 // Queues the start of an event: its name, the thread, and that thread's lineage.
 void observer_begin_event(const char *name, pid_t thread);
 
-// The same, inside a frame that has begun.
+// Like observer_begin_event, but appends to a frame that has already been started.
 void observer_add_event(const char *name, pid_t thread);
 
-// Takes one waiting call. With `hold`, its thread waits until observer_release.
+// Receives and handles one waiting call. With `hold`, its answer is delayed until observer_release.
 void observer_take(bool hold);
 void observer_release(void);
 
-// The warden's answer to one "paused" frame. Calls are held until every such frame has its answer.
+// Handles the warden's reply to one "paused" frame. Calls are held until every such frame has had its reply.
 void observer_resume(bool keep_pausing);
 
 void observer_answer(uint64_t id, int answer);

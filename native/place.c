@@ -13,7 +13,7 @@
 #include "caller.h"
 #include "kernel.h"
 
-// O_PATH opens no file, so that a FIFO or a device cannot hold init up.
+// O_PATH does not open the file itself, so a FIFO or a device cannot block init.
 enum { LOCATION = O_PATH | O_CLOEXEC, LINKS_MAX = 40 };
 enum {
   RESTRICTIONS = RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS | RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH | RESOLVE_IN_ROOT
@@ -22,7 +22,7 @@ enum {
 struct walk {
   pid_t thread;
   int root;   // What "/" means under RESOLVE_IN_ROOT, or else -1.
-  int at;     // How far the walk has come.
+  int at;     // The folder that the walk has reached.
   char *rest; // What is left of the path, within `text`.
   char text[2 * PATH_MAX];
   int links;
@@ -51,7 +51,7 @@ static int go_to_folder(struct walk *walk, int folder) {
     snprintf(path, sizeof path, "/proc/%d/cwd", walk->thread);
     return step_to(walk, open(path, LOCATION));
   }
-  // Not through the thread's /proc folder, which it can close by making itself undumpable.
+  // Borrows the descriptor instead of opening /proc/PID/fd, which the thread can block by making itself undumpable.
   int borrowed = caller_borrow(walk->thread, folder);
   if (borrowed < 0) return errno;
   snprintf(path, sizeof path, "/proc/self/fd/%d", borrowed);
@@ -60,7 +60,7 @@ static int go_to_folder(struct walk *walk, int folder) {
   return error;
 }
 
-// The error, if any, with which the flags of openat2 forbid this path. The kernel knows their rules best.
+// Returns the errno with which the RESOLVE_ flags forbid this path, or 0. The kernel is asked, so its rules apply exactly.
 static int try_restrictions(const struct walk *walk, bool follow_last, uint64_t resolve) {
   struct open_how how = {.flags = LOCATION | (follow_last ? 0 : O_NOFOLLOW), .resolve = resolve & RESTRICTIONS};
   int location = syscall(SYS_openat2, walk->at, walk->rest, &how, sizeof how);
@@ -76,7 +76,7 @@ static int begin(struct walk *walk, int folder, bool follow_last, uint64_t resol
   return error || !resolve ? error : try_restrictions(walk, follow_last, resolve);
 }
 
-// Most paths have no link before their last part, and the kernel can take that stretch at once.
+// Fast path: if there is no link before the last component, one openat2 call reaches the parent folder.
 static void skip_plain_folders(struct walk *walk) {
   char *last = strrchr(walk->rest, '/');
   if (!last || last == walk->rest || !last[1]) return;
@@ -98,7 +98,7 @@ static int follow_link(struct walk *walk, const char *name) {
   } else if (!strcmp(name, "self") || !strcmp(name, "thread-self")) {
     snprintf(target, sizeof target, "%d", walk->thread);
     if (*name == 't') snprintf(target, sizeof target, "%d/task/%d", walk->thread, walk->thread);
-  } else return step_to(walk, openat(walk->at, name, LOCATION)); // Leads to an object, not to a path.
+  } else return step_to(walk, openat(walk->at, name, LOCATION)); // A magic link leads to an object, not to a path.
 
   if ((size_t)snprintf(joined, sizeof joined, "%s%s", target, walk->rest) >= sizeof joined) return ENAMETOOLONG;
   walk->rest = strcpy(walk->text, joined);

@@ -29,8 +29,8 @@ struct plan plan_receive(void) {
     else if (frame_is(frame, "directory", 1)) plan.directory = fields[1];
     else if (frame_is(frame, "processes", 1)) plan.processes_max = strtoul(fields[1], NULL, 10);
     else {
-      bool whole = plan.mounts && plan.command && plan.environment && plan.directory && plan.processes_max;
-      if (frame_is(frame, "build", 0) && whole) return plan;
+      bool is_complete = plan.mounts && plan.command && plan.environment && plan.directory && plan.processes_max;
+      if (frame_is(frame, "build", 0) && is_complete) return plan;
       errno = EPROTO;
       fail("protocol", fields[0]);
     }

@@ -1,4 +1,4 @@
-// What the warden wants built. The launcher holds no policy: it carries this out or fails.
+// The warden's description of the sandbox to build. The launcher holds no policy: it builds exactly this, or fails.
 #pragma once
 #include <stdbool.h>
 #include <stddef.h>
@@ -9,26 +9,28 @@ struct strings {
 };
 
 struct mount_step {
-  const char *kind;
-  const char *path;     // As the command will see it; has no symbolic link before its last part.
-  const char *argument; // A source, a link's target or a file's content, by kind.
+  const char *kind;     // See apply_step in mounts.c.
+  const char *path;     // The path inside the sandbox. Only its last component may be a symbolic link.
+  const char *argument; // Depends on the kind: a source path, a link's target, a file's content or a tmpfs size.
   struct strings details;
 };
 
 struct plan {
-  struct mount_step *mounts; // Parents before children.
+  struct mount_step *mounts; // Ordered with parents before children.
   size_t mount_count;
-  // A change under one of these paths, or by a program of this name (if any), waits for the warden.
+  // A file change waits for the warden's decision if it is under one of these paths, or is made by a program with
+  // this name (which may be NULL). See guard.h.
   struct strings guarded;
   const char *guarded_program;
-  struct strings cgroups; // Files that move the process writing to them into a cgroup.
+  struct strings cgroups; // Control files. The command writes to each of them to join that cgroup.
   const char *freezer;    // A cgroup v2 folder to start the command in, or NULL.
-  bool freeze_on_severe;  // Init freezes the tree itself, without waiting for the warden.
-  bool lineage;
+  bool freeze_on_severe;  // After a CALL_SEVERE call, init freezes the sandbox without waiting for the warden.
+  bool lineage;           // Whether to track which exec each process descends from. See lineage.h.
   char **command;
   char **environment;
   const char *directory;
   unsigned long processes_max;
 };
 
+// Reads frames up to "build". Fails on an unknown frame, or if a required part of the plan is missing.
 struct plan plan_receive(void);

@@ -1,6 +1,6 @@
-// Renaming a new file into place would remove the read-only mounts that sandboxes have on the old one.
-// Writing in place keeps them, and a lease keeps every reader from seeing parts of both contents: it is
-// granted only while nobody else has the file open, and makes whoever opens it wait.
+// The file is written in place, because renaming a new file over it would remove the read-only mounts that running
+// sandboxes have on it. No reader sees a mix of old and new content, because the write happens under a lease: the
+// kernel grants one only while nobody else has the file open, and blocks anyone who then opens it.
 #include "rewrite.h"
 
 #include <errno.h>
@@ -40,7 +40,7 @@ int rewrite_in_place(void) {
   ssize_t old_length = pread(file, old, sizeof old, 0);
   if (old_length < 0 || old_length > BYTES_MAX) error = EFBIG;
   else if ((error = replace(file, fresh, length)) && replace(file, old, old_length)) {
-    // Emptying it first frees room on a full disk, and leaves at worst the start of the old content.
+    // Restoring the old content failed too. Truncating frees space on a full disk, and at worst leaves a prefix of it.
     if (ftruncate(file, 0) == 0) replace(file, old, old_length);
   }
   fcntl(file, F_SETLEASE, F_UNLCK);

@@ -14,7 +14,7 @@
 
 static int originals[] = {-1, -1, -1};
 
-// Any other socket can be connected anew, and would then reach the host's network.
+// True for a connected Unix stream socket. Any other socket could be reconnected, and would then reach the host's network.
 static bool is_plain_pipe(int socket) {
   struct sockaddr_storage peer;
   int type;
@@ -22,7 +22,8 @@ static bool is_plain_pipe(int socket) {
          getpeername(socket, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0 && peer.ss_family == AF_UNIX;
 }
 
-// Through the host's own mount, the command could chmod the file or open it again for writing.
+// Replaces `fd` with the same file on a read-only mount. On the host's own mount, the command could chmod the file or
+// reopen it for writing.
 static void reopen_on_read_only_mount(int fd, const struct stat *original) {
   char link[32], path[PATH_MAX] = {0};
   snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
@@ -32,7 +33,7 @@ static void reopen_on_read_only_mount(int fd, const struct stat *original) {
   bool same = mount >= 0 && fstat(mount, &found) == 0 && found.st_dev == original->st_dev && found.st_ino == original->st_ino;
   int copy = same ? open(link, (fcntl(fd, F_GETFL) & O_ACCMODE) | O_NOCTTY | O_CLOEXEC) : -1;
   if (mount >= 0) close(mount);
-  // What this user cannot reach by name, as with a stream that a container's runtime opened, stays as it is.
+  // A file that this user cannot open by name, such as one that a container runtime opened, is left as it is.
   if (copy < 0) return;
   lseek(copy, lseek(fd, 0, SEEK_CUR), SEEK_SET);
   originals[fd] = must(fcntl(fd, F_DUPFD_CLOEXEC, 0), "start");
@@ -45,7 +46,7 @@ void streams_secure(void) {
     struct stat status;
     must(fstat(fd, &status), "start");
     errno = EINVAL;
-    if (S_ISDIR(status.st_mode)) fail("streams", "folder"); // A door to the host's tree.
+    if (S_ISDIR(status.st_mode)) fail("streams", "folder"); // It would lead into the host's file system.
     if (S_ISSOCK(status.st_mode) && !is_plain_pipe(fd)) fail("streams", "network socket");
     bool only_read = S_ISREG(status.st_mode) && (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY;
     if (only_read || (S_ISCHR(status.st_mode) && !isatty(fd))) reopen_on_read_only_mount(fd, &status);

@@ -14,9 +14,9 @@
 enum { KEYBOARD, COMMAND, RECHECK_MS = 50, SUSPEND_WITHIN_S = 3, DRAIN_READS_MAX = 64 };
 
 static int keyboard = -1, screen = -1, master = -1;
-static struct termios users_settings, inner_settings;
+static struct termios user_settings, inner_settings;
 static bool has_keyboard;  // The user's terminal is raw, and every key goes to the command.
-static bool wants_keyboard; // In a pipeline the keys may be a pager's, so this starts out false.
+static bool wants_keyboard; // False in a pipeline, where the keys may be meant for a pager.
 static char typed[4096];
 static size_t typed_length;
 static time_t suspend_typed_at;
@@ -52,7 +52,7 @@ void terminal_resize(void) {
 
 static bool in_foreground(void) {
   pid_t owner = tcgetpgrp(keyboard);
-  return owner < 0 || owner == getpgrp(); // A terminal that does not control us has no background.
+  return owner < 0 || owner == getpgrp(); // Job control applies only to the controlling terminal.
 }
 
 static bool command_changed_mode(void) {
@@ -60,19 +60,19 @@ static bool command_changed_mode(void) {
   return tcgetattr(master, &now) == 0 && now.c_lflag != inner_settings.c_lflag;
 }
 
-// No pager or password prompt has set the terminal up for itself.
+// True if the terminal is in its normal line mode, which suggests that no pager or password prompt is reading from it.
 static bool nobody_else_reads(void) {
   struct termios now;
   return tcgetattr(keyboard, &now) == 0 && (now.c_lflag & (ICANON | ECHO)) == (ICANON | ECHO);
 }
 
 static void take_keyboard(void) {
-  if (tcgetattr(keyboard, &users_settings) < 0) return;
-  // A job that began in the background copied the settings of the shell's line editor.
+  if (tcgetattr(keyboard, &user_settings) < 0) return;
+  // Copies the settings again, because a job that began in the background got those of the shell's line editor.
   if (!command_changed_mode()) copy_settings_inward();
-  struct termios raw = users_settings;
+  struct termios raw = user_settings;
   cfmakeraw(&raw);
-  if (is_pipe(STDOUT_FILENO)) raw.c_oflag = users_settings.c_oflag; // The pipeline's end writes here too.
+  if (is_pipe(STDOUT_FILENO)) raw.c_oflag = user_settings.c_oflag; // The pipeline's last program writes here too.
   has_keyboard = tcsetattr(keyboard, TCSADRAIN, &raw) == 0;
   terminal_resize();
 }
@@ -93,7 +93,7 @@ static bool show_output(void) {
     ssize_t written = write(screen, output + done, length - done);
     if (written >= 0) done += written;
     else if (errno == EAGAIN) poll(&(struct pollfd){screen, POLLOUT, 0}, 1, -1);
-    else break; // The terminal has gone. The warden passes the hang-up on.
+    else break; // The terminal has closed. The warden forwards the SIGHUP.
   }
   return length > 0;
 }
@@ -108,7 +108,7 @@ static void read_keys(void) {
   }
   typed_length = length;
   // Some programs switch the keyboard to a protocol that sends Ctrl-Z as an escape sequence.
-  bool suspend = memchr(typed, users_settings.c_cc[VSUSP], length) || memmem(typed, length, "\033[122;5", 7);
+  bool suspend = memchr(typed, user_settings.c_cc[VSUSP], length) || memmem(typed, length, "\033[122;5", 7);
   if (has_keyboard && suspend) suspend_typed_at = time(NULL);
 }
 
@@ -127,7 +127,7 @@ bool terminal_suspend_typed(void) {
 
 void terminal_give_back(void) {
   for (int reads = 0; master >= 0 && reads < DRAIN_READS_MAX && show_output(); reads++) {}
-  if (has_keyboard) tcsetattr(keyboard, TCSADRAIN, &users_settings);
+  if (has_keyboard) tcsetattr(keyboard, TCSADRAIN, &user_settings);
   has_keyboard = false;
 }
 

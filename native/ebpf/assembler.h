@@ -1,10 +1,11 @@
-// Writes eBPF instructions one by one, so that installing Lorica needs no compiler for eBPF.
+// A small assembler that builds the eBPF program at run time, so that installing Lorica needs no eBPF compiler.
 #pragma once
 #include <linux/bpf.h>
 #include <stddef.h>
 #include <stdint.h>
 
-// A call takes R1 to R5, spoils them, and answers in R0. R6 to R9 last. FRAME points past the stack.
+// A helper call takes its arguments in R1 to R5, clobbers them, and returns in R0. R6 to R9 are preserved. FRAME is
+// the frame pointer, so stack slots have negative offsets.
 enum reg { R0, R1, R2, R3, R4, R5, R6, R7, R8, R9, FRAME };
 
 typedef int label;
@@ -18,9 +19,9 @@ void set(enum reg to, int32_t value);
 void set_wide(enum reg to, uint64_t value);
 void set_map(enum reg to, int map);
 void copy(enum reg to, enum reg from);
-void point(enum reg to, enum reg base, int32_t offset);
+void point(enum reg to, enum reg base, int32_t offset); // to = base + offset
 
-// `operation` is BPF_ADD or its like; `size` is BPF_B, BPF_W or BPF_DW.
+// `operation` is an ALU operation such as BPF_ADD. `size` is BPF_B, BPF_W or BPF_DW.
 void compute(int operation, enum reg to, int32_t value);
 void combine(int operation, enum reg to, enum reg other);
 void load(int size, enum reg to, enum reg base, int16_t offset);
@@ -28,9 +29,9 @@ void store(int size, enum reg base, int16_t offset, enum reg from);
 void store_value(int size, enum reg base, int16_t offset, int32_t value);
 void add_atomically(enum reg address, enum reg amount);
 void call(enum bpf_func_id helper);
-void leave(void);
+void leave(void); // Returns 0 from the program.
 
-// `test` is BPF_JEQ or its like. A label may be used before it is placed.
+// `test` is a comparison such as BPF_JEQ. A label may be used before it is placed.
 label new_label(void);
 void place(label here);
 void jump(label to);

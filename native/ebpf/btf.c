@@ -16,7 +16,7 @@
 enum { NESTING_MAX = 32 };
 enum { KIND_DECL_TAG = 17, KIND_ENUM64 = 19, KINDS }; // Newer than the headers on some supported systems.
 
-// What follows a type of each kind: bytes once, and bytes for each of its parts.
+// The size of the data that follows a type of each kind: a fixed number of bytes, plus a number for each member.
 static const struct {
   size_t once, each;
 } TRAILERS[KINDS] = {
@@ -66,7 +66,7 @@ static void list_types(void) {
     const struct btf_type *type = (const void *)(description + at);
     require(at + sizeof *type <= end);
     unsigned kind = BTF_INFO_KIND(type->info);
-    if (kind >= KINDS) return; // Its length is unknown. What is needed may well have come before it.
+    if (kind >= KINDS) return; // An unknown kind has an unknown length. The types read so far may be enough.
     types = grow(types, type_count, sizeof *types);
     types[type_count++] = type;
     at += sizeof *type + TRAILERS[kind].once + TRAILERS[kind].each * BTF_INFO_VLEN(type->info);
@@ -74,7 +74,7 @@ static void list_types(void) {
   }
 }
 
-// Also looks into members that have no name. Returns -1 if there is none.
+// Returns the offset of the member `name`, or -1. Also searches anonymous structs and unions.
 static int offset_in(const struct btf_type *type, const char *name, int depth) {
   require(depth < NESTING_MAX);
   if (BTF_INFO_KIND(type->info) != BTF_KIND_STRUCT && BTF_INFO_KIND(type->info) != BTF_KIND_UNION) return -1;

@@ -1,5 +1,5 @@
-// Where the running kernel keeps the members of its structures, by its own description of them (BTF).
+// Looks up the layout of the running kernel's structures in its type information (BTF).
 #pragma once
 
-// In bytes. Fails the observer if the kernel has no such member.
+// Returns the member's offset in bytes. Reports a failure and exits if the kernel has no such member.
 int btf_offset(const char *structure, const char *member);

@@ -1,6 +1,6 @@
-// The eBPF observer: tells the warden what the processes of one cgroup open. It is a program of its own
-// because it needs privileges on the host, which the launcher gives up first of all. It pins and mounts
-// nothing, so all that it puts into the kernel goes when it does.
+// The eBPF observer, which reports to the warden the files that the processes of one cgroup open. It is a separate
+// program because it needs privileges on the host, which the launcher gives up as its first step. It pins and mounts
+// nothing, so everything that it loads into the kernel is removed when it exits.
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
@@ -18,7 +18,7 @@
 
 enum { DRAIN_EVERY_MS = 20 };
 
-// The kernel wants every byte that a command does not use to be zero.
+// The kernel requires every byte that a bpf command does not use to be zero.
 static union bpf_attr request;
 
 static int submit(enum bpf_cmd command, const char *step) {
@@ -39,7 +39,7 @@ static int load_program(struct code code) {
   request.prog_type = BPF_PROG_TYPE_RAW_TRACEPOINT;
   request.insns = (uintptr_t)code.instructions;
   request.insn_cnt = code.count;
-  request.license = (uintptr_t) "GPL"; // The kernel lets no other program read its memory.
+  request.license = (uintptr_t) "GPL"; // The helpers that read kernel memory are available only under this licence.
   snprintf(request.prog_name, sizeof request.prog_name, "lorica_opens");
   return submit(BPF_PROG_LOAD, "program");
 }
@@ -60,7 +60,7 @@ static uint64_t count_lost(int map) {
   return count;
 }
 
-// The kernel skips a program that is already running on that processor, in a thread that was preempted.
+// Returns how often the kernel skipped the program because it was already running on that CPU, in a preempted thread.
 static uint64_t count_skipped(int program) {
   struct bpf_prog_info info = {0};
   request.info.bpf_fd = program;
@@ -70,7 +70,7 @@ static uint64_t count_skipped(int program) {
   return info.recursion_misses;
 }
 
-// What follows handles names that the agent chose.
+// Called once the program is attached, because the code that runs afterwards handles file names that the agent chose.
 static void drop_capabilities(void) {
   struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
   struct __user_cap_data_struct none[2] = {0};
@@ -83,15 +83,15 @@ int main(int count, char **arguments) {
     fputs("lorica-ebpf is started by `lorica run`, not by hand\n", stderr);
     return 2;
   }
-  sigset_t blocked; // A signal to the whole service is for the warden to pass on.
+  sigset_t blocked; // A signal sent to the whole service must not end this process. The warden handles it.
   sigfillset(&blocked);
   must(sigprocmask(SIG_SETMASK, &blocked, NULL), "signals");
   must(prctl(PR_SET_PDEATHSIG, SIGKILL), "signals");
 
-  struct stat cgroup; // Its id is its folder's inode.
+  struct stat cgroup; // A cgroup's ID is the inode number of its folder.
   if (stat(arguments[1], &cgroup) < 0) fail("cgroup", arguments[1]);
   struct maps maps = {
-      .draft = create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct event), 1),
+      .scratch = create_map(BPF_MAP_TYPE_PERCPU_ARRAY, sizeof(struct event), 1),
       .ring = create_map(BPF_MAP_TYPE_RINGBUF, 0, RING_BYTES),
       .lost = create_map(BPF_MAP_TYPE_ARRAY, sizeof(uint64_t), 1),
   };
@@ -103,7 +103,7 @@ int main(int count, char **arguments) {
   wire_end();
   wire_flush(true);
 
-  // The warden speaks once, when the sandbox is empty.
+  // The warden sends a single frame, once the sandbox has no processes left.
   while (poll(&(struct pollfd){WIRE_FD, POLLIN, 0}, 1, DRAIN_EVERY_MS) <= 0) ring_drain();
   frame_free(wire_receive());
   ring_drain();

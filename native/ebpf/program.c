@@ -1,5 +1,6 @@
-// The program only reads, and its first step is to leave unless the caller is in the sandbox's cgroup.
-// Paths come from the kernel's own tree: by the time user space could ask, the caller may be gone.
+// The program only observes, and sees nothing outside the sandbox: its first step is to return unless the caller is
+// in the sandbox's cgroup. It builds paths from the kernel's own structures, because the caller may have exited by the
+// time that user space could look them up.
 #include "program.h"
 
 #include <errno.h>
@@ -12,12 +13,12 @@
 
 enum { STEPS_MAX = 128, WRITING = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC /* As in calls.c. */, NONE = -1 };
 
-// Places on the stack.
+// Stack slots, as offsets from FRAME.
 enum { FETCHED = -8, KEY = -16, RESULT = -24, FOLDER = -32, PATH = -40, FLAGS = -48, ROOT = -56, TASK = -64 };
 
 static const enum reg EVENT = R6;
 
-// Which arguments hold what. openat2 keeps its flags behind a pointer.
+// The calls that open a file, with the indexes of their arguments. openat2 keeps its flags behind a pointer.
 static const struct opener {
   int number, folder, path, flags;
 } OPENERS[] = {
@@ -33,7 +34,7 @@ static int number_offset(void) { return btf_offset("pt_regs", "orig_ax"); }
 static int argument_offset(int index) { return btf_offset("pt_regs", (const char *[]){"di", "si", "dx"}[index]); }
 #else
 static int number_offset(void) { return btf_offset("pt_regs", "syscallno"); }
-// The result has taken the first argument's register.
+// On arm64 the result has overwritten the first argument's register.
 static int argument_offset(int index) {
   return index ? btf_offset("pt_regs", "regs") + 8 * index : btf_offset("pt_regs", "orig_x0");
 }
@@ -65,7 +66,7 @@ static void look_up(int map) {
   set_map(R1, map);
   point(R2, FRAME, KEY);
   call(BPF_FUNC_map_lookup_elem);
-  jump_if(R0, BPF_JEQ, 0, done); // Never, but the verifier asks.
+  jump_if(R0, BPF_JEQ, 0, done); // This cannot happen, but the verifier requires the check.
 }
 
 static void leave_unless_in(uint64_t cgroup) {
@@ -74,7 +75,7 @@ static void leave_unless_in(uint64_t cgroup) {
   jump_if_register(R0, BPF_JNE, R1, done);
 }
 
-// Fills RESULT, FOLDER, PATH and FLAGS, or leaves if this is another call.
+// Fills RESULT, FOLDER, PATH and FLAGS, or returns from the program if the call is not an open.
 static void take_arguments(enum reg context) {
   const enum reg registers = R7, number = R8;
   label taken = new_label();
@@ -100,33 +101,34 @@ static void take_arguments(enum reg context) {
   place(taken);
 }
 
-// News is a read, or an open that failed as it would if the sandbox had refused it.
-static void leave_unless_news(void) {
-  label news = new_label(), failed = new_label();
+// Returns from the program unless the call opened a file read-only, or failed as it would if the sandbox had refused
+// it: with EACCES or EPERM, or with ENOENT for a read.
+static void leave_unless_reportable(void) {
+  label reportable = new_label(), failed = new_label();
   load(BPF_DW, R0, FRAME, RESULT);
   load(BPF_DW, R1, FRAME, FLAGS);
   jump_if(R1, BPF_JSET, O_PATH, done);
-  jump_if(R0, BPF_JEQ, -EACCES, news);
-  jump_if(R0, BPF_JEQ, -EPERM, news);
+  jump_if(R0, BPF_JEQ, -EACCES, reportable);
+  jump_if(R0, BPF_JEQ, -EPERM, reportable);
   jump_if(R0, BPF_JSLT, 0, failed);
   compute(BPF_AND, R1, O_ACCMODE); // O_CREAT opens a file that exists, even where nothing could be created.
   store(BPF_DW, FRAME, FLAGS, R1);
   place(failed);
   jump_if(R1, BPF_JSET, WRITING, done);
-  jump_if(R0, BPF_JEQ, -ENOENT, news);
+  jump_if(R0, BPF_JEQ, -ENOENT, reportable);
   jump_if(R0, BPF_JSLT, 0, done);
-  place(news);
+  place(reportable);
 }
 
-static void begin_event(int draft) {
-  look_up(draft);
+static void begin_event(int scratch) {
+  look_up(scratch);
   copy(EVENT, R0);
   load(BPF_DW, R0, FRAME, RESULT);
   store(BPF_W, EVENT, IN_EVENT(result), R0);
   load(BPF_DW, R0, FRAME, FLAGS);
   compute(BPF_AND, R0, WRITING);
   store(BPF_W, EVENT, IN_EVENT(writes), R0);
-  store_value(BPF_W, EVENT, IN_EVENT(summit), AT_ROOT);
+  store_value(BPF_W, EVENT, IN_EVENT(walk_end), AT_ROOT);
   store_value(BPF_DW, EVENT, IN_EVENT(length), 0);
 
   // thread = pid->numbers[pid->level].nr, where each of the numbers is an int and a pointer.
@@ -161,7 +163,7 @@ static void find_descriptor(enum reg path, enum reg descriptor) {
   follow(R0, R0, "task_struct", "files");
   follow(path, R0, "files_struct", "fdt");
   fetch(BPF_W, R0, path, btf_offset("fdtable", "max_fds"));
-  jump_if_register(descriptor, BPF_JGE, R0, lost); // The caller chose it, and must not steer a read of the kernel.
+  jump_if_register(descriptor, BPF_JGE, R0, lost); // The caller chose this index, so it must be bounds-checked.
   follow(R0, path, "fdtable", "fd");
   compute(BPF_MUL, descriptor, 8);
   combine(BPF_ADD, R0, descriptor);
@@ -229,10 +231,10 @@ static void climb(enum reg path, label climbed) {
   jump(step);
 
   place(off_the_tree);
-  store_value(BPF_W, EVENT, IN_EVENT(summit), OFF_THE_TREE);
+  store_value(BPF_W, EVENT, IN_EVENT(walk_end), OFF_THE_TREE);
   jump(climbed);
   place(too_deep);
-  store_value(BPF_W, EVENT, IN_EVENT(summit), TOO_DEEP);
+  store_value(BPF_W, EVENT, IN_EVENT(walk_end), TOO_DEEP);
   jump(climbed);
 }
 
@@ -242,7 +244,7 @@ static void send_event(int ring) {
   compute(BPF_ADD, R3, IN_EVENT(names));
   set_map(R1, ring);
   copy(R2, EVENT);
-  set(R4, BPF_RB_NO_WAKEUP); // The reader comes by itself: waking it for each would cost more than the call.
+  set(R4, BPF_RB_NO_WAKEUP); // The reader polls, because waking it for each event would cost more than the open.
   call(BPF_FUNC_ringbuf_output);
   jump_if(R0, BPF_JNE, 0, lost);
 }
@@ -256,8 +258,8 @@ struct code program_for(uint64_t cgroup, struct maps maps) {
   copy(context, R1);
   leave_unless_in(cgroup);
   take_arguments(context);
-  leave_unless_news();
-  begin_event(maps.draft);
+  leave_unless_reportable();
+  begin_event(maps.scratch);
   find_start(path, named);
   climb(path, named);
   place(named);

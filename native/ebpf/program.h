@@ -1,4 +1,4 @@
-// What runs in the kernel as each system call returns, and the events that it leaves in a ring.
+// The eBPF program that runs in the kernel as each system call returns, and the events that it writes to a ring buffer.
 #pragma once
 #include <limits.h>
 #include <stdint.h>
@@ -7,24 +7,24 @@
 
 enum { NAMES_BYTES_MAX = 2 * PATH_MAX };
 
-// Where the climb from a file towards the root ended.
-enum summit { AT_ROOT, OFF_THE_TREE /* A pipe, say. */, TOO_DEEP };
+// How the walk from a file up to the root ended.
+enum walk_end { AT_ROOT, OFF_THE_TREE /* The file has no path, like a pipe. */, TOO_DEEP };
 
 struct event {
-  uint32_t thread; // As it is numbered inside the sandbox.
+  uint32_t thread; // The thread ID inside the sandbox.
   int32_t result;
   uint32_t writes;
-  uint32_t summit;
+  uint32_t walk_end;
   uint64_t length;
-  // Names, each ended by a NUL, innermost first: those of the file that was opened, or else the path
-  // as it was given and, if that is relative, the names of the folder that it starts from.
+  // NUL-terminated names, innermost first. After a successful open, these are the components of the file's path. After
+  // a failed one, they are the path as given and, if that is relative, the components of the folder it starts from.
   char names[NAMES_BYTES_MAX + NAME_MAX + 1];
 };
 
 struct maps {
-  int draft; // One event for each processor, since the stack is too small for one.
+  int scratch; // One scratch event for each CPU, because an event does not fit on the eBPF stack.
   int ring;
-  int lost; // One 64-bit count.
+  int lost; // A 64-bit count of the events that could not be reported.
 };
 
 struct code program_for(uint64_t cgroup, struct maps maps);

@@ -16,13 +16,13 @@ static const char *bytes;
 void ring_open(int map) {
   size_t page = getpagesize();
   consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, map, 0);
-  // The kernel shows the ring twice in a row, so no event wraps around.
+  // The kernel maps the ring twice in a row, so an event that wraps around is still contiguous.
   produced = mmap(NULL, page + 2 * RING_BYTES, PROT_READ, MAP_SHARED, map, page);
   if (consumed == MAP_FAILED || produced == MAP_FAILED) fail("ring", "");
   bytes = (const char *)produced + page;
 }
 
-// Joins the event's names, outermost first. The result lasts until the next call.
+// Joins the event's names into a path. The result is valid until the next call.
 static const char *path_of(const struct event *event) {
   static char path[sizeof event->names + 2];
   char *start = path + sizeof path - 1;
@@ -31,8 +31,8 @@ static const char *path_of(const struct event *event) {
     memcpy(start, name, strlen(name));
     if (*name != '/') *--start = '/';
   }
-  if (event->summit == OFF_THE_TREE) return "";
-  if (event->summit == TOO_DEEP) *--start = '?';
+  if (event->walk_end == OFF_THE_TREE) return "";
+  if (event->walk_end == TOO_DEEP) *--start = '?';
   return *start ? start : "/";
 }
 

@@ -1,9 +1,10 @@
-// Reads the kernel's ring of events, and puts each on the wire.
+// Reads events from the kernel's ring buffer, and sends each to the warden.
 #pragma once
 
 enum { RING_BYTES = 8 << 20 };
 
 void ring_open(int map);
 
-// Sends what the ring holds now, and waits while the warden lags. Meanwhile the kernel counts what does not fit.
+// Sends the events that the ring holds now. Blocks if the warden is slow, and the eBPF program then counts the events
+// that no longer fit as lost.
 void ring_drain(void);

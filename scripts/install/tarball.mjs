@@ -9,7 +9,7 @@ const LOOSE = ["README.md", "lorica.schema.json", "package.json", "python/pyproj
 /** What each folder ships. The command's modules travel only in its bundle. */
 const SHIPPED = {
   dist: /^(?!cli\/).*(\.(js|cjs|d\.ts|cache|css|txt|wasm)|\/LICENSE)$/,
-  native: /\.(c|h|mjs|apparmor)$/,
+  native: /\.(c|h|mjs|apparmor|md)$/,
   "python/src": /\.(py|typed)$/,
 };
 

@@ -15,11 +15,11 @@ static bool btf(char *input, size_t length) {
 // The program in the kernel keeps the names within the event, and ends each with a NUL.
 static bool event(char *input, size_t length) {
   if (length == 0) return false;
-  struct event event = {.summit = (unsigned char)input[0] % 3};
+  struct event event = {.walk_end = (unsigned char)input[0] % 3};
   event.length = length < sizeof event.names ? length : sizeof event.names;
   memcpy(event.names, input, event.length - 1);
   const char *path = path_of(&event);
-  assert(event.summit == OFF_THE_TREE ? !*path : *path == (event.summit == AT_ROOT ? '/' : '?'));
+  assert(event.walk_end == OFF_THE_TREE ? !*path : *path == (event.walk_end == AT_ROOT ? '/' : '?'));
   assert(strlen(path) <= event.length + 1);
   return true;
 }
