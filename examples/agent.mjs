@@ -1,4 +1,5 @@
-// A scripted agent with no model and no key. It mends a failing test, commits, and oversteps once.
+// A scripted agent that needs no model or API key. It fixes a failing test, commits, and then tries an upload
+// that the sandbox refuses.
 import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 
@@ -10,7 +11,7 @@ function testsPass() {
 console.log(`agent: the test ${testsPass() ? "passes" : "fails"}`);
 writeFileSync("total.js", readFileSync("total.js", "utf8").replace("sum - price", "sum + price"));
 if (!testsPass()) throw new Error("the fix did not work");
-console.log("agent: mended total.js, and the test passes");
+console.log("agent: fixed total.js, and the test passes");
 
 execFileSync("git", ["commit", "--quiet", "--all", "--message", "Add prices instead of subtracting them"]);
 console.log("agent: committed");

@@ -1,7 +1,7 @@
 // One turn of an AI SDK agent whose calls pass Lorica's gate, and which remembers earlier turns.
 // Copy it to a project that has Lorica, `ai`, `zod` and `@ai-sdk/openai-compatible`, and set OPENAI_API_KEY:
 //   node ai-sdk.mjs "Read notes.txt, then remove it"
-// `tools: { deny: [remove_file] }` in lorica.yaml keeps the file. OPENAI_BASE_URL and MODEL choose another model.
+// To see a refusal, put `tools: { deny: [remove_file] }` in lorica.yaml. OPENAI_BASE_URL and MODEL select the model.
 import { readFile, rm } from "node:fs/promises";
 import { basename } from "node:path";
 import { createOpenAICompatible } from "@ai-sdk/openai-compatible";

@@ -1,10 +1,10 @@
-// A random walk spreads without end. One whose steps out of a box are refused settles at a mean squared distance of L²/6
-// from the centre. It is a picture of what a bound does, and no evidence about models.
+// A free random walk spreads without limit. If steps out of a box of side L are refused, its mean squared distance
+// from the centre settles at L²/6. This illustrates what a bound does. It is not evidence about models.
 //   node examples/bounded-walk.mjs
 const [SIDE, WALKERS, STEPS, EVERY] = [12, 4000, 60, 4];
-const [WIDTH, MOST] = [60, 60];
+const [WIDTH, PLOTTED_MAX] = [60, 60];
 
-/** @returns {number} Normal, with a deviation of 1. */
+/** @returns {number} A sample from the standard normal distribution. */
 const noise = () => Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(2 * Math.PI * Math.random());
 
 /** @param {number} side @returns {number[]} The mean squared distance after each step. */
@@ -25,7 +25,7 @@ console.log(`step  mean squared distance: . free, o in a box of side L = ${SIDE}
 for (let step = EVERY; step <= STEPS; step += EVERY) {
   const row = Array(WIDTH).fill(" ");
   for (const [mark, value] of Object.entries({ "|": bound, ".": free[step - 1], o: boxed[step - 1] }))
-    if (Number(value) < MOST) row[Math.floor((Number(value) / MOST) * WIDTH)] = mark;
+    if (Number(value) < PLOTTED_MAX) row[Math.floor((Number(value) / PLOTTED_MAX) * WIDTH)] = mark;
   console.log(`${String(step).padStart(4)}  ${row.join("").trimEnd()}`);
 }
 console.log(

@@ -2,7 +2,7 @@
 
 With `lorica` on the PATH, python/ and LiteLLM installed, and OPENAI_API_KEY set:
     python litellm_agent.py "Read notes.txt, then remove it"
-`tools: { deny: [remove_file] }` in lorica.yaml keeps the file. MODEL chooses another model.
+To see a refusal, put `tools: { deny: [remove_file] }` in lorica.yaml. MODEL selects the model.
 """
 
 import json

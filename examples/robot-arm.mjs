@@ -1,4 +1,4 @@
-// A robot arm whose `move` tool is rehearsed in MuJoCo, and then put to the gate. From the project's folder:
+// A robot arm whose `move` tool is simulated in MuJoCo before it is proposed to the gate. Run from the repository root:
 //   lorica policy trust examples/robot-arm.yaml
 //   lorica run --policy examples/robot-arm.yaml -- node examples/robot-arm.mjs
 //   lorica log
@@ -25,7 +25,7 @@ async function move(plan) {
   if (!call.allowed)
     return rehearsal.advice ? `refused: ${rehearsal.reason}; ${rehearsal.advice}` : call.message;
   if (!trace.end) {
-    // Under a laxer constitution the gate lets it pass, and it still must not reach the motors.
+    // A more permissive constitution may allow a plan that failed its rehearsal. It must still not reach the motors.
     await call.report({ ok: false, result: rehearsal.reason });
     return `not moved: ${rehearsal.reason}`;
   }
@@ -34,7 +34,8 @@ async function move(plan) {
   return "moved";
 }
 
-// A scripted agent wants the arm on the pillar's far side. It swings, then hurries, then takes its time.
+// A scripted agent wants the arm on the pillar's far side. The first plan hits the pillar, the second is too fast,
+// and the third passes.
 const lift = { shoulder: 0, elbow: 0.5 };
 const plans = [
   [{ seconds: 2, targets: { waist: 1.6 } }],

@@ -1,4 +1,4 @@
-// A small local model fills in a tool call, and cannot get its form wrong.
+// A small local model fills in a tool call. Its tokens are masked so that the output always matches the schema.
 // With @huggingface/transformers installed: node schema-model.mjs "Set the bedroom to 19 degrees"
 // MODEL names another model, or a folder.
 import { AutoModelForCausalLM, AutoTokenizer } from "@huggingface/transformers";

@@ -1,4 +1,4 @@
-"""A small local model fills in a tool call, and cannot get its form wrong.
+"""A small local model fills in a tool call. Its tokens are masked so the output always matches the schema.
 
 With `lorica` on the PATH, and python/, torch and transformers installed:
     python schema_model.py "Set the bedroom to 19 degrees"

@@ -40,8 +40,10 @@ function createProject() {
 }
 
 /** @param {string} reason @returns {Promise<void>} */
-async function useLedgerAlone(reason) {
-  console.log(`No agent is run here:\n${reason}\nThe ledger works without a sandbox, so here it is alone.`);
+async function showLedgerOnly(reason) {
+  console.log(
+    `No agent is run here:\n${reason}\nThe ledger works without a sandbox, so the tour shows only that.`,
+  );
   /** @type {typeof import("../src/ledger/public.js")} */
   const { openLedger } = await import(new URL("../dist/ledger/public.js", import.meta.url).href);
   const ledger = await openLedger({ home, agent: "example" });
@@ -56,8 +58,8 @@ async function useLedgerAlone(reason) {
 try {
   mkdirSync(workspace);
   const doctor = spawnSync(process.execPath, [cli, "doctor"], { ...options, encoding: "utf8" });
-  if (doctor.status !== 0) await useLedgerAlone(doctor.stdout + doctor.stderr);
-  else if (spawnSync("git", ["--version"]).error) await useLedgerAlone("the example agent needs git\n");
+  if (doctor.status !== 0) await showLedgerOnly(doctor.stdout + doctor.stderr);
+  else if (spawnSync("git", ["--version"]).error) await showLedgerOnly("the example agent needs git\n");
   else {
     createProject();
     lorica("run", "--", "node", "agent.mjs");

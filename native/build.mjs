@@ -39,7 +39,9 @@ function tryBuild(what, feature, build) {
     return true;
   } catch (error) {
     console.error(`lorica: ${what} was not built (${error instanceof Error ? error.message : error}).`);
-    console.error(`  Everything except ${feature} works without it. Run \`lorica doctor\` to see how to fix this.`);
+    console.error(
+      `  Everything except ${feature} works without it. Run \`lorica doctor\` to see how to fix this.`,
+    );
     if (!process.argv.includes("--optional")) process.exitCode = 1;
     return false;
   }

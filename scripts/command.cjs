@@ -1,6 +1,7 @@
 #!/usr/bin/env node
-// Becomes dist/bin/lorica.cjs, with the hooks' relay in it. It starts all else from V8's code caches of the bundles,
-// which saves compiling them at every run.
+// The source of dist/bin/lorica.cjs, the `lorica` command. The build inlines the hook relay, so that a hook can
+// reach a running warden without loading anything else. Every other command is loaded from the bundles, using
+// V8's code caches to avoid compiling them on each run.
 const [, , command, host = ""] = process.argv;
 // The build fills this in. Importing the table of hosts would pull every host's code into this file.
 const isHook = command === "hook" && /** @type {string} */ (process.env.HOOK_HOSTS).split(" ").includes(host);
@@ -12,14 +13,14 @@ if (!isHook || !require("../dist/agents/hosts/hooks/relay.js").relayHook(host)) 
 
   /** The bundle that holds each import. The build fills this in. @type {Record<string, string>} */
   const bundleOf = JSON.parse(/** @type {string} */ (process.env.BUNDLED_IMPORTS));
-  const isCacheOurs = require("./node-build.cjs").nodeBuild() === process.env.CACHES_NODE_BUILD;
+  const isCacheUsable = require("./node-build.cjs").nodeBuild() === process.env.CACHES_NODE_BUILD;
   /** @type {Record<string, Record<string, () => unknown>>} */
   const started = {};
 
   /** @param {string} name @returns {Record<string, () => unknown>} */
   const start = (name) => {
     const filename = join(__dirname, `${name}.cjs`);
-    const cachedData = isCacheOurs ? readFileSync(join(__dirname, `${name}.cache`)) : undefined;
+    const cachedData = isCacheUsable ? readFileSync(join(__dirname, `${name}.cache`)) : undefined;
     const script = new Script(readFileSync(filename, "latin1"), { filename, cachedData });
     return script.runInThisContext()(load, __filename);
   };

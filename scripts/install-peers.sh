@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Installs what the integration tests and benchmarks run against. The scripts in peers/ run side by
-# side, so none may rely on another.
+# Installs the "peers" into .peers/: the third-party programs that the integration tests and benchmarks use.
+# The scripts in peers/ run in parallel, so none may depend on another.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 mkdir -p .peers
 bash scripts/install-programs.sh
 
-# One at a time, since they all unpack into one cache.
+# Runs one micromamba at a time, because they all unpack into the same cache.
 micromamba() {
   type -P micromamba > /dev/null || { echo "Install micromamba: some peers come from conda-forge." >&2; return 1; }
   flock "$PEERS_FOLDER" micromamba "$@"

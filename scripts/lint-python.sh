@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# ruff on all the project's Python, and mypy on the package.
+# Runs ruff on all of the project's Python, and mypy on the package.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bash scripts/peers/libraries.sh

@@ -1,4 +1,5 @@
-// V8 accepts a code cache from any Node with its own version of V8, and can crash on one from another build.
+// Identifies the running Node build. V8 accepts a code cache from any Node with the same V8 version, but can crash
+// on one that another build made.
 const { statSync } = require("node:fs");
 
 /** @returns {string} */

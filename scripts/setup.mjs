@@ -4,15 +4,15 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 
 const INSTALLED = "node_modules/.package-lock.json";
-const BUILT = ["dist/bin/lorica.cjs", "build/lorica-launcher"]; // What each build writes last.
+const BUILT = ["dist/bin/lorica.cjs", "build/lorica-launcher"]; // The file that each build writes last.
 
 /** @param {string} path @returns {number} */
 function modifiedAt(path) {
   return statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 }
 
-/** With the folders themselves, whose times show a removal. @param {string} folder @returns {string[]} */
-function treeOf(folder) {
+/** Includes folders, whose times change when a file is removed. @param {string} folder @returns {string[]} */
+function listTree(folder) {
   return [
     folder,
     ...readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
@@ -26,12 +26,12 @@ function isBuilt() {
     "package.json",
     "package-lock.json",
     "tsconfig.json",
-    ...["src", "native", "scripts"].flatMap(treeOf),
+    ...["src", "native", "scripts"].flatMap(listTree),
   ];
   return sources.every((path) => modifiedAt(path) < builtAt);
 }
 
-/** `npm run -s` has silenced npm itself. @param {string} what @param {string} command @returns {void} */
+/** Prints progress, because `npm run -s` does not. @param {string} what @param {string} command @returns {void} */
 function announceAndRun(what, command) {
   console.error(`${what} Lorica…`);
   execSync(command, { stdio: "inherit" });

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Root passes checks that a user does not, and takes other paths to its limits. So when root runs the
-# tests, the sandbox's are run again by `nobody`, in a copy that this user can reach.
+# Root passes permission checks that other users do not, and its resource limits are enforced differently. So when
+# root runs the tests, this runs the sandbox's tests again as `nobody`, in a copy that this user can read.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 [ "$(id -u)" = 0 ] || exit 0

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Nodes that the package is installed on, each with its own npm; npm 12; and the checkers of its exports.
+# Installs what scripts/install/check.mjs needs: three versions of Node, npm 12, and two package linters.
 set -euo pipefail
 peer="$PWD/.peers/installers"
 nodes=(20.19.6 22.22.3 24.16.0)

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# The AI SDK in both its versions, and LiteLLM with what builds and lints python/.
+# Installs both supported versions of the AI SDK, LiteLLM, and the tools that build and lint python/.
 set -euo pipefail
 
-# Usage: install FOLDER INSTALLER PACKAGE... The mark is written last, so an install that broke off is made again.
+# Usage: install FOLDER INSTALLER PACKAGE... The marker file is written last, so an interrupted install is repeated.
 install() {
   local folder=.peers/$1 installer=$2
   shift 2
@@ -15,7 +15,7 @@ from_npm() {
   npm install --silent --ignore-scripts --no-audit --prefix "$@"
 }
 
-# uv, since pip takes over a minute for these.
+# Uses uv, because pip takes over a minute for these packages.
 from_pypi() {
   local folder=$1
   shift

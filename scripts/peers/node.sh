@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# An ssh server, another sandbox, an MCP server and the model vendors' clients.
+# Installs an SSH server, Anthropic's sandbox runtime, an MCP server and the model vendors' SDKs.
 set -euo pipefail
 if [ ! -d .peers/node/node_modules/@modelcontextprotocol/server-filesystem ]; then
   # 0.0.78 is the last sandbox-runtime that runs on Node 20.

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# OpenClaw, and the Node 24 that it needs.
+# Installs OpenClaw, and the Node 24 that it needs.
 set -euo pipefail
 peer="$PWD/.peers/openclaw"
 [ ! -f "$peer/installed" ] || exit 0

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The Capsule Protocol's reference, and a second ML-DSA.
+# Installs the Capsule Protocol's reference implementation, and an independent implementation of ML-DSA.
 set -euo pipefail
 if ! .peers/python/bin/python -c 'import asyncpg, dilithium_py, greenlet, qp_capsule' 2> /dev/null; then
   python3 -m venv .peers/python
@@ -7,7 +7,7 @@ if ! .peers/python/bin/python -c 'import asyncpg, dilithium_py, greenlet, qp_cap
     'qp-capsule[storage,postgres]==1.5.4' 'sqlalchemy[asyncio]' 'dilithium-py==1.*'
 fi
 
-# OpenTelemetry's own protobuf definitions and names. A Collector would take minutes to compile.
+# Installs OpenTelemetry's protobuf definitions and attribute names. A real Collector would take minutes to compile.
 ! PYTHONPATH=.peers/otel .peers/python/bin/python -c 'import opentelemetry.proto, opentelemetry.semconv' 2> /dev/null || exit 0
 .peers/python/bin/pip install --quiet --disable-pip-version-check --upgrade --target .peers/otel \
   opentelemetry-proto==1.46.2 opentelemetry-semantic-conventions==0.67b2

@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
-# llama.cpp's server and Ollama, and SmolLM2-135M-Instruct as a GGUF that both load.
+# Installs llama.cpp's server and Ollama, and SmolLM2-135M-Instruct as a GGUF file that both can load.
 set -euo pipefail
 peer="$PWD/.peers/servers"
 [ ! -f "$peer/installed" ] || exit 0
 
-# A prefix each: in a shared one, Ollama loads llama.cpp's libggml and crashes.
+# Each gets its own prefix. In a shared one, Ollama loads llama.cpp's libggml and crashes.
 for package in llama.cpp=9222 ollama=0.24.0; do
   micromamba create --yes --quiet --prefix "$peer/${package%=*}" --channel conda-forge "$package=cpu*"
 done
@@ -16,7 +16,7 @@ curl --fail --silent --show-error --location --output "$work/#1" \
   "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/$files"
 echo 'FROM .' > "$work/Modelfile"
 
-# Ollama converts safetensors itself, which spares an install of PyTorch. Eight bits run four times as fast as sixteen.
+# Ollama converts safetensors itself, so PyTorch is not needed. The 8-bit model runs four times as fast as the 16-bit.
 port=$(python3 -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])')
 export HOME="$work/home" OLLAMA_HOST="127.0.0.1:$port" OLLAMA_MODELS="$peer/models" OLLAMA_NO_CLOUD=1
 mkdir "$HOME"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Kubo and SeaweedFS.
+# Installs Kubo (an IPFS node) and SeaweedFS (an S3 server).
 set -euo pipefail
 [ ! -x .peers/conda/bin/ipfs ] || [ ! -x .peers/conda/bin/weed ] || exit 0
 micromamba create --yes --quiet --prefix "$PWD/.peers/conda" --channel conda-forge kubo seaweedfs

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# A checker made of Go's note and tlog.
+# Builds an independent checker for checkpoints and proofs, based on Go's note and tlog packages.
 set -euo pipefail
 cd test/integration/tlog
 go vet .

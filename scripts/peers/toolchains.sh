@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The toolchains that the differential suite gives its user, and the public packages that its registries serve.
+# Installs the toolchains that the differential tests give their test user, and the packages that their registries serve.
 set -euo pipefail
 mkdir -p .peers/toolchains
 cd -P .peers/toolchains

@@ -1,4 +1,4 @@
-"""Thin clients for Lorica, a module for each host. The `lorica` command does all the judging and sealing."""
+"""Thin clients for Lorica, one module for each library. The `lorica` command decides and records calls."""
 
 from ._errors import CallRefused, CallStopped, LoricaError, SchemaError
 

@@ -1,3 +1,5 @@
+"""Finds the `lorica` command, which the clients start as a subprocess."""
+
 import os
 import shutil
 from typing import TypeAlias

@@ -1,4 +1,4 @@
-"""The line to `lorica logits`. One such process serves all of a program's logits processors."""
+"""The client for a `lorica logits` subprocess. One such process serves all of a program's processors."""
 
 import atexit
 import itertools
@@ -18,20 +18,20 @@ _engines: dict[tuple[int, str], "Engine"] = {}
 
 
 class Engine:
-    """Any thread may ask. The process holds nothing that lasts, so it is simply killed when done with."""
+    """A thread-safe connection to `lorica logits`. That process stores nothing, so closing just kills it."""
 
     def __init__(self, program: str) -> None:
         self.is_open = True
-        self.forgotten: deque[int] = deque()  # Finalizers add to it, so it takes no lock.
+        self.forgotten: deque[int] = deque()  # Ids to free. Finalizers add to it, so it must not need a lock.
         self.ids = itertools.count(1)
         self._program = program
         self._pid = os.getpid()
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
 
     @staticmethod
     def shared(program: str) -> "Engine":
-        """Anew after a failure, and in a forked process."""
+        """Returns this process's engine. A new one is made after a failure, and after a fork."""
         key = (os.getpid(), program)
         known = _engines.get(key)
         if known and (not known.is_open or (known._child and known._child.poll() is not None)):
@@ -44,7 +44,7 @@ class Engine:
     ) -> tuple[dict[str, Any], bytearray]:
         if self._pid != os.getpid():
             raise LoricaError("this generation began before a fork; start a new one")
-        with self._turn:
+        with self._lock:
             if not self.is_open:
                 raise LoricaError("`lorica logits` has ended")
             forget = [self.forgotten.popleft() for _ in range(len(self.forgotten))]
@@ -53,7 +53,7 @@ class Engine:
             try:
                 reply, data = self._exchange(head, body)
             except BaseException as error:
-                self.close()  # After a Ctrl-C too: half a frame may be left in a pipe.
+                self.close()  # Also after a Ctrl-C, because half a frame may be left in a pipe.
                 if isinstance(error, OSError | EOFError):
                     raise LoricaError(f"`lorica logits` failed: {error}") from error
                 raise
@@ -69,7 +69,8 @@ class Engine:
                 pass
 
     def _exchange(self, head: bytes, body: bytes | memoryview) -> tuple[dict[str, Any], bytearray]:
-        # A session of its own, since a program may outlive a Ctrl-C. Unbuffered, so a fork holds no half frame.
+        # It gets its own session, so that it survives a Ctrl-C that the program handles. The pipes are
+        # unbuffered, so that a forked process never inherits half a frame.
         self._child = self._child or subprocess.Popen(
             [self._program, "logits"],
             stdin=subprocess.PIPE,
@@ -96,8 +97,8 @@ class Engine:
         return data
 
 
-class Held:
-    """A tokenizer or a schema that an engine keeps for as long as this object lives."""
+class EngineObject:
+    """A tokenizer or schema that is stored in the engine. It is freed when this object is collected."""
 
     def __init__(self, engine: Engine, request: dict[str, Any], body: bytes) -> None:
         self.engine = engine

@@ -1,8 +1,9 @@
 class CallStopped(BaseException):
-    """A call did not go out: the gate refused it, or gave no verdict.
+    """A call was not made, because the gate refused it or gave no verdict.
 
-    It is raised as such only where a host would swallow an `Exception` and make the call anyway, and
-    `__cause__` is then one of the two below. Catching it catches those too.
+    It is not an `Exception`, so that it gets through libraries that would swallow one and make the call
+    anyway. It is raised directly only there, with a `LoricaError` or `CallRefused` as its `__cause__`.
+    Both are subclasses, so catching `CallStopped` catches every case.
     """
 
 
@@ -11,9 +12,9 @@ class LoricaError(CallStopped, Exception):
 
 
 class CallRefused(LoricaError):
-    """The gate refused. The message has the rule, the reason and what would pass."""
+    """The gate refused the call. The message gives the rule, the reason and what would be allowed."""
 
-    # LiteLLM reads these, for its proxy's answer and to decide on a retry.
+    # LiteLLM reads these to set its proxy's HTTP status, and to decide whether to retry.
     status_code = 403
     num_retries = 0
 

@@ -1,4 +1,7 @@
-"""transformers hands a processor only tokens and scores. The rest is read off the `generate` that calls it."""
+"""Finds the model and its settings in the stack frame of the `generate` call that is running.
+
+This is needed because transformers passes a logits processor only tokens and scores.
+"""
 
 import functools
 import inspect
@@ -13,11 +16,11 @@ from ._errors import LoricaError
 @dataclass(frozen=True)
 class GenerateCall:
     model: Any
-    config: Any  # Each call makes a copy of its own, so this also tells one call from the next.
+    config: Any  # Each call has its own copy, so its identity also distinguishes one call from the next.
 
 
 def find_generate() -> GenerateCall | None:
-    """The outermost, since an assistant model's `generate` runs within the main one."""
+    """Returns the outermost `generate` call, because an assistant model's runs inside the main one."""
     found = None
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
@@ -45,5 +48,5 @@ def tokenizer_for(call: GenerateCall | None) -> Any:
 def _load_tokenizer(source: str) -> Any:
     tokenizer = AutoTokenizer.from_pretrained(source, local_files_only=True, trust_remote_code=False)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise FileNotFoundError(source)  # With no files, transformers makes an empty one.
+        raise FileNotFoundError(source)  # With no tokenizer files, transformers returns an empty one.
     return tokenizer

@@ -1,4 +1,4 @@
-"""What every host's client offers: the gate for its tools, and the memory."""
+"""What the clients for all libraries share: gated tools, and the agent's memory."""
 
 import asyncio
 import functools
@@ -16,7 +16,7 @@ from ._command import Path, find_command
 from ._errors import CallRefused
 from ._uplink import Message, Uplink
 
-# Left out, it means all sessions. None does not, so that a user's id that is missing is refused.
+# The default, `...`, means all sessions. None is refused, so a missing user id cannot expose every session.
 Session: TypeAlias = str | EllipsisType
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -35,7 +35,7 @@ class Call:
         return self._ended.locked()
 
     def end(self, outcome: Message) -> Future[None]:
-        """Only the first outcome counts. It may come before the verdict, and is dropped if that refuses."""
+        """Reports the outcome, once only. It is sent after the verdict, and dropped if that is a refusal."""
         sealed: Future[None] = Future()
         sealed.set_running_or_notify_cancel()
 
@@ -59,7 +59,7 @@ class Call:
 
 
 class Host:
-    """Starts `lorica uplink` when first used, again if that ends, and anew in a forked process."""
+    """A client's base class. It starts `lorica uplink` on first use, and again after it exits or a fork."""
 
     def __init__(
         self,
@@ -80,7 +80,7 @@ class Host:
         self._uplink: Uplink | None = None
         self._locks: dict[int, threading.Lock] = {}
         if "LORICA_POLICY" in os.environ:
-            self._reach()  # Under `lorica run`, heartbeats are due from the start.
+            self._connect()  # Under `lorica run`, the warden expects heartbeats from the start.
 
     @overload
     def tool(
@@ -89,7 +89,10 @@ class Host:
     @overload
     def tool(self, function: Callable[Parameters, Result]) -> Callable[Parameters, Result | str]: ...
     def tool(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        """Gates a function under its own name. If refused, it returns the refusal, for the model to read."""
+        """Decorates a function so that each call must pass the gate, as a tool with the function's name.
+
+        A refused call does not run, and returns the refusal as text for the model to read.
+        """
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError(
                 f"{function.__name__} is a generator, which would act after its outcome is sealed"
@@ -103,7 +106,7 @@ class Host:
             arguments: Message = {}
             for key, value in bound.arguments.items():
                 is_rest = signature.parameters[key].kind is inspect.Parameter.VAR_KEYWORD
-                # What came by ** must not stand in for a named argument before the gate.
+                # A key in **kwargs must not replace a named argument in what the gate sees.
                 arguments = {**value, **arguments} if is_rest else {**arguments, key: value}
             return self._propose({"type": "proposal", "tool": name, "arguments": arguments})
 
@@ -133,17 +136,17 @@ class Host:
         return gated_async if inspect.iscoroutinefunction(function) else gated
 
     def recall(self, query: str, *, session: Session = ...) -> str:
-        """Text for a prompt, or "" if nothing fits. With a session, only from what was saved under it."""
+        """Returns relevant memories as text for a prompt, or "". `session` limits the search to that one."""
         return self._use_memory("recall", {"query": query}, session)
 
     def remember(self, user: str, assistant: str | None = None, *, session: Session = ...) -> None:
-        """Saves what the user said, and the answer."""
+        """Saves the user's message and the assistant's answer as a memory."""
         said = {"user": user, "assistant": assistant}
         messages = [{"role": role, "content": content} for role, content in said.items() if content]
         self._use_memory("add", {"messages": messages}, session)
 
     def close(self) -> None:
-        """Ends the run now. Otherwise it ends with the program. A later call opens another."""
+        """Ends the run now, instead of when the program exits. A later call starts a new run."""
         uplink, self._uplink = self._uplink, None
         if uplink:
             uplink.close()
@@ -151,13 +154,13 @@ class Host:
     def _use_memory(self, operation: str, arguments: Message, session: Session) -> str:
         scope = {} if session is ... else {"session": session}
         request = {"type": "memory", "operation": operation, "arguments": arguments | scope}
-        return str(self._reach().ask(request).result()["text"])
+        return str(self._connect().ask(request).result()["text"])
 
     def _propose(self, proposal: Message) -> Call:
-        return Call(self._reach(), {**proposal, "host": self._name})
+        return Call(self._connect(), {**proposal, "host": self._name})
 
-    def _reach(self) -> Uplink:
-        # A lock for each process: a fork copies one that another thread may hold.
+    def _connect(self) -> Uplink:
+        # Each process has its own lock, because a fork may copy one while another thread holds it.
         with self._locks.setdefault(os.getpid(), threading.Lock()):
             if self._uplink is None or not self._uplink.is_open:
                 self._uplink = Uplink(self._command, self._workspace, os.environ | self._home)

@@ -1,4 +1,4 @@
-"""The line to one `lorica uplink` process. docs/reference/uplink.md describes the protocol."""
+"""The client for a `lorica uplink` subprocess. docs/reference/uplink.md describes the protocol."""
 
 import atexit
 import contextlib
@@ -22,11 +22,12 @@ Message: TypeAlias = dict[str, Any]
 _ENVELOPE_BYTES = 1024
 _EXIT_SECONDS_MAX = 30
 _uplinks: set["Uplink"] = set()
-_starting = threading.Lock()  # A fork in the midst of a start would take pipes that nobody could close.
+# Blocks a fork while a subprocess is starting. The child would inherit pipes that it could not find to close.
+_starting = threading.Lock()
 
 
 class Uplink:
-    """Any thread may ask, and so may a finalizer: asking only queues. Two threads of its own do the I/O."""
+    """Safe to use from any thread or finalizer, because `ask` only queues. Two background threads do I/O."""
 
     def __init__(self, command: Sequence[str], cwd: str | None, env: Mapping[str, str]) -> None:
         self.is_open = True
@@ -36,7 +37,7 @@ class Uplink:
         self._unreported: set[str] = set()
         self._greeted = threading.Event()
         self._limit = 0
-        self._farewell = "the connection to the warden is closed"
+        self._close_reason = "the connection to the warden is closed"
         self._is_exiting = False
         self._child: subprocess.Popen[bytes] | None = None
         self._reader = threading.Thread(
@@ -46,21 +47,21 @@ class Uplink:
         self._reader.start()
 
     def ask(self, request: Message) -> Future[Message]:
-        """The reply. It fails with `CallRefused` or `LoricaError`."""
+        """Queues a request. The future of its reply may fail with `CallRefused` or `LoricaError`."""
         reply: Future[Message] = Future()
-        reply.set_running_or_notify_cancel()  # A task that is cancelled must not take the reply with it.
+        reply.set_running_or_notify_cancel()  # So that cancelling a task does not cancel the reply.
         number = next(self._ids)
         self._waiting[number] = reply
         self._outbox.put({**request, "id": number})
         if not self.is_open:
-            self._fail(number, self._farewell)
+            self._fail(number, self._close_reason)
         return reply
 
     def report(self, call: str, outcome: Message) -> Future[Message]:
         sealed = self.ask({"type": "result", "call": call, **outcome})
         self._unreported.discard(call)
         if self._is_exiting and threading.current_thread() is threading.main_thread():
-            self.settle()
+            self.flush_at_exit()
         return sealed
 
     def close(self) -> None:
@@ -68,8 +69,11 @@ class Uplink:
         self._outbox.put(None)
         self._reader.join(_EXIT_SECONDS_MAX)
 
-    def settle(self) -> None:
-        """At exit. A host's own exit handler may yet report, so the run is closed only if nothing is due."""
+    def flush_at_exit(self) -> None:
+        """Waits for pending replies, and closes the run unless a call still has no outcome.
+
+        The library's own exit handler may run later and report that outcome.
+        """
         self._is_exiting = True
         for reply in list(self._waiting.values()):
             with contextlib.suppress(Exception):
@@ -78,7 +82,7 @@ class Uplink:
             self.close()
 
     def disown(self) -> None:
-        """After a fork. The run is the parent's, and would not end while this process held its pipe."""
+        """Closes the pipes in a forked child. The parent's run could not end while the child held them."""
         self.is_open = False
         self._waiting.clear()
         for pipe in (self._child.stdin, self._child.stdout) if self._child else ():
@@ -87,7 +91,8 @@ class Uplink:
 
     def _run(self, command: Sequence[str], cwd: str | None, env: Mapping[str, str]) -> None:
         try:
-            # A session of its own, since a program may outlive a Ctrl-C. Unbuffered, so a fork holds no lock.
+            # It gets its own session, so that it survives a Ctrl-C that the program handles. The pipes are
+            # unbuffered, so that a forked process never inherits a held buffer lock.
             with _starting:
                 self._child = child = subprocess.Popen(
                     command,
@@ -104,9 +109,9 @@ class Uplink:
             while chunk := child.stdout.read(1 << 16):
                 *lines, rest = (rest + chunk).split(b"\n")
                 for line in lines:
-                    self._hear(json.loads(line))
+                    self._handle_message(json.loads(line))
         except (OSError, ValueError) as error:
-            self._farewell = f"`lorica uplink` failed: {error}"
+            self._close_reason = f"`lorica uplink` failed: {error}"
         finally:
             self._end()
 
@@ -115,13 +120,13 @@ class Uplink:
         self._outbox.put(None)
         self._greeted.set()
         for number in list(self._waiting):
-            self._fail(number, self._farewell)
+            self._fail(number, self._close_reason)
         if self._child and self._child.stdout:
             self._child.stdout.close()
             self._child.wait()
         _uplinks.discard(self)
 
-    def _hear(self, message: Message) -> None:
+    def _handle_message(self, message: Message) -> None:
         kind = message.get("type")
         if kind == "hello":
             self._limit = message["limit"]
@@ -131,7 +136,7 @@ class Uplink:
             answer = hashlib.sha256(bound.encode()).hexdigest()
             self._outbox.put({"type": "heartbeat", "nonce": message["nonce"], "answer": answer})
         elif kind == "error" and "id" not in message:
-            self._farewell = message["message"]
+            self._close_reason = message["message"]
         elif kind == "error":
             self._fail(message["id"], message["message"])
         elif kind == "reply" and (reply := self._waiting.get(message["id"])):
@@ -145,7 +150,7 @@ class Uplink:
 
     def _write(self, pipe: Any) -> None:
         self._greeted.wait()
-        # If the pipe breaks, the reader finds its own closed, and fails all that waits.
+        # A broken pipe is ignored here. The reader sees its pipe close too, and fails all pending requests.
         with contextlib.suppress(OSError), pipe:
             while (message := self._outbox.get()) is not None and self.is_open:
                 try:
@@ -166,7 +171,10 @@ class Uplink:
         return line
 
     def _sendable(self, value: object) -> object:
-        """No verdict rests on a prompt or a result, so one that cannot travel must not cost its record."""
+        """Replaces a prompt or result that cannot be sent with a placeholder, so the call is still recorded.
+
+        This is safe because no verdict depends on the exact value.
+        """
         try:
             size = len(_to_json(value))
         except Exception as error:
@@ -179,11 +187,11 @@ class Uplink:
 
 
 def _to_json(value: object) -> str:
-    return json.dumps(value, default=_plain, allow_nan=False, separators=(",", ":"))
+    return json.dumps(value, default=_to_json_value, allow_nan=False, separators=(",", ":"))
 
 
-def _plain(value: object) -> object:
-    """Rules must see a collection's members, which its text would hide or, as for an array, abridge."""
+def _to_json_value(value: object) -> object:
+    """Converts a value to JSON types. Rules must see a collection's members, which `str` may abridge."""
     if isinstance(value, Mapping):
         return dict(value)
     if isinstance(value, set | frozenset | deque):
@@ -195,9 +203,9 @@ def _plain(value: object) -> object:
 
 
 @atexit.register
-def _settle_all() -> None:
+def _flush_all_at_exit() -> None:
     for uplink in list(_uplinks):
-        uplink.settle()
+        uplink.flush_at_exit()
 
 
 def _disown_all() -> None:

@@ -19,22 +19,25 @@ from ._uplink import Message
 
 __all__ = ["LoricaCallback"]
 
-# What LiteLLM keeps of one call, and shows to each hook. It holds keys and headers, so it is never sent.
+# LiteLLM's state for one call, which it passes to each hook. It holds API keys, so it is never sent on.
 Details: TypeAlias = MutableMapping[str, Any]
 
-_MARK = "lorica_call"
+_CALL_KEY = "lorica_call"
 _log = logging.getLogger("lorica")
 
 
-class _Mark:
-    """Lies in a call's details. No hook tells of a dropped stream or a cancelled task, but this goes with them."""
+class _CallHolder:
+    """Stored in a call's details, and reports an unknown outcome when it is garbage-collected with them.
+
+    This is needed because LiteLLM has no hook for a dropped stream or a cancelled task.
+    """
 
     def __init__(self, call: Call) -> None:
         self.call = call
         dropped = {"ok": None, "result": {"error": "the call was dropped before it ended"}}
         weakref.finalize(self, call.end, dropped).atexit = False
 
-    def __deepcopy__(self, memo: object) -> "_Mark":
+    def __deepcopy__(self, memo: object) -> "_CallHolder":
         return self
 
 
@@ -58,14 +61,14 @@ class LoricaCallback(Host, CustomLogger):  # type: ignore[misc]
         )
 
     async def async_pre_call_deployment_hook(self, kwargs: Mapping[str, Any], call_type: object) -> None:
-        """Before an async call, and so before each of the proxy's. What it raises stops the call."""
+        """Runs before each async call, which includes all of the proxy's. An exception stops the call."""
         if logged := kwargs.get("litellm_logging_obj"):
             model = _without_provider(str(kwargs.get("model") or logged.model))
             call = self._begin(logged.model_call_details, model, kwargs.get("messages") or logged.messages)
             await asyncio.wrap_future(call.verdict)
 
     def log_pre_api_call(self, model: str, messages: object, kwargs: Details) -> None:
-        """The only hook before a sync call. LiteLLM swallows any `Exception` from it, and goes on."""
+        """The only hook before a sync call. LiteLLM ignores an `Exception` here, hence `CallStopped`."""
         try:
             self._begin(kwargs, model, messages).verdict.result()
         except Exception as error:
@@ -74,14 +77,14 @@ class LoricaCallback(Host, CustomLogger):  # type: ignore[misc]
     async def async_post_call_success_deployment_hook(
         self, request_data: Mapping[str, Any], response: object, call_type: object
     ) -> None:
-        """Unlike the log events, it comes before the caller has its answer."""
+        """Used as well as the log events, because it runs before the caller gets the response."""
         if logged := request_data.get("litellm_logging_obj"):
             await _wait_async(self._end(logged.model_call_details, response))
 
     async def async_post_call_failure_deployment_hook(
         self, request_data: Mapping[str, Any], exception: Exception, *_: object, **__: object
     ) -> None:
-        """Unlike the log events, it comes for each of a router's attempts."""
+        """Used as well as the log events, because it runs for each of a router's attempts."""
         if logged := request_data.get("litellm_logging_obj"):
             await _wait_async(self._end(logged.model_call_details, exception))
 
@@ -100,22 +103,22 @@ class LoricaCallback(Host, CustomLogger):  # type: ignore[misc]
         await _wait_async(self._end(kwargs, kwargs.get("exception") or Exception()))
 
     def _begin(self, details: Details, model: object, prompt: object) -> Call:
-        """Several hooks may announce one call. One that has ended and is announced again is a retry."""
-        mark: _Mark | None = details.get(_MARK)
-        if mark is None or mark.call.has_ended:
+        """Proposes a call once, though several hooks may announce it. If it has ended, this is a retry."""
+        holder: _CallHolder | None = details.get(_CALL_KEY)
+        if holder is None or holder.call.has_ended:
             proposal = {"type": "model", "model": str(model or "unknown"), "prompt": prompt}
-            mark = details[_MARK] = _Mark(self._propose(proposal))
-        return mark.call
+            holder = details[_CALL_KEY] = _CallHolder(self._propose(proposal))
+        return holder.call
 
     def _end(self, details: Details, answer: object) -> Future[None]:
-        if _MARK not in details:  # It never went out: the cache answered, or LiteLLM found it malformed.
+        if _CALL_KEY not in details:  # It was never sent: the cache answered, or LiteLLM found it malformed.
             self._begin(details, details.get("model"), details.get("messages"))
-        call: Call = details[_MARK].call
+        call: Call = details[_CALL_KEY].call
         return call.end(_outcome_of(details, answer))
 
 
 def _outcome_of(details: Details, answer: object) -> Message:
-    """An error's text stays out, since it can quote a key. So does an answer's, as the prompt's does."""
+    """Leaves out an error's text, which can quote an API key, and the response's text, which is private."""
     if isinstance(answer, BaseException):
         return {"ok": False, "result": {"error": type(answer).__name__, "status": _at(answer, "status_code")}}
     if details.get("cache_hit"):
@@ -125,13 +128,13 @@ def _outcome_of(details: Details, answer: object) -> Message:
 
 
 def _usage_of(usage: object) -> dict[str, int]:
-    """Chat and embeddings count under one set of names, responses and Anthropic's messages under another."""
+    """Reads token counts. Chat and embeddings name the fields differently from Responses and Anthropic."""
     split = _at(usage, "prompt_tokens_details") or _at(usage, "input_tokens_details")
     read = _count(_at(split, "cached_tokens") or _at(usage, "cache_read_input_tokens"))
     written = _count(_at(split, "cache_creation_tokens") or _at(usage, "cache_creation_input_tokens"))
-    apart = 0 if split else read + written  # Anthropic's `input_tokens` leaves the cache out.
+    cached_extra = 0 if split else read + written  # Anthropic's `input_tokens` excludes cached tokens.
     return {
-        "input": _count(_at(usage, "prompt_tokens")) or _count(_at(usage, "input_tokens")) + apart,
+        "input": _count(_at(usage, "prompt_tokens")) or _count(_at(usage, "input_tokens")) + cached_extra,
         "output": _count(_at(usage, "completion_tokens") or _at(usage, "output_tokens")),
         "cacheRead": read,
         "cacheWrite": written,
@@ -149,7 +152,7 @@ def _count(tokens: object) -> int:
 
 
 def _without_provider(model: str) -> str:
-    """As LiteLLM names it by the time of a sync call, so that one price fits both."""
+    """Strips the provider prefix, as LiteLLM does for sync calls, so that one price matches both kinds."""
     provider, _, rest = model.partition("/")
     return rest if rest and provider in litellm.provider_list else model
 
@@ -159,25 +162,25 @@ def _wait(sealed: Future[None]) -> None:
         asyncio.get_running_loop()
     except RuntimeError:
         sealed.exception()
-    sealed.add_done_callback(_tell_failure)
+    sealed.add_done_callback(_log_failure)
 
 
 async def _wait_async(sealed: Future[None]) -> None:
     try:
         await asyncio.wrap_future(sealed)
     except LoricaError:
-        _tell_failure(sealed)
+        _log_failure(sealed)
 
 
-def _tell_failure(sealed: Future[None]) -> None:
+def _log_failure(sealed: Future[None]) -> None:
     if error := sealed.exception():
         _log.error("Lorica could not seal a call's outcome: %s", error)
 
 
-def _revive_logging() -> None:
-    """LiteLLM tells of a sync call's success from a pool, which after a fork waits for threads that are gone."""
+def _reset_logging_pool() -> None:
+    """Resets LiteLLM's logging pool after a fork, where it would wait for threads that no longer exist."""
     ThreadPoolExecutor.__init__(executor, MAX_THREADS)
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_revive_logging)
+    os.register_at_fork(after_in_child=_reset_logging_pool)

@@ -11,19 +11,22 @@ import torch
 from transformers import LogitsProcessor
 
 from ._command import Path, find_command
-from ._engine import Engine, Held
+from ._engine import Engine, EngineObject
 from ._errors import LoricaError
 from ._generate import find_generate, tokenizer_for
 
 __all__ = ["Answer", "SchemaSandboxLogitsProcessor", "StepReport"]
 
-# Reading a tokenizer takes far longer than compiling a schema, so an engine does it once.
-_tokenizers: weakref.WeakKeyDictionary[Any, dict[object, Held]] = weakref.WeakKeyDictionary()
+# Loading a tokenizer takes far longer than compiling a schema, so each is sent to an engine only once.
+_tokenizers: weakref.WeakKeyDictionary[Any, dict[object, EngineObject]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(frozen=True)
 class StepReport:
-    """What one step did to the model's distribution. `kept_mass` is Z, and `divergence` is -log Z."""
+    """What one step did to the model's distribution.
+
+    `kept_mass` is Z, the probability of the tokens that were kept, and `divergence` is -log Z.
+    """
 
     kept_mass: float
     divergence: float
@@ -34,7 +37,7 @@ class StepReport:
 
 @dataclass(frozen=True)
 class Answer:
-    """What the model wrote in one row, with none of a tokenizer's clean-ups. If complete, it is valid."""
+    """One row's output, without the tokenizer's clean-up. If it is complete, it matches the schema."""
 
     text: str
     is_complete: bool
@@ -42,10 +45,11 @@ class Answer:
 
 
 class SchemaSandboxLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
-    """Keeps each row within `schema`, and drops tokens whose probability among the allowed is under `tau`.
+    """Masks tokens so that each row matches `schema`.
 
-    What is left out comes from the `generate` that uses it: the tokenizer saved with the model, the end
-    tokens, and the budget. It serves one `generate` at a time.
+    It also drops tokens whose probability among the allowed ones is under `tau`. If `tokenizer`, `eos`
+    or `max_tokens` is omitted, it is taken from the model and the running `generate` call. A processor
+    can serve only one `generate` call at a time.
     """
 
     supports_continuous_batching = False
@@ -77,7 +81,7 @@ class SchemaSandboxLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
         call = find_generate()
         config = call and call.config
         is_first = config is not self._call_config
-        if is_first or self._words is None:
+        if is_first or self._vocabulary is None:
             eos = config.eos_token_id if config and self._eos is None else self._eos
             self._compile(tokenizer_for(call) if self._tokenizer is None else self._tokenizer, eos)
             room = config.max_length - input_ids.shape[-1] if config and config.max_length else None
@@ -86,31 +90,35 @@ class SchemaSandboxLogitsProcessor(LogitsProcessor):  # type: ignore[misc]
 
         logits = scores.detach().to("cpu", torch.float32).contiguous().numpy()
         request = {"type": "step", "rows": input_ids.tolist(), "isFirst": is_first, "maxTokens": self._budget}
-        _, data = self._held.ask(request, logits.data.cast("B"))
+        _, data = self._compiled.ask(request, logits.data.cast("B"))
         return torch.frombuffer(data, dtype=torch.float32).view(scores.shape).to(scores)
 
     def answers(self, output: Any) -> list[Answer]:
-        """The text and the reports of each row of what the last `generate` returned."""
+        """Returns the text and step reports for each row of `output`, the last `generate` call's result."""
         rows = torch.as_tensor(getattr(output, "sequences", output)).tolist()
-        reply, _ = self._held.ask({"type": "answers", "rows": rows})
+        reply, _ = self._compiled.ask({"type": "answers", "rows": rows})
         return [
             Answer(answer["text"], answer["isComplete"], [_report(step) for step in answer["steps"]])
             for answer in reply["answers"]
         ]
 
     def __deepcopy__(self, memo: object) -> "SchemaSandboxLogitsProcessor":
-        return self  # Its state lies in the engine, which cannot be copied.
+        return self  # Its state is in the engine's process, and cannot be copied.
 
     def _compile(self, tokenizer: Any, eos: object) -> None:
         engine = Engine.shared(self._program)
-        words = None if tokenizer is None else _hold_tokenizer(engine, tokenizer, eos)
-        if words is None or words is not getattr(self, "_words", None):
-            request = {"type": "schema", "tokenizer": words and words.id, "maxTokens": self._max_tokens}
-            self._held = Held(engine, request | self._options, self._schema)
-            self._words = words
+        vocabulary = None if tokenizer is None else _upload_tokenizer(engine, tokenizer, eos)
+        if vocabulary is None or vocabulary is not getattr(self, "_vocabulary", None):
+            request = {
+                "type": "schema",
+                "tokenizer": vocabulary and vocabulary.id,
+                "maxTokens": self._max_tokens,
+            }
+            self._compiled = EngineObject(engine, request | self._options, self._schema)
+            self._vocabulary = vocabulary
 
 
-def _hold_tokenizer(engine: Engine, tokenizer: Any, eos: object) -> Held:
+def _upload_tokenizer(engine: Engine, tokenizer: Any, eos: object) -> EngineObject:
     backend = getattr(tokenizer, "backend_tokenizer", None)
     if backend is None:
         raise LoricaError(f"{type(tokenizer).__name__} has no tokenizer.json; pass one from `AutoTokenizer`")
@@ -119,7 +127,7 @@ def _hold_tokenizer(engine: Engine, tokenizer: Any, eos: object) -> Held:
     known = _tokenizers.setdefault(tokenizer, {})
     key = (engine, ends, len(tokenizer))  # Tokens may have been added since.
     if key not in known:
-        known[key] = Held(engine, {"type": "tokenizer", "eos": ends}, backend.to_str().encode())
+        known[key] = EngineObject(engine, {"type": "tokenizer", "eos": ends}, backend.to_str().encode())
     return known[key]
 
 
