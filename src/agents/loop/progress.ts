@@ -1,7 +1,7 @@
 // Tracks the steps of a task, to detect repeated calls and stalls.
 
-import { callKey } from "../../warden/gate/call-key.js";
 import { BLAMELESS_RULES } from "../../warden/gate/gate.js";
+import { callKey } from "../../warden/gate/proposal.js";
 import type { Action, Step } from "./model.js";
 import type { SealedStep } from "./transcript.js";
 

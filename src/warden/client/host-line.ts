@@ -10,7 +10,7 @@ import type { MemoryOperation, ProposedAction, ProposedModelCall, Refused } from
 import { type Permitted, Uplink } from "./uplink.js";
 import { refusalError } from "./warden.js";
 
-/** Under `lorica run`, the run decides all of these. */
+/** Under `lorica run` these are ignored, and the run's own settings apply. */
 export interface HostOptions {
   /** Default: `LORICA_AGENT`, or a name that derives from the workspace. */
   readonly agent?: string | undefined;
@@ -23,8 +23,9 @@ export interface HostOptions {
 }
 
 /**
- * An adapter's way to the gate and the memory. Under `lorica run` it leads to the warden. Elsewhere it starts
- * `lorica uplink` when first used, which closes the run however this program ends.
+ * Gives a host adapter access to the gate and the memory. Under `lorica run` it connects to the warden.
+ * Otherwise it starts a `lorica uplink` process on first use, which closes the run even if this program
+ * crashes.
  */
 export class HostLine {
   #uplink: Uplink | undefined;
@@ -33,52 +34,57 @@ export class HostLine {
     private readonly host: string,
     private readonly options: HostOptions = {},
   ) {
-    // Heartbeats are due from the start of a run. If this fails, the first call tries again and says why.
-    if (isInSandbox()) this.#reach().catch(() => {});
+    // The warden expects heartbeats from the start. If connecting fails, the first call retries and reports
+    // the error.
+    if (isInSandbox()) this.#connect().catch(() => {});
   }
 
-  /** Any name will do for the tool. `signal` ends the wait for an operator. */
+  /** The tool may have any name, which is sanitized here. Aborting `signal` ends the wait for an operator. */
   async propose(action: ProposedAction, signal?: AbortSignal): Promise<Permitted | Refused> {
-    return (await this.#reach()).propose({ ...action, tool: toolNameOf(action.tool) }, this.host, signal);
+    return (await this.#connect()).propose({ ...action, tool: toolNameOf(action.tool) }, this.host, signal);
   }
 
   async proposeModelCall(call: ProposedModelCall): Promise<Permitted | Refused> {
-    return (await this.#reach()).proposeModelCall(call, this.host);
+    return (await this.#connect()).proposeModelCall(call, this.host);
   }
 
-  /** Calls the memory tool of that name, through the gate. Throws code `CALL_REFUSED` if that refuses. */
+  /** Calls that memory tool through the gate. Throws code `CALL_REFUSED` if the gate refuses. */
   async memory(
     operation: MemoryOperation,
     args: Readonly<Record<string, unknown>>,
     signal?: AbortSignal,
   ): Promise<string> {
-    const reply = await (await this.#reach()).ask({ type: "memory", operation, arguments: args }, signal);
+    const reply = await (await this.#connect()).ask({ type: "memory", operation, arguments: args }, signal);
     if (reply.allowed === false) throw refusalError(reply);
     return reply.text ?? "";
   }
 
-  /** Like `memory("recall", args)`, but also reports whether the text contains memories and not just rules. */
+  /**
+   * Like `memory("recall", args)`, but also reports whether the text contains memories and not just rules.
+   */
   async recall(args: Readonly<Record<string, unknown>>): Promise<{ text: string; hasMemories: boolean }> {
-    const reply = await (await this.#reach()).ask({ type: "memory", operation: "recall", arguments: args });
+    const reply = await (await this.#connect()).ask({ type: "memory", operation: "recall", arguments: args });
     if (reply.allowed === false) throw refusalError(reply);
     return { text: reply.text ?? "", hasMemories: reply.hasMemories ?? false };
   }
 
-  /** Resolves once a run of its own is closed. A later call opens another. */
+  /**
+   * Disconnects, and resolves once any run that this client started is closed. A later call starts a new one.
+   */
   async close(): Promise<void> {
     const uplink = this.#uplink;
     await uplink?.greeted.catch(() => {});
     await uplink?.close();
   }
 
-  async #reach(): Promise<Uplink> {
+  async #connect(): Promise<Uplink> {
     if (!this.#uplink?.isOpen)
       this.#uplink = isInSandbox() ? Uplink.connect(process.env.LORICA_POLICY) : this.#start();
     const uplink = this.#uplink;
     try {
       await uplink.greeted;
     } catch (error) {
-      await uplink.close(); // So that the next call starts afresh, and sees a constitution that was mended.
+      await uplink.close(); // The next call then starts a new process, which rereads the constitution.
       throw error;
     }
     return uplink;
@@ -92,7 +98,8 @@ export class HostLine {
       ...(agent ? [`--agent=${agent}`] : []),
       ...(policy ? [`--policy=${resolve(policy)}`] : []),
     ];
-    // Detached, since a program may well outlive a Ctrl-C. Its loaders and debugger are not for Lorica.
+    // It is detached, so that it survives a Ctrl-C that the program handles. NODE_OPTIONS is removed, so that
+    // the program's loaders and debugger do not apply to it.
     const child = spawn(process.execPath, [COMMAND, "uplink", this.host, ...flags], {
       cwd: workspace,
       env: { ...process.env, LORICA_HOME: resolveHome(home), NODE_OPTIONS: undefined },
@@ -105,7 +112,7 @@ export class HostLine {
   }
 }
 
-/** A name that the gate takes, for a tool that its host may call anything. */
+/** Turns any tool name into one that the gate accepts, and that cannot pass for one of Lorica's own tools. */
 export function toolNameOf(name: string): string {
   return name
     .replace(/[^\w.:/-]/g, "_")

@@ -6,6 +6,7 @@ export const UPLINK_VERSION = 1;
 export const UPLINK_ADDRESS = "127.77.255.1";
 export const GATEWAY_ADDRESS = "127.77.255.2";
 export const HOOK_ADDRESS = "127.77.255.3";
+/** The port that Lorica's own clients use with those addresses. */
 export const DOOR_PORT = 7000;
 
 export const MEMORY_OPERATIONS = [
@@ -24,14 +25,19 @@ export type MemoryOperation = (typeof MEMORY_OPERATIONS)[number];
 export interface ProposedAction {
   readonly tool: string;
   readonly arguments?: Readonly<Record<string, unknown>> | undefined;
-  /** Why. It is kept and erased with the arguments. */
+  /** Why the agent wants to do this. It is stored and erased with the arguments. */
   readonly reason?: string | undefined;
-  /** What the action will run, write and reach, for a constitution that holds the agent to its word. */
+  /**
+   * What the action will run, write and connect to. A constitution can require the agent to stay within this.
+   */
   readonly effects?:
     | {
-        /** Each as a shell would be given it, or as its words. It covers all that it starts. */
+        /**
+         * Each is a shell command line or an argument list. It also covers the processes that the command
+         * starts.
+         */
         readonly commands?: readonly (string | readonly string[])[] | undefined;
-        /** Each covers what lies under it. */
+        /** Each also covers everything under it. */
         readonly paths?: readonly string[] | undefined;
         /** HOST or HOST:PORT. */
         readonly hosts?: readonly string[] | undefined;
@@ -45,7 +51,7 @@ export interface ProposedModelCall {
   readonly prompt: unknown;
 }
 
-/** Tokens. `input` includes those read from the cache and written to it. */
+/** Token counts. `input` includes the tokens read from the cache and written to it. */
 export interface ReportedUsage {
   readonly input: number;
   readonly output: number;
@@ -57,11 +63,14 @@ export interface Report {
   /** Null if it is not known how the action ended, or whether it ran. */
   readonly ok: boolean | null;
   readonly result?: unknown;
-  /** Of a model call. */
+  /** Only for a model call. */
   readonly usage?: ReportedUsage | undefined;
 }
 
-/** `id` is the sender's, and comes back in the reply. `host` names the program whose own tool or model call this is. */
+/**
+ * A request from the agent. The sender chooses `id`, and the reply repeats it. `host` names the agent
+ * program, if this is one of its built-in tools or its own model call.
+ */
 export type Request = { readonly id: number } & (
   | ({ readonly type: "proposal"; readonly host?: string | undefined } & ProposedAction)
   | ({ readonly type: "model"; readonly host?: string | undefined } & ProposedModelCall)
@@ -91,7 +100,7 @@ export interface Refused {
   readonly allowed: false;
   readonly call: string;
   readonly rule: string;
-  /** The rule, the reason and what would pass, in words that a model can use. */
+  /** The rule, the reason and what would be allowed, written for a model to read. */
   readonly message: string;
 }
 
@@ -113,7 +122,7 @@ export type FromWarden =
       readonly version: number;
       readonly run: string;
       readonly level: number;
-      /** The most bytes that a message may hold. */
+      /** The maximum size of a message, in bytes. */
       readonly limit: number;
     }
   | { readonly type: "level"; readonly level: number }
@@ -121,6 +130,7 @@ export type FromWarden =
   | ({ readonly type: "reply"; readonly id: number } & Reply)
   | { readonly type: "error"; readonly id: number | undefined; readonly message: string };
 
+/** The answer to a heartbeat challenge. `policy` is the constitution's hash. */
 export function heartbeatAnswer(nonce: string, policy: string): string {
   return hash("sha256", `${nonce}:${policy}`);
 }

@@ -25,24 +25,28 @@ type Unnumbered<Message> = Message extends unknown ? Omit<Message, "id"> : never
 export interface Permitted {
   readonly allowed: true;
   readonly call: string;
-  /** Says how the action ended, which also ends what it declared. */
+  /** Reports how the action ended. Its declared effects stop being allowed. */
   report(outcome: Report): Promise<void>;
-  /** The same, for a result that a model will read. Resolves to the notice that it must get instead, if a safety pair matches. */
+  /**
+   * Like `report`, for a result that a model will read. If the result matches a safety pair, resolves to a
+   * notice that the model must be given instead.
+   */
   screen(outcome: Report): Promise<string | undefined>;
 }
 
-/** The agent's end of the uplink. It keeps the program alive only while it waits for something. */
+/** The agent's end of the uplink. It keeps the event loop alive only while it is waiting for the warden. */
 export class Uplink {
   run = "";
   level = 0;
+  /** Resolves when the warden's `hello` has arrived. */
   readonly greeted: Promise<unknown>;
   readonly closed: Promise<void>;
   readonly #waiting = new Map<number, { resolve(reply: Reply): void; reject(error: Error): void }>();
-  /** Requests whose callers stopped waiting. */
+  /** The ids of proposals whose callers stopped waiting. */
   readonly #abandoned = new Set<number>();
   #lastId = GREETING;
-  /** Why the warden is about to hang up, if it said. */
-  #farewell: string | undefined;
+  /** The warden's reason for closing the connection, if it gave one. */
+  #closeReason: string | undefined;
   #limit = Number.POSITIVE_INFINITY;
 
   constructor(
@@ -51,25 +55,25 @@ export class Uplink {
     private readonly policy = "",
     private readonly onLevel?: (level: number) => void,
   ) {
-    this.greeted = this.#expect(GREETING);
-    // Closing follows either error.
+    this.greeted = this.#waitForReply(GREETING);
+    // Errors on both streams are ignored, because a `close` event follows them.
     output.on("error", () => {});
     createInterface(input)
       .on("line", (line) => {
         const message = parse(line);
-        if (message) this.#hear(message);
+        if (message) this.#handleMessage(message);
         else input.destroy();
       })
       .on("error", () => {});
     this.closed = new Promise((resolve) =>
       input.on("close", () => {
-        for (const { reject } of this.#waiting.values()) reject(this.#gone());
+        for (const { reject } of this.#waiting.values()) reject(this.#closedError());
         resolve();
       }),
     );
   }
 
-  /** To the warden of this sandbox. */
+  /** Connects to the warden of this sandbox. */
   static connect(policy: string | undefined, onLevel?: (level: number) => void): Uplink {
     const socket = connect({ host: UPLINK_ADDRESS, port: DOOR_PORT, noDelay: true });
     return new Uplink(socket, socket, policy, onLevel);
@@ -80,17 +84,20 @@ export class Uplink {
       ...action.effects,
       paths: action.effects.paths?.map((path) => absolute(path)),
     };
-    return this.#verdictOf(await this.ask({ type: "proposal", ...action, effects, host }, signal));
+    return this.#toVerdict(await this.ask({ type: "proposal", ...action, effects, host }, signal));
   }
 
   async proposeModelCall({ model, prompt }: ProposedModelCall, host: string): Promise<Permitted | Refused> {
-    return this.#verdictOf(await this.ask({ type: "model", model, prompt: this.#sendable(prompt), host }));
+    return this.#toVerdict(await this.ask({ type: "model", model, prompt: this.#sendable(prompt), host }));
   }
 
-  /** `signal` ends the wait. The request stands, and if it is a proposal that then passes, it is reported as not done. */
+  /**
+   * Sends a request and resolves to its reply. Aborting `signal` ends the wait but does not withdraw the
+   * request. If an abandoned proposal is then allowed, it is reported as not done.
+   */
   async ask(request: Unnumbered<Request>, signal?: AbortSignal): Promise<Reply> {
     signal?.throwIfAborted();
-    if (!this.isOpen) throw this.#gone();
+    if (!this.isOpen) throw this.#closedError();
     const id = ++this.#lastId;
     this.#send({ ...request, id });
     const abandon = (): void => {
@@ -98,14 +105,14 @@ export class Uplink {
       this.#waiting.get(id)?.reject(signal?.reason);
     };
     signal?.addEventListener("abort", abandon);
-    return this.#expect(id).finally(() => signal?.removeEventListener("abort", abandon));
+    return this.#waitForReply(id).finally(() => signal?.removeEventListener("abort", abandon));
   }
 
   get isOpen(): boolean {
     return !this.input.destroyed && this.output.writable;
   }
 
-  /** Resolves once the other end has hung up too. */
+  /** Resolves once the other end has closed too. */
   close(): Promise<void> {
     this.input.ref();
     if (this.output === this.input) this.input.destroy();
@@ -113,7 +120,7 @@ export class Uplink {
     return this.closed;
   }
 
-  #verdictOf(reply: Reply): Permitted | Refused {
+  #toVerdict(reply: Reply): Permitted | Refused {
     if (reply.allowed === false) return reply;
     const { call = "" } = reply;
     const report: Permitted["report"] = async ({ ok, result, usage }) => {
@@ -134,7 +141,7 @@ export class Uplink {
     return { allowed: true, call, report, screen };
   }
 
-  async #expect(id: number): Promise<Reply> {
+  async #waitForReply(id: number): Promise<Reply> {
     this.input.ref();
     try {
       return await new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));
@@ -151,7 +158,7 @@ export class Uplink {
     this.output.write(line);
   }
 
-  #hear(message: FromWarden): void {
+  #handleMessage(message: FromWarden): void {
     if (message.type === "challenge") {
       this.#send({
         type: "heartbeat",
@@ -169,16 +176,19 @@ export class Uplink {
       this.#waiting.get(id)?.resolve(reply);
       if (this.#abandoned.delete(id) && reply.allowed && reply.call) {
         const result = "the caller had stopped waiting, and did not act";
-        // If the line is gone, the run's end seals an outcome.
+        // If the connection is closed, the warden seals an outcome when the run ends.
         this.ask({ type: "result", call: reply.call, ok: false, result }).catch(() => {});
       }
     } else if (message.type === "error") {
-      if (message.id === undefined) this.#farewell = message.message;
+      if (message.id === undefined) this.#closeReason = message.message;
       this.#waiting.get(message.id ?? GREETING)?.reject(new LoricaError("UPLINK_REFUSED", message.message));
     }
   }
 
-  /** No verdict rests on a result or a prompt, so one that cannot travel must not keep its record from being sealed. */
+  /**
+   * Replaces a result or prompt that is too large, or is not JSON, with a placeholder, so that its call is
+   * still recorded. This is safe because no verdict depends on the exact value.
+   */
   #sendable(value: unknown): unknown {
     try {
       const bytes = Buffer.byteLength(stringifyExact(value ?? null, withContents));
@@ -188,13 +198,16 @@ export class Uplink {
     }
   }
 
-  #gone(): LoricaError {
-    const why = this.#farewell ? `: ${this.#farewell}` : "";
+  #closedError(): LoricaError {
+    const why = this.#closeReason ? `: ${this.#closeReason}` : "";
     return new LoricaError("WARDEN_ABSENT", `the connection to the warden is closed${why}`);
   }
 }
 
-/** JSON would write these as `{}` or `null`, and the gate and an operator would then judge less than the action gets. */
+/**
+ * A JSON replacer for values that would be written as `{}` or `null`. Without it, the gate and the operator
+ * would see less than the action receives.
+ */
 function withContents(_key: string, value: unknown): unknown {
   if (value instanceof Set) return [...value];
   if (value instanceof Map)
@@ -205,7 +218,7 @@ function withContents(_key: string, value: unknown): unknown {
     : value;
 }
 
-/** Nothing, for the half line that a killed warden may leave. */
+/** Returns undefined for invalid JSON, such as the partial line that a killed warden may leave. */
 function parse(line: string): FromWarden | undefined {
   try {
     return JSON.parse(line);

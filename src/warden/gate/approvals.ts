@@ -1,4 +1,6 @@
-// A held call and its answer are both records, so the chain is the only channel between the gate and an operator.
+// Approval of held calls. A held call and its answer are both records, so the chain is the only channel
+// between the gate and an operator. An answer counts only if this home's operator key signed it for exactly
+// that call, so a sandboxed agent, which cannot read that key, can neither forge an approval nor reuse one.
 
 import { jumpSince } from "../../base/clock.js";
 import { LoricaError } from "../../base/errors.js";
@@ -14,16 +16,19 @@ import { GATE_DOMAIN } from "../../record/envelope.js";
 import type { SignedAct } from "../../record/events.js";
 import { type Act, isOperators, type Operator } from "./operator.js";
 
-/** How long an operator waits for the gate to act on an answer. */
+/** How long `answerCall` waits for the gate to act on an answer. */
 const CONFIRMATION_MS = 5000;
 const GRANT_LIFE_MS = 60_000;
 
 export type HeldCall = DecodedAs<"gate/held">;
 
-/** It names one call, which is settled once, so it cannot be used twice. */
+/**
+ * What an operator signs to answer a held call. It cannot be replayed, because it names one call, which is
+ * settled once.
+ */
 export interface Grant extends Act, Binding {
   act: "approve" | "deny";
-  /** With `run`, later calls of the same tool or to the same host pass too. */
+  /** With `run`, the answer also covers the run's later calls of the same tool or to the same host. */
   scope: "call" | "run";
   note: string;
   expires_ms: number;
@@ -31,17 +36,22 @@ export interface Grant extends Act, Binding {
 
 export type Choice = Pick<Grant, "act" | "scope" | "note">;
 
+/** An operator's answer whose signature has been verified. */
 export interface Answer {
   readonly grant: SignedAct["statement"];
+  /** The id of the record that holds it. */
   readonly record: string;
 }
 
+/**
+ * The fields that tie an answer to one call: its run, id, name, the hash of its arguments, and the policy.
+ */
 export function bindingOf(held: HeldCall): Binding {
   const { run = "", record, text, policy = "" } = held;
   return { run, call: record.id, subject: callName(held), arguments: text, policy };
 }
 
-/** Setting the clock neither shortens nor lengthens the wait. */
+/** True if the time for an answer has passed. Changing the system clock neither shortens nor lengthens it. */
 export function hasExpired(held: HeldCall, clock: Clock = SYSTEM_CLOCK): boolean {
   return timeLeftMs(held, clock) <= 0;
 }
@@ -50,7 +60,7 @@ function timeLeftMs(held: HeldCall, clock: Clock): number {
   return held.expiresMs + jumpSince(held.clock) - clock.now();
 }
 
-/** The calls of a live run that still wait, oldest first. */
+/** Returns the calls of a live run that are still waiting for an answer, oldest first. */
 export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
   const waiting: HeldCall[] = [];
   for await (const { record } of ledger.read({ session: run, type: "auth" })) {
@@ -81,7 +91,7 @@ export async function answerCall(
   });
   if (settled) return settled;
   const hint = `if its run is suspended, resume it within ${GRANT_LIFE_MS / 1000} seconds`;
-  throw new LoricaError("ANSWER_UNHEARD", "the answer is sealed, but the run has not taken it up", hint);
+  throw new LoricaError("ANSWER_UNHEARD", "the answer is sealed, but the run has not acted on it yet", hint);
 }
 
 interface AnswerSource {
@@ -92,8 +102,9 @@ interface AnswerSource {
 }
 
 /**
- * Waits for the first unexpired answer that this home's operator key signed for exactly this call. Resolves to
- * undefined once `isOver` is true. That is checked at each wake-up, when the call expires and when `signal` aborts.
+ * Waits for the first unexpired answer that this home's operator key signed for exactly this call. Resolves
+ * to undefined once `isOver` is true. That is checked at each wake-up, when the call expires and when
+ * `signal` aborts.
  */
 export async function awaitAnswer(
   { home, ledger, follower, clock }: AnswerSource,
@@ -118,6 +129,9 @@ export async function awaitAnswer(
   return answer;
 }
 
+/**
+ * Returns the answer in `record`, if this home's operator signed it for this call. Does not check its expiry.
+ */
 export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
   const signed = decode(record).act;
   if (!signed || !isOperators(home, signed)) return undefined;

@@ -12,15 +12,18 @@ const TOOLS_COUNTED_MAX = 10_000;
 export interface Estimate {
   readonly model: string;
   readonly usage: Usage;
-  /** It is the agent's own account of a call that the warden counts elsewhere. */
+  /** True if this is the agent's own report of a call that the warden already counts elsewhere. */
   readonly isUncounted?: boolean;
 }
 
-/** One run's counts. What the agent says can only add to them. */
+/**
+ * Counts one run's calls, tokens, cost and time against its budgets. The agent's reports can only raise the
+ * counts.
+ */
 export class Budget {
   #began: number;
   #callsByTool = new Map<string, number>();
-  readonly #underWay = new Set<Estimate>();
+  readonly #inProgress = new Set<Estimate>();
   #used: Used = { calls: 0, tokens: 0, cost: 0 };
 
   constructor(
@@ -35,27 +38,30 @@ export class Budget {
     return this.#used;
   }
 
+  /** Continues from the start time and call counts of a run that another process began. */
   resume({ beganMs, calls, callsByTool }: Past): void {
     this.#began = this.clock.monotonic() - (this.clock.now() - beganMs);
     this.#used = { ...this.#used, calls };
     this.#callsByTool = new Map(callsByTool);
   }
 
+  /** Returns the counts that the policy's rules can read for a call of this tool. */
   factsFor(tool: string): Omit<Facts, "level"> {
-    // Past the limit on names, a tool that has no count of its own is given the whole.
+    // Once too many names are tracked, an untracked tool is given the run's total, so that no limit is
+    // evaded.
     const unknown = this.#callsByTool.size < TOOLS_COUNTED_MAX ? 0 : this.#used.calls;
     const seconds = Math.floor((this.clock.monotonic() - this.#began) / 1000);
     return { ...this.#used, toolCalls: this.#callsByTool.get(tool) ?? unknown, seconds };
   }
 
-  /** Why no further call may start, if so. */
+  /** Returns a denial if the budgets allow no further call. `estimate` is given for a model call. */
   refusal(estimate: Estimate | undefined): Verdict | undefined {
     const { calls = Infinity, tokens = Infinity, cost = Infinity, timeMs = Infinity } = this.limits;
     const used = this.#used;
-    if (used.calls >= calls) return spent("calls", calls);
-    if (used.tokens >= tokens) return spent("tokens", tokens);
-    if (used.cost >= cost) return spent("cost", cost);
-    if (this.clock.monotonic() - this.#began >= timeMs) return spent("time", `${timeMs / 1000} s`);
+    if (used.calls >= calls) return budgetDenial("calls", calls);
+    if (used.tokens >= tokens) return budgetDenial("tokens", tokens);
+    if (used.cost >= cost) return budgetDenial("cost", cost);
+    if (this.clock.monotonic() - this.#began >= timeMs) return budgetDenial("time", `${timeMs / 1000} s`);
     if (!estimate) return undefined;
     if (cost < Infinity && !this.#priceOf(estimate.model)) {
       const advice = `these models have one: ${Object.keys(this.prices).join(", ")}`;
@@ -66,24 +72,26 @@ export class Budget {
         advice,
       };
     }
-    // Or a hundred calls at once would each find the budget untouched.
-    const promised = [...this.#underWay].reduce((sum, each) => this.#plus(sum, each), used);
-    if (promised.tokens < tokens && promised.cost < cost) return undefined;
+    // Calls in progress count at their estimates. Otherwise a hundred at once would each find the budget
+    // unused.
+    const reserved = [...this.#inProgress].reduce((sum, each) => this.#plus(sum, each), used);
+    if (reserved.tokens < tokens && reserved.cost < cost) return undefined;
     const reason = "calls that are under way may use the rest of the budget";
     return { decision: "deny", rule: "busy", reason, advice: "try again once they have ended" };
   }
 
+  /** Counts a call that was allowed, and reserves its estimate until `end`. */
   begin(tool: string, estimate: Estimate | undefined): void {
     if (estimate?.isUncounted) return;
     this.#used = { ...this.#used, calls: this.#used.calls + 1 };
     if (this.#callsByTool.size < TOOLS_COUNTED_MAX || this.#callsByTool.has(tool))
       this.#callsByTool.set(tool, (this.#callsByTool.get(tool) ?? 0) + 1);
-    if (estimate) this.#underWay.add(estimate);
+    if (estimate) this.#inProgress.add(estimate);
   }
 
-  /** Returns the call's cost, if its model has a price. */
+  /** Replaces a model call's estimate with its actual usage. Returns its cost, if the model has a price. */
   end(estimate: Estimate, usage: Usage): number | undefined {
-    this.#underWay.delete(estimate);
+    this.#inProgress.delete(estimate);
     if (!estimate.isUncounted) this.#used = this.#plus(this.#used, { ...estimate, usage });
     return this.#costOf({ ...estimate, usage });
   }
@@ -100,21 +108,24 @@ export class Budget {
     const price = this.#priceOf(model);
     if (!price) return undefined;
     const { input = 0, output = 0, cacheRead = input, cacheWrite = input } = price;
-    const fresh = Math.max(0, usage.input - usage.cacheRead - usage.cacheWrite);
+    const uncached = Math.max(0, usage.input - usage.cacheRead - usage.cacheWrite);
     return rounded(
-      (fresh * input + usage.cacheRead * cacheRead + usage.cacheWrite * cacheWrite + usage.output * output) /
+      (uncached * input +
+        usage.cacheRead * cacheRead +
+        usage.cacheWrite * cacheWrite +
+        usage.output * output) /
         1e6,
     );
   }
 
-  /** That of the longest name that fits. */
+  /** Returns the price under the longest pattern that matches the model. */
   #priceOf(model: string): Price | undefined {
-    const fitting = Object.entries(this.prices).filter(([pattern]) => matchesAny([pattern], model));
-    return fitting.sort(([a], [b]) => b.replaceAll("*", "").length - a.replaceAll("*", "").length)[0]?.[1];
+    const matching = Object.entries(this.prices).filter(([pattern]) => matchesAny([pattern], model));
+    return matching.sort(([a], [b]) => b.replaceAll("*", "").length - a.replaceAll("*", "").length)[0]?.[1];
   }
 }
 
-function spent(budget: string, limit: number | string): Verdict {
+function budgetDenial(budget: string, limit: number | string): Verdict {
   const reason = `this run has used its budget (${budget}: ${limit})`;
   return {
     decision: "deny",

@@ -16,9 +16,9 @@ import type { Session } from "../../record/envelope.js";
 import type { Used } from "../../record/events.js";
 import { type Answer, awaitAnswer, type HeldCall, hasExpired } from "./approvals.js";
 import { Budget } from "./budget.js";
-import { callKey } from "./call-key.js";
 import type { Past } from "./past.js";
 import {
+  callKey,
   isTooDeep,
   type Outcome,
   type Permit,
@@ -30,11 +30,14 @@ import { type CallFacts, outcomeRecord, type Ruling, verdictRecord } from "./rec
 import { compileRuler, type Ruler } from "./rulings.js";
 
 const HELD_MAX = 16;
-/** After a refusal by one of these, the same call may pass later. */
+/**
+ * A refusal by one of these rules is temporary: the same call may pass later. It does not count against the
+ * agent.
+ */
 export const BLAMELESS_RULES = ["unavailable", "changed", "busy"];
 const REASON_CHARACTERS_MAX = 2000;
 
-export interface GateParts {
+interface GateParts {
   readonly home: string;
   readonly agent: string;
   readonly workspace: string;
@@ -44,28 +47,33 @@ export interface GateParts {
   /** Wakes held calls. Whoever changes the level must wake it too. */
   readonly follower: Pick<LedgerFollower, "until" | "wake" | "pollWithin">;
   readonly clock: Clock;
+  /** Holds the erasable text of each call. The ledger gets only its salted hash. */
   readonly texts: SideStore;
-  /** Values to keep out of both. */
+  /** Values to redact from both the ledger and the side store. */
   readonly secrets: readonly string[];
   level(): Level;
-  /** Sees what is about to go out, and may refuse it. */
+  /** Inspects a call's arguments or prompt before the policy does, and may refuse the call. */
   screen(content: string | Buffer): Verdict | undefined;
   onHeld(held: HeldCall, statedReason: string): void;
-  /** A call was refused, and not for a fault of a server or an absent operator. */
+  /** Called when a call is refused, unless the cause was temporary or no operator answered. */
   onDenied(call: CallFacts, rule: string): void;
-  /** A record could not be kept. Whoever proposed hears of it too. */
+  /** Called when a record could not be written. The caller of `admit` or `finish` gets the error too. */
   onFailure(error: unknown): void;
 }
 
-/** Turns a proposal into a sealed verdict. No verdict, no action: if anything here fails, `admit` rejects. */
+/**
+ * Decides on each proposed call, and seals the verdict. A caller gets a `Permit` only after the call's intent
+ * is durable in the ledger, so no permitted action is unrecorded. If anything fails, `admit` rejects, and the
+ * caller must not act. Every permit gets an outcome record, from `finish` or else from `close`.
+ */
 export class Gate {
   readonly #budget: Budget;
-  readonly #ruler: Ruler;
-  /** The answers that were given for the whole run, each with the level that it was given at. */
-  readonly #standingGrants = new Map<string, Answer & { level: Level }>();
-  readonly #busy = new Set<Promise<unknown>>();
+  readonly #applyPolicy: Ruler;
+  /** The approvals that were given for the whole run, each with the containment level at that time. */
+  readonly #runApprovals = new Map<string, Answer & { level: Level }>();
+  readonly #pending = new Set<Promise<unknown>>();
   readonly #unfinished = new Set<Permit>();
-  /** Those that a tool's name must not show. */
+  /** The secrets to redact from tool names. */
   readonly #secretsInNames: readonly string[];
   #keepsFingerprints = false;
   #held = 0;
@@ -74,14 +82,15 @@ export class Gate {
   constructor(private readonly parts: GateParts) {
     const { constitution, agent, workspace } = parts;
     this.#budget = new Budget(constitution.budgets, constitution.prices, parts.clock);
-    this.#ruler = compileRuler(constitution, agent, workspace);
-    // Counts, grants and learned rules find a tool by its recorded name. A word that the constitution uses for
-    // tools, such as `postgres`, is stored in the clear with it, so it stays even if it is also a password.
+    this.#applyPolicy = compileRuler(constitution, agent, workspace);
+    // Counts, approvals and learned rules find a tool by its recorded name, so names are redacted as little
+    // as possible. A word that the constitution uses for tools, such as `postgres`, is kept even if it is
+    // also a password. That reveals nothing, because the constitution is stored unredacted.
     const named = stringifyExact([constitution.tools, Object.keys(constitution.servers)]);
     this.#secretsInNames = parts.secrets.filter((secret) => !named.includes(secret));
   }
 
-  /** From now on, a call whose kept text is redacted also gets a fingerprint of its `callKey`. */
+  /** From now on, stores a fingerprint of the `callKey` of each call whose stored text is redacted. */
   keepFingerprints(): void {
     this.#keepsFingerprints = true;
   }
@@ -90,49 +99,64 @@ export class Gate {
     return this.#budget.used;
   }
 
+  /**
+   * Resolves once the verdict is sealed. For a held call, that is after an operator answers or the wait ends.
+   */
   admit(proposal: Proposal): Promise<Permit | Refusal> {
     return this.#closed ? Promise.reject(new Error("the run has ended")) : this.#track(this.#admit(proposal));
   }
 
-  /** Goes on with a run that other processes began. */
+  /** Continues a run that other processes began. */
   resume(past: Past): void {
     this.#budget.resume(past);
     for (const { held, answer } of past.grants)
-      this.#standingGrants.set(grantKey(held), { ...answer, level: held.level });
+      this.#runApprovals.set(grantKey(held), { ...answer, level: held.level });
     if (this.parts.level() >= 2) this.revokeGrantsBelow(this.parts.level());
   }
 
-  /** Leaves the calls that were let through to another process, which will `reopen` them. */
+  /**
+   * Stops `close` from sealing outcomes for the permitted calls, because another process will `reopen` them.
+   */
   handOver(): void {
     this.#unfinished.clear();
   }
 
-  /** For sealing the outcome of a call whose intent another process sealed, or nobody did. */
+  /**
+   * Returns a permit for sealing the outcome of a call that another process admitted, or that has no
+   * `intent`.
+   */
   reopen(
     call: Omit<CallFacts, "call"> & Pick<Proposal, "isUnkept">,
     intent: SealedCapsule | undefined,
   ): Permit {
-    // An outcome repeats its intent's approval, which holds only for the tool that the intent names.
-    const begun = decodeAs(intent, "gate/intent");
+    // The names are taken from the intent, because the outcome repeats its approval, which is valid only for
+    // them.
+    const intended = decodeAs(intent, "gate/intent");
     const facts = {
-      ...this.#factsOf(call),
-      ...(begun && { call: begun.call, tool: begun.tool, target: begun.target, model: begun.model }),
+      ...this.#callFacts(call),
+      ...(intended && {
+        call: intended.call,
+        tool: intended.tool,
+        target: intended.target,
+        model: intended.model,
+      }),
     };
     const elapsedMs = intent ? Math.max(0, this.parts.clock.now() - Date.parse(intent.trigger.timestamp)) : 0;
     return this.#permit({ isUnkept: call.isUnkept }, facts, intent, this.parts.clock.monotonic() - elapsedMs);
   }
 
-  /** What an operator granted at a lower level was not meant for this one. */
+  /**
+   * Drops the whole-run approvals given at a lower level, since the operator did not know of the escalation.
+   */
   revokeGrantsBelow(level: Level): void {
-    for (const [key, grant] of this.#standingGrants)
-      if (grant.level < level) this.#standingGrants.delete(key);
+    for (const [key, grant] of this.#runApprovals) if (grant.level < level) this.#runApprovals.delete(key);
   }
 
-  /** Denies what is held, and seals an outcome for whatever still lacks one. */
+  /** Denies the held calls, and seals an `unknown` outcome for each permitted call that has none. */
   async close(): Promise<void> {
     this.#closed = true;
     this.parts.follower.wake();
-    await Promise.all(this.#busy);
+    await Promise.all(this.#pending);
     const summary = "the run ended before the result was known";
     await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "unknown", summary })));
   }
@@ -148,60 +172,66 @@ export class Gate {
       ...(screened && { verdict: screened }),
       ...(oversized && { arguments: {} }),
     };
-    const facts = this.#factsOf({ ...proposal, model: proposal.model?.model });
-    const statedReason = this.#plain(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
-    const privateText = this.#privateTextOf(proposal);
-    const text = await this.#keep(withReason(privateText, statedReason), facts.call);
+    const facts = this.#callFacts({ ...proposal, model: proposal.model?.model });
+    const statedReason = this.#redactAndTruncate(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
+    const privateText = this.#textToStore(proposal);
+    const text = await this.#storeText(withReason(privateText, statedReason), facts.call);
     if (this.#keepsFingerprints && !proposal.model && isRedacted(`${facts.tool} ${privateText}`))
       await this.parts.texts.keepFingerprint(
         callKey(proposal.tool, Object(proposal.arguments)),
         this.#ownerOf(facts.call),
       );
-    const judged = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
-    let place = { id: facts.call, parent_id: session.id };
+    const verdictFields = ({ rule }: Verdict) => ({ ...facts, rule, level: this.parts.level(), text });
+    let ids = { id: facts.call, parent_id: session.id };
 
-    let ruling = this.#rule(proposal, facts, undefined);
+    let ruling = this.#decide(proposal, facts, undefined);
     if (ruling.decision === "ask") {
       const expiresMs = this.parts.clock.now() + constitution.approvals.timeoutMs;
       const redacted =
         privateText !== stringifyExact({ arguments: proposal.arguments, effects: proposal.effects });
       const draft = verdictRecord(
         session,
-        { ...judged(ruling), kind: "gate/held", expiresMs, clock: clockSetting(), redacted },
+        { ...verdictFields(ruling), kind: "gate/held", expiresMs, clock: clockSetting(), redacted },
         ruling,
-        place,
+        ids,
       );
-      place = { id: randomUUID(), parent_id: facts.call };
+      ids = { id: randomUUID(), parent_id: facts.call };
       this.#held++;
       const answer = await ledger
         .append(draft)
-        .then((record) => this.#wait(proposal, requireAs(record, "gate/held"), statedReason))
+        .then((record) => this.#waitForOperator(proposal, requireAs(record, "gate/held"), statedReason))
         .finally(() => this.#held--);
-      // The level and the counts may have moved meanwhile.
-      ruling = "decision" in answer ? answer : this.#rule(proposal, facts, answer);
+      // An approved call is decided again, because the level and the budgets may have changed while it
+      // waited.
+      ruling = "decision" in answer ? answer : this.#decide(proposal, facts, answer);
     }
 
     const passes = ruling.decision === "allow";
-    if (passes) this.#budget.begin(proposal.tool, proposal.model); // Before any wait, so that no other call slips by.
+    // The call is counted before the next `await`, so that concurrent calls cannot all fit the same budget.
+    if (passes) this.#budget.begin(proposal.tool, proposal.model);
     const kind = passes ? "gate/intent" : "gate/refusal";
-    const sealed = await ledger.append(verdictRecord(session, { ...judged(ruling), kind }, ruling, place));
+    const sealed = await ledger.append(
+      verdictRecord(session, { ...verdictFields(ruling), kind }, ruling, ids),
+    );
     if (passes) return this.#permit(proposal, facts, sealed);
     if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
   }
 
-  #rule(proposal: Proposal, facts: CallFacts, given: Answer | undefined): Ruling {
+  /** Applies the policy, then the budgets, then any approval. An approval never overrides a denial. */
+  #decide(proposal: Proposal, facts: CallFacts, given: Answer | undefined): Ruling {
     const level = this.parts.level();
-    const verdict = this.#ruler(proposal, { ...this.#budget.factsFor(proposal.tool), level });
+    const verdict = this.#applyPolicy(proposal, { ...this.#budget.factsFor(proposal.tool), level });
     if (verdict.decision === "deny") return verdict;
     const overspent = this.#budget.refusal(proposal.model);
     if (overspent) return overspent;
 
     const key = grantKey(proposal);
-    if (given?.grant.scope === "run") this.#standingGrants.set(key, { ...given, level });
-    const standing = verdict.decision === "ask" ? this.#standingGrants.get(key) : undefined;
-    // Another process may redact the name differently, and a record that differs from its answer would not verify.
-    const answer = given ?? (standing?.grant.subject === callName(facts) ? standing : undefined);
+    if (given?.grant.scope === "run") this.#runApprovals.set(key, { ...given, level });
+    const runApproval = verdict.decision === "ask" ? this.#runApprovals.get(key) : undefined;
+    // A whole-run approval applies only if it names the call as it will be recorded. Another process may have
+    // redacted the name differently, and a record that differs from its approval would not verify.
+    const answer = given ?? (runApproval?.grant.subject === callName(facts) ? runApproval : undefined);
     if (answer)
       return { ...verdict, decision: "allow", reason: "an operator approved", answer: answerOf(answer) };
     if (verdict.decision === "allow" || this.#held < HELD_MAX) return verdict;
@@ -213,23 +243,23 @@ export class Gate {
     };
   }
 
-  /** An approval, or the ruling that denies the call. */
-  async #wait(proposal: Proposal, held: HeldCall, statedReason: string): Promise<Answer | Ruling> {
+  /** Waits for an operator. Resolves to the approval, or else to a verdict that denies the call. */
+  async #waitForOperator(proposal: Proposal, held: HeldCall, statedReason: string): Promise<Answer | Ruling> {
     const { clock, level } = this.parts;
-    const whyOver = (): string | undefined => {
+    const reasonToStop = (): string | undefined => {
       if (level() >= 3) return "this agent was contained meanwhile";
       if (this.#closed || proposal.signal?.aborted) return "the caller stopped waiting for an answer";
       return hasExpired(held, clock) ? "no operator answered in time" : undefined;
     };
     this.parts.onHeld(held, statedReason);
     proposal.onHeld?.(held.record.id);
-    const answer = await awaitAnswer(this.parts, held, () => whyOver() !== undefined, proposal.signal);
+    const answer = await awaitAnswer(this.parts, held, () => reasonToStop() !== undefined, proposal.signal);
     const denial = { decision: "deny", rule: held.rule } as const;
     if (!answer)
       return {
         ...denial,
         excused: true,
-        reason: whyOver() ?? "no answer",
+        reason: reasonToStop() ?? "no answer",
         advice: "the same call, once an operator approves it",
       };
     if (answer.grant.act === "approve") return answer;
@@ -239,19 +269,19 @@ export class Gate {
     return { ...denial, reason: "an operator denied it", advice, answer: answerOf(answer) };
   }
 
-  #factsOf({ source, tool, target, model, host, hostCall }: Omit<CallFacts, "call">): CallFacts {
+  #callFacts({ source, tool, target, model, host, hostCall }: Omit<CallFacts, "call">): CallFacts {
     return {
       call: randomUUID(),
       source,
-      tool: this.#plain(tool, this.#secretsInNames),
-      target: target && this.#plain(target),
-      model: model && this.#plain(model),
+      tool: this.#redactAndTruncate(tool, this.#secretsInNames),
+      target: target && this.#redactAndTruncate(target),
+      model: model && this.#redactAndTruncate(model),
       host,
       hostCall,
     };
   }
 
-  #plain(text: string, secrets: readonly string[] = this.parts.secrets): string {
+  #redactAndTruncate(text: string, secrets: readonly string[] = this.parts.secrets): string {
     return redactText(text, secrets).slice(0, REASON_CHARACTERS_MAX);
   }
 
@@ -265,7 +295,9 @@ export class Gate {
       const durationMs = this.parts.clock.monotonic() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
       const text =
-        result === undefined || isUnkept ? undefined : await this.#keep(this.#redacted(result), facts.call);
+        result === undefined || isUnkept
+          ? undefined
+          : await this.#storeText(this.#toRedactedJson(result), facts.call);
       const entry = {
         ...facts,
         kind: "gate/outcome",
@@ -286,22 +318,25 @@ export class Gate {
     return permit;
   }
 
-  #privateTextOf({ model, arguments: args, effects, isUnkept }: Proposal): string | Buffer {
+  #textToStore({ model, arguments: args, effects, isUnkept }: Proposal): string | Buffer {
     if (isUnkept) return '{"arguments":"[memory text is not kept]"}';
-    if (!model) return this.#redacted({ arguments: args, effects });
+    if (!model) return this.#toRedactedJson({ arguments: args, effects });
     return this.parts.constitution.record.prompts
-      ? this.#redacted(parseExact(String(model.prompt)))
+      ? this.#toRedactedJson(parseExact(String(model.prompt)))
       : model.prompt;
   }
 
-  /** Of bytes, the side store keeps only the salt. */
-  #redacted(value: unknown): string | Buffer {
+  /**
+   * Returns the value as redacted JSON. If it is too long it is returned as bytes, of which only the salt is
+   * stored.
+   */
+  #toRedactedJson(value: unknown): string | Buffer {
     if (isTooDeep(value, -2)) return '"[nested too deep]"';
     const json = stringifyExact(value);
     return json.length > TEXT_CHARACTERS_MAX ? Buffer.from(json) : redactJson(value, this.parts.secrets);
   }
 
-  #keep(content: string | Buffer, call: string): Promise<string> {
+  #storeText(content: string | Buffer, call: string): Promise<string> {
     return this.parts.texts.keep(content, this.#ownerOf(call));
   }
 
@@ -310,16 +345,17 @@ export class Gate {
     return { run: session.id, call, retentionMs: constitution.record.retentionMs };
   }
 
+  /** Makes `close` wait for `work`, and reports its failure to `onFailure`. */
   #track<T>(work: Promise<T>): Promise<T> {
     const settled: Promise<unknown> = work
       .catch(this.parts.onFailure)
-      .finally(() => this.#busy.delete(settled));
-    this.#busy.add(settled);
+      .finally(() => this.#pending.delete(settled));
+    this.#pending.add(settled);
     return work;
   }
 }
 
-/** Adds the agent's stated reason to the JSON object that is kept of its call. */
+/** Adds the agent's stated reason to the JSON object that is stored for its call. */
 function withReason(kept: string | Buffer, reason: string): string | Buffer {
   const canAdd = reason !== "" && typeof kept === "string" && kept.endsWith("}");
   return canAdd ? `${kept.slice(0, -1)},"reason":${JSON.stringify(reason)}}` : kept;

@@ -7,12 +7,14 @@ import type { CapsuleDraft } from "../../record/capsule/model.js";
 import { encode } from "../../record/encode.js";
 import type { Event, SignedAct } from "../../record/events.js";
 
-/** What an operator signs: the act's name and all that it is bound to. */
+/** An operator's action: its name, and every value that the signature must cover. */
 export interface Act extends JsonObject {
   act: string;
 }
 
-/** The person at this terminal, or the one whose order this machine relays, acting on one agent. */
+/**
+ * Signs the actions on one agent of the local user, or of a fleet operator whose order this machine relays.
+ */
 export class Operator {
   readonly who: string;
 
@@ -24,7 +26,10 @@ export class Operator {
     this.who = relayed?.who ?? `${userName()}@${hostname()}`;
   }
 
-  /** The record of an act, which is also that of the `event` that the act brings about. */
+  /**
+   * Returns a record of the action, signed with the operator key. It also records the `event` that the action
+   * causes.
+   */
   record(act: Act, summary: string, event: Event = { kind: "operator" }): CapsuleDraft {
     const { who, agent } = this;
     const key = new OperatorKey(this.home);
@@ -46,7 +51,7 @@ export class Operator {
   }
 }
 
-/** Whether this home's operator signed the act. */
+/** True if the action has a valid signature by this home's operator key. */
 export function isOperators(home: string, act: SignedAct): boolean {
   return (
     act.statement.key === operatorPublicKey(home) && isSelfSigned(act, actText, PRIMITIVES.verifyEd25519)

@@ -1,4 +1,5 @@
-// Outside a sandbox each hook is a process of its own, and learns from the chain what a warden would remember.
+// Rebuilds the gate's state from the chain. Outside a sandbox there is no long-lived warden: each hook is a
+// separate process, and must read what earlier ones did.
 
 import { jumpSince } from "../../base/clock.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
@@ -11,9 +12,11 @@ import { type Answer, answerIn, type HeldCall } from "./approvals.js";
 
 const LOOK_BACK_RECORDS = 2000;
 
+/** What a gate needs to continue a run. */
 export interface Past {
   readonly beganMs: number;
   readonly calls: number;
+  /** Filled only if a rule reads these counts. */
   readonly callsByTool: ReadonlyMap<string, number>;
   /** The approvals that were given for the whole run. */
   readonly grants: readonly { readonly held: HeldCall; readonly answer: Answer }[];
@@ -39,8 +42,8 @@ export async function pastOf(
     const held = decodeAs(record, "gate/held");
     const settled = await ledger.newest({ parent: record.id, domain: GATE_DOMAIN, status: "pending" });
     const grant = answerUriOf(decode(settled));
-    const given = grant && (await ledger.resolve(grant))?.record;
-    const answer = held && given && answerIn(given, home, held);
+    const answerRecord = grant && (await ledger.resolve(grant))?.record;
+    const answer = held && answerRecord && answerIn(answerRecord, home, held);
     if (answer && answer.grant.scope === "run") grants.push({ held, answer });
   }
   return {
@@ -51,7 +54,10 @@ export async function pastOf(
   };
 }
 
-/** The intent of the newest call that has this id of its host's, unless that call was refused or has ended. */
+/**
+ * Returns the intent of the newest call that the host knows by this id, unless that call was refused or has
+ * ended.
+ */
 export async function openIntentOf(
   ledger: AgentLedger,
   session: string,
@@ -69,7 +75,7 @@ export async function openIntentOf(
   return undefined;
 }
 
-/** The calls of a host that were let through in this run, and have no outcome. */
+/** Returns the intents of the host's calls that were permitted in this run and have no outcome yet. */
 export async function unfinishedHostCalls(
   ledger: AgentLedger,
   session: string,

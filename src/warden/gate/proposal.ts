@@ -1,4 +1,6 @@
-import { isContainer, JsonNumber, stringifyExact } from "../../base/exact-json.js";
+// What callers pass to the gate and get back from it, and the limits on the size of a call.
+import { isContainer, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
+import { normalizeNumbers } from "../../base/exact-number.js";
 import { TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
 import type { ArgumentCheck } from "../../policy/constitution/argument-schemas.js";
 import type { Verdict } from "../../policy/constitution/verdict.js";
@@ -9,31 +11,37 @@ import type { CallSource } from "./records.js";
 
 export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
 const DEPTH_MAX = 48;
-/** Each comparison of a number with millions of digits would keep the warden busy for seconds. */
+/** Without this limit, comparing a number with millions of digits would block the warden for seconds. */
 const NUMBER_CHARACTERS_MAX = 4096;
 
+/** A tool call, model call or connection that needs the gate's verdict. */
 export interface Proposal {
   readonly source: CallSource;
-  /** Fits `TOOL_NAME`. */
+  /** Must match `TOOL_NAME`. */
   readonly tool: string;
   readonly server?: string | undefined;
-  /** The program whose own tool this is, and that program's id for the call. */
+  /** The agent program that this tool is built into, and that program's id for the call. */
   readonly host?: string | undefined;
   readonly hostCall?: string | undefined;
-  /** Its host's adapter knows that this tool changes nothing. */
+  /** True if the host's adapter knows that this tool changes nothing. */
   readonly readsOnly?: boolean | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
-  /** Nothing is kept of its arguments or its result, not even a hash against which to try a guess. */
+  /**
+   * If true, its arguments and result are not stored, not even as a hash against which a guess could be
+   * tested.
+   */
   readonly isUnkept?: boolean | undefined;
-  /** The agent's own words. They are kept with the arguments. */
+  /** The agent's stated reason. It is stored and erased with the arguments. */
   readonly reason?: string | undefined;
   readonly check?: ArgumentCheck | undefined;
   readonly effects?: Effects | undefined;
-  /** Stands in for the tool policy's, where another part of the constitution decides. */
+  /**
+   * Replaces the tool policy's verdict, for a call that something else decides, such as the network rules.
+   */
   readonly verdict?: Verdict | undefined;
   readonly model?: (Estimate & { readonly prompt: Buffer }) | undefined;
-  /** Withdraws the call while it is held. */
+  /** Aborting it withdraws the call while it is held. */
   readonly signal?: AbortSignal | undefined;
   onHeld?(id: string): void;
 }
@@ -41,7 +49,7 @@ export interface Proposal {
 export interface Outcome {
   /** It is `unknown` if nothing reported how the call ended, or whether it ran at all. */
   readonly status: "success" | "failure" | "cancelled" | "unknown";
-  /** Sealed as it is, so it must hold nothing private. */
+  /** Goes into the permanent ledger unredacted, so it must contain nothing private. */
   readonly summary: string;
   /** Goes to the side store. */
   readonly result?: unknown;
@@ -50,7 +58,9 @@ export interface Outcome {
   readonly withheld?: true;
 }
 
-/** The intent is durable. The caller acts, and must then call `finish`. */
+/**
+ * Permission to act, given once the call's intent is durable. After acting, the caller must call `finish`.
+ */
 export interface Permit {
   readonly id: string;
   finish(outcome: Outcome): Promise<void>;
@@ -60,7 +70,7 @@ export interface Refusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
   readonly id: string;
 }
 
-/** Carries out a call whose result is not kept, and seals how it went. */
+/** Runs a permitted call, and seals whether it succeeded without storing its result. */
 export async function finishUnkept<Result>(permit: Permit, call: () => Promise<Result>): Promise<Result> {
   try {
     const result = await call();
@@ -72,7 +82,7 @@ export async function finishUnkept<Result>(permit: Permit, call: () => Promise<R
   }
 }
 
-/** What the agent is told. */
+/** Returns the text that tells the agent why its call was refused. */
 export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
   return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would be allowed: ${advice}` : ""}`;
 }
@@ -87,7 +97,10 @@ function hasOverlongNumber(value: unknown): boolean {
   return isContainer(value) && Object.values(value).some(hasOverlongNumber);
 }
 
-/** Checked before anything else walks the arguments. Those that no rule will read may have any length. */
+/**
+ * Returns a denial if the arguments are too large. Call it before anything else walks them. With `areUnread`,
+ * no rule will read them, so their total length is not limited.
+ */
 export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Verdict | undefined {
   if (
     !isTooDeep(args) &&
@@ -97,4 +110,12 @@ export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Ve
     return undefined;
   const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep, and each number to ${NUMBER_CHARACTERS_MAX} characters`;
   return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };
+}
+
+/**
+ * Returns text that is equal for equal calls, whatever the order of their keys. The stated `_reason` is
+ * ignored.
+ */
+export function callKey(tool: string, { _reason, ...args }: Record<string, unknown>): string {
+  return stringifyExact([tool, normalizeNumbers(args)], withSortedKeys);
 }

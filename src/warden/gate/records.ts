@@ -1,4 +1,4 @@
-// The records of a gated call: its verdict, and its outcome.
+// Builds the records of a gated call: one for each verdict, and one for its outcome.
 
 import type { Verdict } from "../../policy/constitution/verdict.js";
 import { callName, type VerdictKind } from "../../record/calls.js";
@@ -7,19 +7,19 @@ import { byPolicy, encode, type Sections } from "../../record/encode.js";
 import type { Session } from "../../record/envelope.js";
 import type { Event, Fields, KindIn } from "../../record/events.js";
 
-/** Who reports a call: the gateway or the proxy, which carry it out, or the agent itself. */
+/** Who reports a call: the gateway or the proxy, which make the call themselves, or the agent (`claim`). */
 export type CallSource = "gateway" | "proxy" | "claim";
 
-/** What all the records of one call say of it. */
+/** The fields that all records of one call share. */
 export interface CallFacts extends Omit<Fields<"gate/outcome">, "text" | "usage" | "used" | "withheld"> {
   readonly source: CallSource;
 }
 
-/** A verdict that no longer waits for anyone. */
+/** A verdict, with what the gate adds to it about approval. */
 export interface Ruling extends Verdict {
-  /** A denial that is not the agent's doing. */
+  /** True for a denial that does not count against the agent, because no operator answered. */
   readonly excused?: boolean;
-  /** The operator who decided, and the record of that. */
+  /** The operator who decided, and the id of the record of their answer. */
   readonly answer?: { readonly who: string; readonly record: string };
 }
 
@@ -27,11 +27,11 @@ export function verdictRecord(
   session: Session,
   event: Event<VerdictKind> & CallFacts,
   { reason, answer }: Ruling,
-  place: Pick<CapsuleDraft, "id" | "parent_id">,
+  ids: Pick<CapsuleDraft, "id" | "parent_id">,
 ): CapsuleDraft {
   const isHeld = event.kind === "gate/held";
   return callRecord(session, event, {
-    ...place,
+    ...ids,
     reasoning: { model: event.model ?? null, prompt_hash: event.model === undefined ? null : event.text },
     authority: {
       ...byPolicy(session),

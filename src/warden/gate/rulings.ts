@@ -1,3 +1,4 @@
+// Combines the constitution's tool policy with the containment level. It does no I/O.
 import { withRoundedFloats } from "../../base/exact-number.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
@@ -13,20 +14,27 @@ import type { Proposal } from "./proposal.js";
 
 export type Ruler = (proposal: Proposal, facts: Facts) => Verdict;
 
-/** The constitution's verdict on a proposal, tightened by the level. Throws if a rule or schema is malformed. */
+/**
+ * Compiles the function that decides a proposal. The level can only make the verdict stricter: at L2 a tool
+ * that may change things needs approval, and from L3 every call is denied. Throws if a rule or schema is
+ * malformed.
+ */
 export function compileRuler({ tools, servers }: Constitution, agent: string, workspace: string): Ruler {
-  const judge: Judge = compileToolPolicy(tools, Object.keys(servers));
+  const decide: Judge = compileToolPolicy(tools, Object.keys(servers));
   const readOnly = [...tools.readOnly, ...READING_TOOLS];
   const hasRules = tools.rules.length + Object.keys(tools.schemas).length > 0;
 
-  /** A call passes only if it would also pass as a tool may read it: to most, 22.00000000000000000001 is 22. */
-  function judgeBothReadings(proposal: Proposal, facts: Facts): Verdict {
+  /**
+   * Decides the call with its exact numbers, and again with them rounded to doubles, and returns the stricter
+   * verdict. Most tools read 22.00000000000000000001 as 22, so extra digits must not get a call past a rule.
+   */
+  function decideExactAndRounded(proposal: Proposal, facts: Facts): Verdict {
     const call = { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } };
-    const exact = judge(call, facts);
+    const exact = decide(call, facts);
     if (exact.decision === "deny" || !(hasRules || call.check)) return exact;
     const args = withRoundedFloats(call.arguments);
     if (args === call.arguments) return exact;
-    const rounded = judge({ ...call, arguments: args }, facts);
+    const rounded = decide({ ...call, arguments: args }, facts);
     if (rounded.decision === "allow" || rounded.decision === exact.decision) return exact;
     return { ...rounded, reason: `with its numbers rounded to doubles, ${rounded.reason}` };
   }
@@ -39,7 +47,7 @@ export function compileRuler({ tools, servers }: Constitution, agent: string, wo
       return { decision: "deny", rule, reason: "this agent is contained", advice };
     }
     if (proposal.verdict) return proposal.verdict;
-    const verdict = judgeBothReadings(proposal, facts);
+    const verdict = decideExactAndRounded(proposal, facts);
     const readsOnly = proposal.readsOnly || matchesAny(readOnly, proposal.tool);
     const needsApproval = level === 2 && verdict.decision === "allow" && !readsOnly;
     return needsApproval

@@ -1,10 +1,16 @@
+// Checks a tool's result before a model reads it.
 import { isContainer } from "../../base/exact-json.js";
 import type { Outcome, Permit } from "./proposal.js";
 
-/** Says why a model should not read a text, if it should not. It never rejects. */
+/**
+ * Resolves to the reason why a model should not read the text, or to undefined if it may. It never rejects.
+ */
 export type Screen = (text: () => string) => Promise<string | undefined>;
 
-/** Seals the outcome, with the result as it was. Resolves to what the agent gets in its place, if it is withheld. */
+/**
+ * Seals the outcome with the real result. If that is withheld, resolves to the notice that the agent gets
+ * instead.
+ */
 export async function finishScreened(
   permit: Permit,
   outcome: Outcome,
@@ -15,7 +21,9 @@ export async function finishScreened(
   return cause && `The call was carried out, but Lorica withheld its result: ${cause}.`;
 }
 
-/** Names too, since a model reads them. The bytes of pictures and sounds are not screened. */
+/**
+ * Returns every string in the value, including keys, which a model also reads. Skips base64 images and audio.
+ */
 function textsIn(value: unknown): string[] {
   if (typeof value === "string") return [value];
   if (!isContainer(value)) return [];

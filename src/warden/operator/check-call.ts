@@ -41,7 +41,9 @@ export async function checkCall(
   );
 }
 
-/** Loads the named file, or else the constitution that a run would get. It need not be trusted: nothing runs. */
+/**
+ * Loads the named file, or else the constitution that a run would get. It need not be trusted: nothing runs.
+ */
 export async function loadConstitutionToCheck(
   { home, name }: OpenAgent,
   file: string | undefined,
@@ -62,7 +64,8 @@ export async function readRecordedCall(
   { tools }: Constitution,
 ): Promise<CallToCheck> {
   const { tool, text, source, rule, host } = await findCall(agent, id);
-  if (source === "proxy") throw new LoricaError("USAGE", `that is no tool call; it was decided by ${rule}`);
+  if (source === "proxy")
+    throw new LoricaError("USAGE", `that is not a tool call; it was decided by ${rule}`);
   const proposal = await proposalOf(agent, text);
   if (!proposal.arguments)
     throw new LoricaError(

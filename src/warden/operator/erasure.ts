@@ -1,4 +1,4 @@
-// Erasing an agent's text wherever Lorica keeps it, and naming the places that may still hold some.
+// Erases an agent's text wherever Lorica stores it, and lists the places that may still hold some.
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { agentFolder } from "../../base/home.js";
@@ -9,7 +9,7 @@ import type { HostFile } from "../retention/host-files.js";
 import { type RunSpan, UNRECORDED_MS } from "../retention/notes.js";
 import type { OpenAgent } from "./open-agent.js";
 
-/** The folders of an agent in which text can outlast an erasure. */
+/** The agent's folders in which text can remain after an erasure. */
 const FOLDERS = {
   memories: "memory",
   snapshots: "snapshots",
@@ -18,6 +18,7 @@ const FOLDERS = {
   "server-caches": "servers",
 } as const;
 
+/** A place that may still hold some of the erased text. */
 export interface Leftover {
   readonly kind:
     | keyof typeof FOLDERS
@@ -27,29 +28,33 @@ export interface Leftover {
     | "host-memory"
     | "host-files"
     | "live-run";
-  /** Missing for `host-files`, which Lorica does not keep. */
+  /** Not set for `host-files`, which are stored by the host and not by Lorica. */
   readonly path?: string;
-  /** Of `host-files`. */
+  /** Set for `host-files`. */
   readonly host?: string;
-  /** Of a `live-run`. */
+  /** Set for `live-run`. */
   readonly run?: string;
 }
 
-/** Every field that is given must fit. */
-export interface ErasureScope {
+/** Text is erased only if it matches every field that is set. */
+interface ErasureScope {
   readonly call?: string | undefined;
   readonly run?: DecodedAs<"run/open"> | undefined;
   readonly beforeMs?: number | undefined;
 }
 
 export interface Erasure {
-  /** Kept texts, and then files of hosts' conversations. */
+  /** The number of texts erased from the side store. */
   readonly erased: number;
+  /** The number of the hosts' conversation files that were removed. */
   readonly files: number;
   readonly left: readonly Leftover[];
 }
 
-/** A conversation goes whole if any part of it is in scope. One call is no reason to remove it, so it is then named as left. */
+/**
+ * Erases the stored text in `scope`. A host's conversation is removed whole if any part of it is in scope,
+ * except when erasing a single call: then it stays, and is listed in `left`.
+ */
 export async function eraseText(
   agent: OpenAgent,
   { call, run, beforeMs }: ErasureScope,
@@ -60,14 +65,15 @@ export async function eraseText(
   let erased = 0;
   for (const each of run ? [run, ...(await runsStartedBy(agent.ledger, run))] : [undefined])
     erased += await agent.texts.erase({ call, run: each?.record.id, beforeMs });
-  const conversations = new Conversations(agent.home, agent.name, run && (await spanOf(agent, run)));
+  const conversations = new Conversations(agent.home, agent.name, run && (await readRunSpan(agent, run)));
   const isInScope = (file: HostFile): boolean =>
     call === undefined &&
     (beforeMs === undefined || file.createdMs < beforeMs) &&
     (run === undefined || conversations.runsOf(file).some(({ id }) => id === run.record.id));
   const { removed, inUseBy, left } = conversations.remove(isInScope);
   const path = join(folder, "hosts");
-  // The agent chooses a file's name and times, so a file that the run could have written is named if it stays.
+  // The agent controls a file's name and times, so any remaining file that the run could have written is
+  // listed.
   const mayHoldText = ({ kind, touchedMs }: HostFile): boolean =>
     kind === "conversation" && (call !== undefined || (run !== undefined && touchedMs >= run.timeMs));
   return {
@@ -78,13 +84,18 @@ export async function eraseText(
       ...(call !== undefined ? [{ kind: "command-lines", path: join(folder, "texts.db") } as const] : []),
       ...(left.some(mayHoldText) ? [{ kind: "conversations", path } as const] : []),
       ...(left.some(({ kind }) => kind === "memory") ? [{ kind: "host-memory", path } as const] : []),
-      ...(await hostsOutside(agent, run, knownHosts)).map((host) => ({ kind: "host-files", host }) as const),
+      ...(await listUnconfinedHosts(agent, run, knownHosts)).map(
+        (host) => ({ kind: "host-files", host }) as const,
+      ),
       ...foldersInUse(folder),
     ],
   };
 }
 
-/** Where the words of a forgotten memory can still be: it was once said, and may have been recalled. */
+/**
+ * Lists the places that may still hold a forgotten memory's text, from when it was first said or later
+ * recalled.
+ */
 export function leftAfterForgetting(home: string, agent: string): Leftover[] {
   const folder = agentFolder(home, agent);
   const copies: (Leftover & { path: string })[] = [
@@ -97,8 +108,11 @@ export function leftAfterForgetting(home: string, agent: string): Leftover[] {
   ];
 }
 
-/** The hosts that ran without the sandbox, and so kept their conversations among the user's own files. */
-async function hostsOutside(
+/**
+ * Returns the hosts that ran without the sandbox, and so saved their conversations among the user's own
+ * files.
+ */
+async function listUnconfinedHosts(
   { ledger }: OpenAgent,
   run: ErasureScope["run"],
   knownHosts: readonly string[],
@@ -114,18 +128,21 @@ function foldersInUse(agentsFolder: string): Leftover[] {
     .filter(({ path }) => holdsAnything(path, 3));
 }
 
-/** A folder counts if it has a file, or goes deeper than `depth`: Lorica itself makes a few empty ones. */
+/**
+ * True if the folder has a file, or folders nested deeper than `depth`. Lorica itself creates a few empty
+ * ones.
+ */
 function holdsAnything(folder: string, depth: number): boolean {
   try {
     return readdirSync(folder, { withFileTypes: true }).some(
       (entry) => !entry.isDirectory() || depth === 0 || holdsAnything(join(folder, entry.name), depth - 1),
     );
   } catch {
-    return existsSync(folder); // What cannot be listed may hold anything.
+    return existsSync(folder); // A folder that cannot be listed may hold anything.
   }
 }
 
-async function spanOf(
+async function readRunSpan(
   { ledger }: OpenAgent,
   opening: DecodedAs<"run/open">,
 ): Promise<RunSpan & { id: string }> {

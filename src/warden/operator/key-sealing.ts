@@ -24,7 +24,9 @@ interface SealingResult {
   readonly uncovered: readonly UncoveredVault[];
 }
 
-/** Reports a step that failed. The other steps still run, so that one damaged agent does not block the rest. */
+/**
+ * Reports a step that failed. The other steps still run, so that one damaged agent does not block the rest.
+ */
 type OnFailure = (consequence: string, error: unknown) => void;
 
 export async function sealKeys(home: string, onFailure: OnFailure): Promise<SealingResult> {
@@ -58,7 +60,9 @@ function listAgents(home: string): string[] {
   return knownAgents(home).filter((agent) => statSync(agentFolder(home, agent)).isDirectory());
 }
 
-/** The key files for fleet and society membership. Unlike the others, they can be rewritten without a lock. */
+/**
+ * The key files for fleet and society membership. Unlike the others, they can be rewritten without a lock.
+ */
 function membershipKeyFiles(home: string): string[] {
   const inSocieties = listAgents(home).map((agent) => societyMembershipPath(home, agent));
   return [seatPath(home, "warden"), seatPath(home, "person"), overseerPath(home), ...inSocieties];

@@ -1,8 +1,9 @@
+// Records an operator's actions on a vault, signed with the operator key.
 import type { Certifier, Custodian } from "../../memory/custodian.js";
 import type { JsonObject } from "../../record/capsule/canonical.js";
 import { Operator } from "../gate/operator.js";
 
-/** Seals what the operator did to a vault. */
+/** Seals a record of something that the operator did to a vault. */
 export function sealAct(
   { home, agent, ledger }: Custodian,
   act: string,
@@ -12,7 +13,7 @@ export function sealAct(
   return ledger.append(new Operator(home, agent).record({ act, ...fields }, summary));
 }
 
-/** For an erasure that the operator asked for. */
+/** Returns a `Certifier` that records an erasure as the operator's signed action. */
 export function certifierOf({ home, agent }: Custodian, act: string, more: JsonObject = {}): Certifier {
   return (event, summary) =>
     new Operator(home, agent).record(

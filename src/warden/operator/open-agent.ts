@@ -1,3 +1,4 @@
+// Opens an agent's ledger and side store for an operator's command, and finds its runs.
 import { LoricaError } from "../../base/errors.js";
 import {
   agentFolder,
@@ -25,8 +26,8 @@ export interface OpenAgent {
   readonly operator: Operator;
 }
 
-/** Tells how far each pass through the chain has come. */
-class WatchedLedger extends AgentLedger {
+/** A ledger that reports how many records each forward read has passed. */
+class ProgressLedger extends AgentLedger {
   constructor(
     options: { home: string; agent: string },
     private readonly onProgress: (records: number) => void,
@@ -42,6 +43,7 @@ class WatchedLedger extends AgentLedger {
   }
 }
 
+/** Opens the named or the default agent, calls `use`, and closes it again. */
 export async function withAgent<Result>(
   given: string | undefined,
   use: (agent: OpenAgent) => Promise<Result>,
@@ -57,7 +59,7 @@ export function openAgent(
   onProgress?: (records: number) => void,
 ): OpenAgent & { close(): Promise<void> } {
   const options = { home, agent: name };
-  const ledger = onProgress ? new WatchedLedger(options, onProgress) : new AgentLedger(options);
+  const ledger = onProgress ? new ProgressLedger(options, onProgress) : new AgentLedger(options);
   const texts = new SideStore(agentFolder(home, name));
   const close = (): Promise<void> => {
     texts.close();
@@ -66,7 +68,10 @@ export function openAgent(
   return { home, name, ledger, texts, operator: new Operator(home, name), close };
 }
 
-/** For someone who found nothing, and may be in the wrong folder. Undefined if there is no other agent. */
+/**
+ * Returns a hint that lists the other agents, for a user who may be in the wrong folder. Undefined if there
+ * are none.
+ */
 export function whereOthersAre(home: string, name: string): string | undefined {
   const others = knownAgents(home).filter((other) => other !== name);
   if (others.length === 0) return undefined;
@@ -75,16 +80,22 @@ export function whereOthersAre(home: string, name: string): string | undefined {
 }
 
 export function otherAgentsHint({ home, name }: OpenAgent): string {
-  return whereOthersAre(home, name) ?? "`lorica run -- COMMAND` makes some";
+  return whereOthersAre(home, name) ?? "`lorica run -- COMMAND` creates the first records";
 }
 
-/** An order to an agent that does not exist would seem to have worked, while the real one ran on. */
+/**
+ * Throws if the agent has no records. An order to a misnamed agent would seem to work while the real one kept
+ * running.
+ */
 export async function requireRecords(agent: OpenAgent): Promise<void> {
   if (!(await agent.ledger.newest({})))
     throw new LoricaError("LEDGER_EMPTY", `agent ${agent.name} has no records`, otherAgentsHint(agent));
 }
 
-/** The opening record of the run that `wanted` names: the start of an id, or `last`, which passes over a task's checks. */
+/**
+ * Returns a run's opening record. `wanted` is the start of its id, or `last`, which skips the runs of a
+ * task's checks.
+ */
 export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<"run/open">> {
   if (wanted === "last") for await (const opening of openings(ledger)) if (!opening.checks) return opening;
   const matches: SealedCapsule[] = [];

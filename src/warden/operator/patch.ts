@@ -1,37 +1,39 @@
+// Formats the changes in a run's snapshot as unified diffs.
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
 import type { Change as SnapshotChange } from "../../sandbox/snapshot/entries.js";
 import { toText } from "../../sandbox/workspace/raw.js";
 import type { RunSnapshot } from "./snapshot.js";
 
-const PATIENCE_MS = 2000;
+const DIFF_TIMEOUT_MS = 2000;
 const TEXT_BYTES_MAX = 2 << 20;
 
-type Entry = SnapshotChange["before"];
+type FileState = SnapshotChange["before"];
 
-/** The lines of a unified diff below its header. Nothing, if the texts differ too much to compare in time. */
+/** Returns the lines of a unified diff, without its header. Undefined if the comparison takes too long. */
 export function hunksBetween(before: string, after: string): string[] | undefined {
   const range = (start: number, lines: number): string => `${lines === 0 ? start - 1 : start},${lines}`;
-  return structuredPatch("", "", before, after, "", "", { context: 3, timeout: PATIENCE_MS })?.hunks.flatMap(
-    (hunk) => [
-      `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
-      ...hunk.lines,
-    ],
-  );
+  return structuredPatch("", "", before, after, "", "", {
+    context: 3,
+    timeout: DIFF_TIMEOUT_MS,
+  })?.hunks.flatMap((hunk) => [
+    `@@ -${range(hunk.oldStart, hunk.oldLines)} +${range(hunk.newStart, hunk.newLines)} @@`,
+    ...hunk.lines,
+  ]);
 }
 
 export function howOf({ before, after }: SnapshotChange): string {
   return !before ? "added" : !after ? "removed" : "modified";
 }
 
-export function octal({ mode }: NonNullable<Entry>): string {
+export function octal({ mode }: NonNullable<FileState>): string {
   return mode.toString(8).padStart(3, "0");
 }
 
-/** A line that says what changed, then a unified diff if it was text. */
+/** Returns a line that says what changed, followed by a unified diff if the file is text. */
 export function patchOf(change: SnapshotChange, name: string, { objects }: RunSnapshot): string[] {
   const { before, after } = change;
-  const describe = (entry: Entry): string =>
+  const describe = (entry: FileState): string =>
     entry ? `${entry.kind} ${entry.kind === "link" ? `to ${toText(entry.target ?? "")}` : octal(entry)}` : "";
   const sides = [...new Set([before, after].filter(Boolean).map(describe))];
   const header = `${howOf(change)} ${name} (${sides.join(" → ")})`;
@@ -49,7 +51,7 @@ export function patchOf(change: SnapshotChange, name: string, { objects }: RunSn
   const hunks = old === undefined || now === undefined ? undefined : hunksBetween(old, now);
   if (!hunks)
     return [header, `  binary, or too large to show: ${before?.size ?? 0} bytes → ${after?.size ?? 0}`];
-  const side = (entry: Entry, prefix: string): string =>
+  const side = (entry: FileState, prefix: string): string =>
     entry?.kind === "file" ? `${prefix}/${name}` : "/dev/null";
   return hunks.length === 0
     ? [header]

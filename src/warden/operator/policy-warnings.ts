@@ -1,4 +1,5 @@
-// Finds likely mistakes in a constitution. Each one is valid, so without a warning it would silently do nothing.
+// Finds likely mistakes in a constitution. Each one is valid, so without a warning it would silently do
+// nothing.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { idleKeysOf } from "../../policy/constitution/argument-schemas.js";

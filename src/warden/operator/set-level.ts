@@ -11,7 +11,9 @@ import type { OpenAgent } from "./open-agent.js";
 const CONFIRM_TIMEOUT_MS = 5000;
 const POLL_EVERY_MS = 25;
 
-/** Seals the order and returns its sequence number. `fleetHold` is set if the fleet enforces a higher level. */
+/**
+ * Seals the order and returns its sequence number. `fleetHold` is set if the fleet enforces a higher level.
+ */
 export async function setContainmentLevel(
   { home, name, ledger, operator }: OpenAgent,
   level: Level,

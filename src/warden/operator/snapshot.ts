@@ -1,3 +1,4 @@
+// Finds the snapshot of a run, for `lorica diff` and `lorica undo`.
 import { LoricaError } from "../../base/errors.js";
 import { agentFolder } from "../../base/home.js";
 import { type DecodedAs, decode } from "../../record/decode.js";
@@ -7,7 +8,10 @@ import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
 import { isRunning } from "../../sandbox/workspace/run-marks.js";
 import { findRun, type OpenAgent, whereOthersAre } from "./open-agent.js";
 
-/** A warden that is killed loses its last second. */
+/**
+ * How long a run may have continued after its last record. A warden that is killed loses its last second of
+ * records.
+ */
 const UNRECORDED_MS = 1500;
 
 export interface RunSnapshot {
@@ -19,7 +23,7 @@ export interface RunSnapshot {
   readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
 }
 
-/** With no run named, that of the newest run that changed something. */
+/** Returns the snapshot of the `wanted` run, or by default that of the newest run that changed something. */
 export async function findSnapshot(
   agent: OpenAgent,
   wanted: string | undefined,
@@ -37,7 +41,7 @@ export async function findSnapshot(
   }
   if (wanted !== undefined) {
     const opening = await findRun(agent, wanted);
-    if (kept.includes(opening.record.id)) return snapshotOf(agent, snapshots, opening);
+    if (kept.includes(opening.record.id)) return readSnapshot(agent, snapshots, opening);
     throw new LoricaError("SNAPSHOT_MISSING", `run ${shortId(opening.record.id)} has no snapshot`, hint);
   }
   const chosen = await newestWithChanges(agent, snapshots, kept);
@@ -47,7 +51,9 @@ export async function findSnapshot(
   return chosen;
 }
 
-/** A run under way counts, since it may yet change something. If none counts, this is the newest. */
+/**
+ * A live run counts as having changes, since it may still make some. If no run has any, returns the newest.
+ */
 async function newestWithChanges(
   agent: OpenAgent,
   snapshots: Snapshots,
@@ -55,14 +61,14 @@ async function newestWithChanges(
 ): Promise<RunSnapshot> {
   const unchanged: RunSnapshot[] = [];
   for (const run of runs) {
-    const snapshot = await snapshotOf(agent, snapshots, await findRun(agent, run));
+    const snapshot = await readSnapshot(agent, snapshots, await findRun(agent, run));
     if (isRunning(agent.home, run) || snapshots.hasChanges(snapshot.outcome)) return snapshot;
     unchanged.push(snapshot);
   }
   return unchanged[0] as RunSnapshot;
 }
 
-async function snapshotOf(
+async function readSnapshot(
   { home, ledger }: OpenAgent,
   snapshots: Snapshots,
   opening: DecodedAs<"run/open">,
@@ -70,7 +76,7 @@ async function snapshotOf(
   const run = opening.record.id;
   let lastSeenMs = opening.timeMs;
   for await (const { record } of ledger.read({ session: run, domain: RUN_DOMAIN, newestFirst: true })) {
-    if (decode(record).kind === "run/quarantine") continue; // That may be of a sweep days later.
+    if (decode(record).kind === "run/quarantine") continue; // Crash recovery may have added it days later.
     lastSeenMs = Date.parse(record.trigger.timestamp);
     break;
   }

@@ -4,7 +4,9 @@ import { commandOf, type LiveRun, overviewOf } from "../overview.js";
 import type { OpenAgent } from "./open-agent.js";
 import { type Waiting, waitingOf } from "./waiting.js";
 
-/** An agent's containment level, live runs and pending approvals. `lorica status --json` prints these fields. */
+/**
+ * An agent's containment level, live runs and pending approvals. `lorica status --json` prints these fields.
+ */
 export interface AgentStatus {
   readonly agent: string;
   readonly level: number;

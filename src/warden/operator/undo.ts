@@ -14,7 +14,11 @@ export type Undone = ReturnType<typeof import("../../sandbox/snapshot/undo.js").
   readonly workspace: string;
 };
 
-/** Puts back what a run changed, and seals that. With `all`, also what it was not seen to write. */
+/**
+ * Restores the files that a run changed, and seals a record before and after. By default it restores only
+ * those that the run was seen to write. With `all`, it also restores those that changed in any other way
+ * during the run.
+ */
 export async function undoRun(
   agent: OpenAgent,
   flags: { run?: string; dryRun?: boolean; all?: boolean },
@@ -29,7 +33,7 @@ export async function undoRun(
     onNote,
   );
   const changed = outcome.changes.map(({ path }) => toText(path));
-  // With the folder gone, all that the run added would seem to have been removed already.
+  // If the folder is missing, every file that the run added would wrongly seem to be removed already.
   if (!existsSync(workspace) && changed.some((path) => isWithin(path, workspace)))
     throw new LoricaError(
       "WORKSPACE_REFUSED",
@@ -44,11 +48,11 @@ export async function undoRun(
       `wait for it, or end it: lorica contain 5 --agent ${busy}`,
     );
   const seen = flags.all ? undefined : redactedPaths.addedTo(await pathsChangedBy(ledger, opening));
-  const { undo: carryOut } = await import("../../sandbox/snapshot/undo.js");
+  const { undo: applyUndo } = await import("../../sandbox/snapshot/undo.js");
   const intent = dryRun
     ? undefined
     : await ledger.append(operator.record({ act: "undo", of_run: run }, `undoing run ${shortId(run)}`));
-  const { restored, removed, left, others } = carryOut(outcome, objects, { dryRun, seen });
+  const { restored, removed, left, others } = applyUndo(outcome, objects, { dryRun, seen });
   if (intent) {
     const counts = { restored: restored.length, removed: removed.length, left: left.length };
     const summary = `undid run ${shortId(run)}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;

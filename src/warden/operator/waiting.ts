@@ -1,3 +1,4 @@
+// Describes a held call for the operator who must approve or deny it.
 import { LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import { decodeAs } from "../../record/decode.js";
@@ -8,7 +9,7 @@ import type { OpenAgent } from "./open-agent.js";
 export interface Waiting {
   readonly id: string;
   readonly run: string;
-  /** `claim` if the agent itself will act, and `gateway` or `proxy` if the warden will. */
+  /** `claim` if the agent will make the call itself, and `gateway` or `proxy` if the warden will. */
   readonly source: string;
   readonly tool: string;
   readonly target: string | undefined;
@@ -21,7 +22,7 @@ export interface Waiting {
   readonly effects?: unknown;
 }
 
-/** What the side store holds of a proposal. */
+/** Reads a call's arguments and declared effects from the side store. Returns `{}` if they were erased. */
 export async function proposalOf(
   { texts }: OpenAgent,
   hash: string,
@@ -34,7 +35,9 @@ export async function waitingOf({ texts }: OpenAgent, held: HeldCall): Promise<W
   return waitingWith(held, await texts.text(held.text));
 }
 
-/** `kept` is the side store's text for the call, whose hash the caller has checked. */
+/**
+ * `kept` is the call's text from the side store. The caller must have checked it against the record's hash.
+ */
 export function waitingWith(held: HeldCall, kept: string | undefined): Waiting {
   const { record, run = "", source, tool, target, rule, redacted } = held;
   const parsed = parseExact(kept ?? "{}");
@@ -54,12 +57,15 @@ export function waitingWith(held: HeldCall, kept: string | undefined): Waiting {
   };
 }
 
-/** An agent can hide a command by making it look like a key. */
+/**
+ * Throws unless the operator can see the whole call. An agent could hide a command from its approver by
+ * making it look like a secret, which would then be redacted.
+ */
 export function requireSeen({ redacted, arguments: args }: Waiting): void {
   if (redacted || args === undefined)
     throw new LoricaError(
       "CALL_UNSEEN",
       "part of this call is redacted or erased, and could be anything",
-      "to approve it all the same, add --unseen",
+      "to approve it anyway, add --unseen",
     );
 }

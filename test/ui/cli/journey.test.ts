@@ -45,7 +45,7 @@ fetch("${url}").then((answer) => answer.text()).then(
 );`,
   );
 
-  expect(await type("lorica log")).toContain("`lorica run -- COMMAND` makes some");
+  expect(await type("lorica log")).toContain("`lorica run -- COMMAND` creates the first records");
   await type(offered(await type("lorica run -- ./agent", 126), /chmod .*/));
   for (const late of ["--snapshot", "--snapshot -- x"])
     expect(await type(`lorica run ./agent ${late}`, 2)).toContain("--snapshot comes after the command");

@@ -15,24 +15,24 @@ const FRESH_MS = 1000;
 
 export interface Entry {
   readonly upstream: Upstream;
-  /** As its server describes it. */
+  /** The tool as its server describes it. */
   readonly tool: Tool;
   readonly pin: Pin;
   readonly check: ArgumentCheck;
 }
 
 export interface CatalogueParts {
-  /** The servers' own, which nothing that they say may show. */
+  /** The servers' credentials, which are redacted from everything that they send. */
   readonly secrets: readonly string[];
   /** Patterns of the tools that are held or denied. */
   readonly guarded: readonly string[];
-  /** What the agent may see has changed. */
+  /** Called when the list of tools that the agent can see has changed. */
   onChanged(): void;
   onHeld(pins: readonly Pin[]): void;
   onTrouble(message: string): void;
 }
 
-/** One server's tools, under the names by which the agent knows them. */
+/** The current list of one server's tools, keyed by the names that the agent sees: `SERVER__TOOL`. */
 export class Catalogue {
   readonly upstream: Upstream;
   entries: ReadonlyMap<string, Entry> = new Map();
@@ -54,7 +54,9 @@ export class Catalogue {
     });
   }
 
-  /** Asks the server again, unless that was done within `ageMs` and it has announced no change since. */
+  /**
+   * Lists the tools again, unless that was done within `ageMs` and the server has announced no change since.
+   */
   refresh(ageMs: number = FRESH_MS): Promise<void> {
     if (performance.now() - this.#listedAt > (this.trouble ? FRESH_MS : ageMs)) {
       this.#listedAt = performance.now();
@@ -68,7 +70,7 @@ export class Catalogue {
     try {
       const tools = await this.upstream.listTools();
       if (tools.length > TOOLS_MAX) throw new Error(`it has more than ${TOOLS_MAX} tools`);
-      entries = new Map(tools.map((tool) => this.#entryOf(tool)).map((entry) => [entry.pin.tool, entry]));
+      entries = new Map(tools.map((tool) => this.#createEntry(tool)).map((entry) => [entry.pin.tool, entry]));
     } catch (error) {
       const trouble = `server ${this.server} is unavailable: ${errorMessage(error)}`;
       if (trouble !== this.trouble) this.parts.onTrouble(trouble);
@@ -80,13 +82,16 @@ export class Catalogue {
       this.server,
       Array.from(entries.values(), ({ pin }) => pin),
     );
-    if (this.entries.size === 0) this.#tellOfMisspelt([...entries.keys()]);
+    if (this.entries.size === 0) this.#warnOfUnmatchedPatterns([...entries.keys()]);
     [this.trouble, this.entries] = [undefined, entries];
     if (held.length > 0) this.parts.onHeld(held);
   }
 
-  /** Beside a wide `allow`, the tool that was meant would pass unasked. */
-  #tellOfMisspelt(names: readonly string[]): void {
+  /**
+   * Warns of an `ask` or `deny` pattern that matches no tool. With a wide `allow`, the intended tool would
+   * pass.
+   */
+  #warnOfUnmatchedPatterns(names: readonly string[]): void {
     for (const pattern of names.length > 0 ? this.parts.guarded : [])
       if (pattern.startsWith(`${this.server}__`) && !names.some((name) => matchesAny([pattern], name)))
         this.parts.onTrouble(
@@ -94,7 +99,7 @@ export class Catalogue {
         );
   }
 
-  #entryOf(tool: Tool): Entry {
+  #createEntry(tool: Tool): Entry {
     const name = `${this.server}__${tool.name}`;
     if (!TOOL_NAME.test(name))
       throw new Error("one of its tools has a name with odd characters, or a very long one");
@@ -109,15 +114,18 @@ export class Catalogue {
       tool,
       pin,
       check: (args) => {
-        check ??= compiledOrFailing(tool.inputSchema);
+        check ??= compileOrDeferError(tool.inputSchema);
         return check(args);
       },
     };
   }
 }
 
-/** A schema that cannot be compiled is not tried again at each call. */
-function compiledOrFailing(schema: unknown): ArgumentCheck {
+/**
+ * Compiles the schema. If that fails, returns a check that throws the error, so that it is not compiled on
+ * each call.
+ */
+function compileOrDeferError(schema: unknown): ArgumentCheck {
   try {
     return compileArgumentCheck(schema);
   } catch (error) {

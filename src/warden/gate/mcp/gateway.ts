@@ -31,8 +31,11 @@ import { type Address, UnansweredError } from "./upstream.js";
 
 const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
-const REASSURE_EVERY_MS = 10_000;
-const MEANT_FOR_MEMORY = /^lorica|memory/i; // Among the names that no tool has.
+const PROGRESS_EVERY_MS = 10_000;
+/**
+ * An unknown tool with such a name was probably meant to be a memory tool, so its arguments are not stored.
+ */
+const MEANT_FOR_MEMORY = /^lorica|memory/i;
 const REASON = "_reason";
 const REASON_SCHEMA = {
   type: "string",
@@ -45,7 +48,7 @@ const SUMMARIES = {
   unknown: "the server never answered",
 } as const;
 
-/** A tool that the warden carries out itself. Its name starts with `lorica__`. */
+/** A tool that the warden implements itself. Its name starts with `lorica__`. */
 export interface OwnTool {
   readonly tool: Tool;
   readonly check: ArgumentCheck;
@@ -61,14 +64,18 @@ export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly session: Session;
   readonly own: readonly OwnTool[];
   readonly servers: Readonly<Record<string, Address>>;
-  /** Patterns of the tools that are not worth showing. */
+  /** Patterns of the denied tools, which are left out of the list that the agent sees. */
   readonly denied: readonly string[];
   readonly screen: Screen;
-  /** Whether that server may be contacted at this level. */
+  /** Whether that server may be contacted at the current containment level. */
   isReachable(server: string): boolean;
 }
 
-/** One MCP server with the tools of many, each call to which passes the gate. */
+/**
+ * The MCP server that the agent talks to. It offers the tools of all configured servers, and Lorica's own.
+ * The gateway makes each call itself, and only with a permit from the gate, so the agent cannot skip the
+ * verdict.
+ */
 export class Gateway {
   readonly #pins: Pins;
   readonly #catalogues: ReadonlyMap<string, Catalogue>;
@@ -79,7 +86,7 @@ export class Gateway {
   constructor(private readonly parts: GatewayParts) {
     this.#pins = new Pins(parts.ledger);
     this.#stopFollowing = parts.follower.subscribe((reason) => {
-      if (reason !== "files") this.#noticeAcceptance().catch(() => {});
+      if (reason !== "files") this.#refreshAcceptedPins().catch(() => {});
     });
     const listener = { ...parts, onChanged: () => this.#announceChange() };
     this.#catalogues = new Map(
@@ -90,13 +97,13 @@ export class Gateway {
     );
   }
 
-  /** Serves one client, of either protocol generation, until its input ends. */
+  /** Serves one client, in the older or the newer version of MCP, until its input ends. */
   serve(input: Readable, output: Writable): void {
     const transport = new LineTransport(input, output, REQUEST_BYTES_MAX);
     serveStdio(() => this.#createServer(), { transport, onerror: () => {} });
   }
 
-  /** Those that are accepted and not denied, under the names by which the gate knows them. */
+  /** Returns the servers' tools that are accepted and not denied, named `SERVER__TOOL`. */
   async serversTools(): Promise<Tool[]> {
     const catalogues = [...this.#catalogues];
     await Promise.all(
@@ -108,10 +115,11 @@ export class Gateway {
       .map(({ pin, tool }) => this.#withoutSecrets({ ...tool, name: pin.tool }));
   }
 
+  /** Proposes the call to the gate, makes it if it is permitted, and seals its outcome. */
   async call(
     { name, arguments: given = {} }: CallToolRequest["params"],
     signal: AbortSignal,
-    /** Hears that the call is held, and then that its verdict is in. */
+    /** `begin` is called if the call is held for approval, and `end` once there is a verdict. */
     wait?: { begin(): void; end(): void },
   ): Promise<{ readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: Refusal }> {
     if (this.#calls.size >= CALLS_MAX)
@@ -140,7 +148,7 @@ export class Gateway {
       });
       wait?.end();
       if (!("finish" in admitted)) return { refusal: admitted };
-      const { result, ending } = await this.#carryOut(entry as Entry | OwnTool, args, call.signal);
+      const { result, ending } = await this.#execute(entry as Entry | OwnTool, args, call.signal);
       const status = call.signal.aborted ? "cancelled" : ending;
       const summary = call.signal.aborted ? String(call.signal.reason) : SUMMARIES[ending];
       const outcome = { status, summary, result } as const;
@@ -173,7 +181,7 @@ export class Gateway {
       { capabilities: { tools: { listChanged: true } }, instructions: MEMORY_INSTRUCTIONS },
     );
     server.setRequestHandler("tools/list", async () => ({ tools: toLibrary(await this.#list()) }));
-    server.setRequestHandler("tools/call", ({ params }, context) => this.#answer(params, context));
+    server.setRequestHandler("tools/call", ({ params }, context) => this.#handleCallRequest(params, context));
     server.onclose = () => this.#clients.delete(server);
     this.#clients.add(server);
     return server;
@@ -190,16 +198,16 @@ export class Gateway {
     return [...upstream, ...own];
   }
 
-  async #answer(
+  async #handleCallRequest(
     { name, arguments: args }: CallToolRequest["params"],
     { mcpReq }: ServerContext,
   ): Promise<CallToolResult> {
-    let reassuring: NodeJS.Timeout | undefined;
+    let progressTimer: NodeJS.Timeout | undefined;
     const wait = {
       begin(): void {
-        reassuring = reassure(mcpReq);
+        progressTimer = startProgressReports(mcpReq);
       },
-      end: (): void => clearInterval(reassuring),
+      end: (): void => clearInterval(progressTimer),
     };
     const answer = await this.call({ name, arguments: fromLibrary(args) }, mcpReq.signal, wait).finally(
       wait.end,
@@ -207,7 +215,10 @@ export class Gateway {
     return "refusal" in answer ? failure(explain(answer.refusal)) : toLibrary(answer.result);
   }
 
-  /** With no `verdict`, the tool policy decides. */
+  /**
+   * Finds the tool, or returns the denial for one that cannot be called. With no `verdict`, the tool policy
+   * decides.
+   */
   async #lookUp(server: string, name: string): Promise<{ entry?: Entry | OwnTool; verdict?: Verdict }> {
     const own = this.parts.own.find(({ tool }) => tool.name === name);
     if (own) return { entry: own };
@@ -226,7 +237,7 @@ export class Gateway {
       return deny("unavailable", `server ${server} is unavailable`, "the same call, once it is back");
     const entry = catalogue?.entries.get(name);
     if (!entry) return deny("unknown", "there is no such tool", "one that tools/list names");
-    if (!this.#pins.isAccepted(entry.pin)) await this.#noticeAcceptance();
+    if (!this.#pins.isAccepted(entry.pin)) await this.#refreshAcceptedPins();
     if (this.#pins.isAccepted(entry.pin)) return { entry };
     return deny(
       "changed",
@@ -235,7 +246,7 @@ export class Gateway {
     );
   }
 
-  async #carryOut(
+  async #execute(
     entry: Entry | OwnTool,
     args: Record<string, unknown>,
     signal: AbortSignal,
@@ -254,9 +265,9 @@ export class Gateway {
       );
     } catch (error) {
       const isUnknown = error instanceof UnansweredError;
-      const doubt = isUnknown ? " The call may or may not have been carried out." : "";
+      const caveat = isUnknown ? " The call may or may not have been carried out." : "";
       const result = this.#withoutSecrets(
-        failure(`The server failed: ${outgoingText(errorMessage(error))}.${doubt}`),
+        failure(`The server failed: ${outgoingText(errorMessage(error))}.${caveat}`),
       );
       return { result, ending: isUnknown ? "unknown" : "failure" };
     }
@@ -274,7 +285,8 @@ export class Gateway {
     );
   }
 
-  async #noticeAcceptance(): Promise<void> {
+  /** Picks up definitions that an operator has accepted since the last look, and notifies the clients. */
+  async #refreshAcceptedPins(): Promise<void> {
     const held = this.#pins.changes.length;
     if (held > 0) await this.#pins.catchUp();
     if (this.#pins.changes.length < held) this.#announceChange();
@@ -289,8 +301,8 @@ function failure(text: string): CallToolResult {
   return { isError: true, content: [{ type: "text", text }] };
 }
 
-/** Many clients give up on a silent call after a minute, but wait for one that reports progress. */
-function reassure({ _meta, notify }: ServerContext["mcpReq"]): NodeJS.Timeout | undefined {
+/** Reports progress while a call is held. Many clients give up on a call that is silent for a minute. */
+function startProgressReports({ _meta, notify }: ServerContext["mcpReq"]): NodeJS.Timeout | undefined {
   const progressToken = _meta?.progressToken;
   if (progressToken === undefined) return undefined;
   let progress = 0;
@@ -299,5 +311,5 @@ function reassure({ _meta, notify }: ServerContext["mcpReq"]): NodeJS.Timeout | 
     notify({ method: "notifications/progress", params }).catch(() => {});
   };
   send();
-  return setInterval(send, REASSURE_EVERY_MS);
+  return setInterval(send, PROGRESS_EVERY_MS);
 }

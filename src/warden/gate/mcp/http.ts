@@ -1,25 +1,25 @@
-// The requests that the MCP library makes to a remote server.
+// The `fetch` that the MCP library uses to reach a remote server.
 import { createParser } from "eventsource-parser";
 import { incomingText, outgoingText } from "./numbers.js";
 
 export const MESSAGE_BYTES_MAX = 16 << 20;
 
-/** Follows no redirect, which would take the token elsewhere, reads no endless answer, and rounds no number. */
+/** Refuses redirects, which could leak the token, limits the response's size, and keeps its numbers exact. */
 export async function guardedFetch(target: string | URL, init: RequestInit = {}): Promise<Response> {
-  const answer = await fetch(target, {
+  const response = await fetch(target, {
     ...init,
-    // A tool can have an argument repeated in a header.
+    // Headers are converted too, because a tool can ask for an argument to be repeated in one.
     headers: Array.from(new Headers(init.headers), ([name, value]) => [name, outgoingText(value)]),
     body: typeof init.body === "string" ? outgoingText(init.body) : init.body,
     redirect: "error",
   });
-  if (!answer.body) return answer;
-  const isEventStream = /^\s*text\/event-stream/i.test(answer.headers.get("content-type") ?? "");
-  return new Response(answer.body.pipeThrough(converting(isEventStream)), answer);
+  if (!response.body) return response;
+  const isEventStream = /^\s*text\/event-stream/i.test(response.headers.get("content-type") ?? "");
+  return new Response(response.body.pipeThrough(createNumberConverter(isEventStream)), response);
 }
 
 /** Converts each event of a stream as it arrives, or else the whole body at its end. */
-function converting(isEventStream: boolean): TransformStream<Uint8Array, Uint8Array> {
+function createNumberConverter(isEventStream: boolean): TransformStream<Uint8Array, Uint8Array> {
   const decoder = new TextDecoder();
   let bytes = 0;
   let pending = "";
@@ -36,7 +36,7 @@ function converting(isEventStream: boolean): TransformStream<Uint8Array, Uint8Ar
   return new TransformStream({
     transform(chunk, controller) {
       bytes += chunk.length;
-      if (bytes > MESSAGE_BYTES_MAX) throw new Error(`its answer is over ${MESSAGE_BYTES_MAX >> 20} MiB`);
+      if (bytes > MESSAGE_BYTES_MAX) throw new Error(`its response is over ${MESSAGE_BYTES_MAX >> 20} MiB`);
       const text = decoder.decode(chunk, { stream: true });
       if (!isEventStream) {
         pending += text;

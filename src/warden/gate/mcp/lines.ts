@@ -6,8 +6,9 @@ const UNREAD_BYTES_MAX = 32 << 20;
 const NEWLINE = 10;
 
 /**
- * MCP's stdio framing over any two streams, for either end. The library's own transport gives no access to a message's
- * text, and so would round its numbers. A peer that keeps asking and never reads is cut off.
+ * MCP's stdio transport over any two streams, for a client or a server. It replaces the library's own, which
+ * gives no access to a message's text and so would round its numbers. A peer that never reads its answers is
+ * disconnected.
  */
 export class LineTransport implements Transport {
   onclose?: () => void;

@@ -1,8 +1,12 @@
-// The MCP library reads and writes JSON itself, and would round numbers. So they cross it as tagged strings: every
-// message is converted on its way in and out, and the gateway sees each such number as a `JsonNumber`.
+// Keeps numbers exact on their way through the MCP library, which parses JSON itself and would round them to
+// doubles. Each message is converted on its way in and out, so that the library sees such a number as a
+// tagged string, and the gateway sees it as a `JsonNumber`.
 import { isContainer, mapNumbers, NumberTag } from "../../../base/exact-json.js";
 
-/** The protocol leaves what these hold to the client or the server. The library needs its own fields as doubles. */
+/**
+ * Numbers in these fields stay tagged. The other fields are the protocol's own, and the library needs real
+ * numbers there.
+ */
 const OPAQUE_FIELDS = new Set([
   "arguments",
   "structuredContent",
@@ -16,7 +20,10 @@ const PROTOCOL_DEPTH_MAX = 8;
 
 const tag = new NumberTag();
 
-/** A message, or a batch of them, as the library must get it. Text that is not JSON stays as it is, for it to refuse. */
+/**
+ * Converts a received message or batch for the library. Invalid JSON is returned unchanged, for the library
+ * to refuse.
+ */
 export function incomingText(json: string): string {
   const hidden = tag.hide(json);
   if (hidden === json) return json;
@@ -27,7 +34,8 @@ export function incomingText(json: string): string {
   }
   const parsed = JSON.parse(hidden);
   for (const message of [parsed].flat()) {
-    // A request's id is its sender's, and must come back as it was. A response's id is our own.
+    // A request's id stays tagged, because it must be sent back exactly. A response's id is one that we
+    // chose.
     const id = message?.method === undefined ? undefined : message.id;
     restoreProtocolNumbers(message, 0);
     if (id !== undefined) message.id = id;
@@ -35,19 +43,21 @@ export function incomingText(json: string): string {
   try {
     return JSON.stringify(parsed);
   } catch {
-    return hidden; // It is nested too deeply to write, and is refused for that later.
+    return hidden; // It is nested too deeply to serialize, and a later check refuses it for that.
   }
 }
 
-/** What the library wrote, as the other side must get it. */
+/** Converts text that the library wrote for sending, by turning tagged strings back into numbers. */
 export function outgoingText(text: string): string {
   return tag.reveal(text);
 }
 
+/** Replaces the tagged strings in a value with `JsonNumber`s. */
 export function fromLibrary<Value>(value: Value): Value {
   return tag.revive(value);
 }
 
+/** Replaces the `JsonNumber`s in a value with tagged strings. */
 export function toLibrary<Value>(value: Value): Value {
   return mapNumbers(value, (number) => tag.stringFor(number));
 }

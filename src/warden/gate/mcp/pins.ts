@@ -1,4 +1,6 @@
-// A tool's description steers the model, so a server that changes one can turn a trusted tool against its user.
+// Pins each MCP tool to the definition that was first seen. A tool that later appears or changes cannot be
+// used until an operator accepts it, because a description steers the model, and a changed one could turn it
+// against its user.
 
 import { hash } from "node:crypto";
 import { stringifyExact, withSortedKeys } from "../../../base/exact-json.js";
@@ -13,15 +15,17 @@ import type { Event, KindIn, Pin } from "../../../record/events.js";
 import type { Operator } from "../operator.js";
 
 const PIN_KINDS = ["tools/first", "tools/changed", "tools/accepted", "tools/restored"] as const;
-const CHANGED_CHARACTERS_MAX = 4 << 20; // In one run.
+const CHANGED_CHARACTERS_MAX = 4 << 20; // The most text of changed definitions that one run records.
 
 export type { Pin };
 
+/** A definition that awaits acceptance, and the one that it would replace. */
 export interface Change {
   readonly accepted: Pin | undefined;
   readonly offered: Pin;
 }
 
+/** The hash covers the whole definition. Only the stored copy has the secrets redacted. */
 export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
   const definition = stringifyExact(normalizeNumbers(described), withSortedKeys);
   return {
@@ -35,7 +39,7 @@ export function pinOf(server: string, tool: string, described: object, secrets: 
   };
 }
 
-/** Which definitions an agent's operator has accepted. They are records of its chain. */
+/** An agent's accepted and pending tool definitions, as recorded in its chain. */
 export class Pins {
   readonly #accepted = new Map<string, Pin>();
   readonly #offered = new Map<string, Pin>();
@@ -45,6 +49,7 @@ export class Pins {
 
   constructor(private readonly ledger: Ledger) {}
 
+  /** Applies the records that were appended since the last call. */
   async catchUp(): Promise<void> {
     for await (const { record } of this.ledger.read({ domain: TOOLS_DOMAIN, afterSequence: this.#last }))
       this.#apply(record);
@@ -65,24 +70,27 @@ export class Pins {
     }));
   }
 
-  /** Seals what is new in one server's listing, and returns the definitions that are newly held. */
+  /**
+   * Compares a server's tools with their pins, and seals the differences. Returns the definitions that are
+   * newly held.
+   */
   async compare(session: Session, server: string, listed: readonly Pin[]): Promise<Pin[]> {
     await this.catchUp();
-    // A server with no tools has still been seen, and its first one will be new.
+    // A server with no tools gets a placeholder pin, so that a tool which it adds later needs acceptance.
     const isUnseen = !this.#servers.has(server);
     const pins =
       isUnseen && listed.length === 0 ? [{ server, tool: server, hash: "", definition: "{}" }] : listed;
-    const news = pins.flatMap((pin): Event<KindIn<"tools">>[] => {
+    const events = pins.flatMap((pin): Event<KindIn<"tools">>[] => {
       if (isUnseen) return [{ ...pin, kind: "tools/first" }];
-      if (this.#charactersSealed > CHANGED_CHARACTERS_MAX) return []; // It is held all the same.
+      if (this.#charactersSealed > CHANGED_CHARACTERS_MAX) return []; // Not recorded, but still not accepted.
       if (this.isAccepted(pin))
         return this.#offered.has(pin.tool) ? [{ ...pin, kind: "tools/restored" }] : [];
       return this.#offered.get(pin.tool)?.hash === pin.hash ? [] : [{ ...pin, kind: "tools/changed" }];
     });
-    if (!isUnseen) for (const { definition } of news) this.#charactersSealed += definition.length;
-    await Promise.all(news.map((entry) => this.ledger.append(pinRecord(session, entry))));
+    if (!isUnseen) for (const { definition } of events) this.#charactersSealed += definition.length;
+    await Promise.all(events.map((entry) => this.ledger.append(pinRecord(session, entry))));
     await this.catchUp();
-    return news.filter(({ kind }) => kind === "tools/changed");
+    return events.filter(({ kind }) => kind === "tools/changed");
   }
 
   async accept(operator: Operator, pin: Pin): Promise<void> {

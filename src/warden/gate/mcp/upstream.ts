@@ -13,13 +13,15 @@ import { LineTransport } from "./lines.js";
 import { fromLibrary, toLibrary } from "./numbers.js";
 
 const START_MS_MAX = 60_000;
-const CALL_MS_MAX = 3_600_000; // The caller has its own patience, and cancels.
+const CALL_MS_MAX = 3_600_000; // Long, because the caller has its own timeout and cancels.
 
 /** A server that runs in a sandbox of its own. */
 export interface LocalServer {
   readonly stdin: Writable;
   readonly stdout: Readable;
-  /** Ends it. Resolves, once its run is sealed, to why it had ended by itself, if it had. */
+  /**
+   * Stops the server, and resolves once its run is sealed. If it had already exited, resolves to the reason.
+   */
   stop(): Promise<string | undefined>;
 }
 
@@ -34,7 +36,10 @@ interface Connection {
   readonly local: LocalServer | undefined;
 }
 
-/** The gateway's line to one MCP server. It connects when first needed, and again after the server has gone. */
+/**
+ * The gateway's connection to one MCP server. It connects on first use, and again after the connection is
+ * lost.
+ */
 export class Upstream {
   #connection: Promise<Connection> | undefined;
   readonly #stopping: Promise<unknown>[] = [];
@@ -54,7 +59,7 @@ export class Upstream {
 
   async call(tool: Tool, args: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
     const { client } = await this.#connected();
-    // The output schema is a stranger's, and is for the agent's client to check.
+    // The output schema is left out. It is untrusted, and checking it is the job of the agent's client.
     const toolDefinition = { name: tool.name, inputSchema: toLibrary(tool.inputSchema) };
     const result = await client
       .callTool(
@@ -83,7 +88,7 @@ export class Upstream {
     return this.#connection;
   }
 
-  /** The older handshake comes first: some older servers answer the newer one with silence, or by exiting. */
+  /** Tries the older handshake first, because some older servers hang or exit when they get the newer one. */
   async #connect(mode: "legacy" | "auto" = "legacy"): Promise<Connection> {
     const local = "start" in this.address ? await this.address.start() : undefined;
     this.#starting = local;
@@ -125,7 +130,7 @@ export class Upstream {
   }
 }
 
-/** The server answered, and said no. */
+/** True if the server answered with an error, as opposed to not answering. */
 function isRejection(error: unknown): boolean {
   const { code, status } = error as { code?: unknown; status?: unknown };
   return typeof code === "number" || (typeof status === "number" && status >= 400 && status < 500);
