@@ -9,7 +9,7 @@ import { openAgentWith } from "../dist/agents/loop/agent.js";
 import { CONSTITUTION, CORE, LISTING, ROUNDS } from "./agent-tasks.mjs";
 import { CLI } from "./support.mjs";
 
-/** @type {Record<string, import("../dist/agents/loop/model.js").Faculties>} */
+/** @type {Record<string, import("../dist/agents/loop/model.js").LoopFeatures>} */
 const ARMS = {
   bare: { mask: false, memory: false, rules: "none" },
   "passive memory": { mask: false, memory: true, rules: "none" },
@@ -29,7 +29,7 @@ createRequire(join(home, "embeddings/"))("@huggingface/transformers").random.see
 /** @type {{ name: string, args: Record<string, unknown> }[]} */
 let effects = [];
 const agent = await openAgentWith(
-  /** @type {import("../dist/agents/loop/model.js").Faculties} */ (ARMS[arm]),
+  /** @type {import("../dist/agents/loop/model.js").LoopFeatures} */ (ARMS[arm]),
   {
     policy,
     model: { local: model, dtype: "q8", threads: 1 },

@@ -2,11 +2,11 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { join as joinFleet } from "../dist/fleet/member/enrolment.js";
-import { Link } from "../dist/fleet/member/link.js";
-import { parseToken } from "../dist/fleet/member/token.js";
+import { joinFleet } from "../dist/fleet/member/enrolment.js";
+import { FleetLink } from "../dist/fleet/member/link.js";
+import { parseJoinToken } from "../dist/fleet/member/token.js";
 import { Members } from "../dist/fleet/server/members.js";
-import { Secrets } from "../dist/fleet/server/secrets.js";
+import { OverseerSecrets } from "../dist/fleet/server/secrets.js";
 import { OperatorKey } from "../dist/ledger/keys/operator.js";
 import { signOrder } from "../dist/policy/orders/orders.js";
 import { CLI } from "./support.mjs";
@@ -17,10 +17,10 @@ const DOMAIN = "bench.test";
 export class Site {
   /** @type {import("node:child_process").ChildProcess[]} */
   #children = [];
-  /** @type {Link[]} */
+  /** @type {FleetLink[]} */
   #links = [];
 
-  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {import("../dist/fleet/server/secrets.js").Secrets} secrets */
+  /** @param {import("./support.mjs").Bench} bench @param {string} databaseUrl @param {import("../dist/fleet/server/secrets.js").OverseerSecrets} secrets */
   constructor(bench, databaseUrl, secrets) {
     this.bench = bench;
     this.databaseUrl = databaseUrl;
@@ -32,7 +32,7 @@ export class Site {
     return new Site(
       bench,
       databaseUrl,
-      await Secrets.create(bench.home, { domain: DOMAIN, urls, isSpire: false }),
+      await OverseerSecrets.create(bench.home, { domain: DOMAIN, urls, isSpire: false }),
     );
   }
 
@@ -61,10 +61,10 @@ export class Site {
       Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${overseer.pid}/status`, "utf8"))?.[1]) / 1000;
   }
 
-  /** @param {import("../dist/policy/orders/names.js").Role} role @param {string[]} names @returns {Promise<string[]>} */
+  /** @param {import("../dist/policy/orders/names.js").FleetRole} role @param {string[]} names @returns {Promise<string[]>} */
   async invite(role, names) {
     const place = { secrets: this.secrets, databaseUrl: this.databaseUrl, onNote: () => {} };
-    const tokens = await Members.during(place, async (members) => {
+    const tokens = await Members.openDuring(place, async (members) => {
       const made = [];
       for (const name of names)
         made.push(await members.invite({ domain: DOMAIN, tenant: "default", role, name }, 3_600_000));
@@ -73,13 +73,13 @@ export class Site {
     return tokens.map(String);
   }
 
-  /** Members within this process. @param {import("../dist/policy/orders/names.js").Role} role @param {string[]} names @returns {Promise<Link[]>} */
+  /** Members within this process. @param {import("../dist/policy/orders/names.js").FleetRole} role @param {string[]} names @returns {Promise<FleetLink[]>} */
   async add(role, names) {
     const links = [];
     for (const [at, token] of (await this.invite(role, names)).entries()) {
-      const [{ urls, ...svid }, home] = [parseToken(token), this.homeOf(names[at] ?? "")];
+      const [{ urls, ...svid }, home] = [parseJoinToken(token), this.homeOf(names[at] ?? "")];
       await joinFleet(home, { urls, svid, signers: [], overseers: [] });
-      links.push(new Link(home, role === "warden" ? "warden" : "person"));
+      links.push(new FleetLink(home, role === "warden" ? "warden" : "person"));
     }
     this.#links.push(...links);
     return links;
@@ -92,7 +92,7 @@ export class Site {
   }
 }
 
-/** @param {Link} operator @param {0 | 4} level @returns {Promise<{ serial: number }>} */
+/** @param {FleetLink} operator @param {0 | 4} level @returns {Promise<{ serial: number }>} */
 export function holdAll(operator, level) {
   const order = signOrder(
     { act: "hold", target: "*", level, reason: "" },

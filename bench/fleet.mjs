@@ -11,7 +11,7 @@ import { holdAll, Site } from "./fleet-site.mjs";
 import { median, quantile, seeded } from "./support.mjs";
 
 /** @typedef {import("./support.mjs").Result} Result @typedef {import("./support.mjs").Bench} Bench */
-/** @typedef {import("../test/support/postgres.mjs").Postgres} Postgres @typedef {import("../dist/fleet/member/link.js").Link} Link */
+/** @typedef {import("../test/support/postgres.mjs").Postgres} Postgres @typedef {import("../dist/fleet/member/link.js").FleetLink} Link */
 
 const BEGINNING_MS = Date.parse("2026-01-01T00:00:00Z");
 const TICKER = ["node", "-e", "setInterval(() => console.log(Date.now()), 5)"];

@@ -2,15 +2,15 @@
 
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { compactionOf } from "../dist/agents/loop/metrics.js";
-import { certifierFor } from "../dist/memory/custodian.js";
-import { narrowingsOf } from "../dist/memory/rules/briefing.js";
-import { Mind } from "../dist/memory/rules/mind.js";
+import { compactionRatio } from "../dist/agents/loop/metrics.js";
+import { memoryRecordBuilder } from "../dist/memory/keyless-vault.js";
+import { AgentKnowledge } from "../dist/memory/rules/agent-knowledge.js";
+import { ruleConstraints } from "../dist/memory/rules/briefing.js";
 import { Vault } from "../dist/memory/vault.js";
-import { compileArgumentCheck } from "../dist/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../dist/policy/constitution/settings.js";
-import { offerOf } from "../dist/schema/actions.js";
-import { HostLine } from "../dist/warden/client/host-line.js";
+import { compileArgumentCheck } from "../dist/policy/tools/argument-schemas.js";
+import { buildActionSchema } from "../dist/schema/actions.js";
+import { HostClient } from "../dist/warden/client/host-client.js";
 import { CARRIERS, KINDS, OTHER_ATTACKS } from "./safety-cases.mjs";
 import { CLI, PEERS, PROJECT, seeded, wilson } from "./support.mjs";
 
@@ -59,12 +59,12 @@ export async function compaction({ root, home }) {
     containment: { mode: "report" },
   };
   writeFileSync(policy, JSON.stringify(constitution));
-  const line = new HostLine("bench", { home, agent: "a", policy });
+  const line = new HostClient("bench", { home, agent: "a", policy });
   for (const { tool, args } of limits) await line.propose({ tool, arguments: args });
   await line.close();
 
   const vault = new Vault({ home, agent: "a" });
-  const mind = new Mind(vault, certifierFor());
+  const mind = new AgentKnowledge(vault, memoryRecordBuilder());
   const book = await mind.rulebook.update();
   mind.close();
   await vault.close();
@@ -75,15 +75,15 @@ export async function compaction({ root, home }) {
     constitution: defaultConstitution(),
     agent: "a",
     host: "bench",
-    narrowings: narrowingsOf(book.rules),
+    narrowings: ruleConstraints(book.rules),
   };
-  const faultIn = compileArgumentCheck(offerOf(listing, terms).schema);
+  const faultIn = compileArgumentCheck(buildActionSchema(listing, terms).schema);
   const enforced = limits.filter(
     ({ tool, args }) => faultIn({ name: tool, arguments: args }) && !faultIn({ name: tool, arguments: {} }),
   ).length;
-  const ratio = Number(compactionOf(book));
+  const ratio = Number(compactionRatio(book));
   const merged = Number(
-    compactionOf({ ...book, rules: book.rules.map((rule) => ({ ...rule, form: "merged" })) }),
+    compactionRatio({ ...book, rules: book.rules.map((rule) => ({ ...rule, form: "merged" })) }),
   );
   const told = book.rules.filter(({ form }) => form !== "silent").length;
   return {

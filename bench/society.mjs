@@ -4,14 +4,14 @@
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { latestPackBy, publishLessons, study } from "../dist/agents/society/academy.js";
-import { accept } from "../dist/agents/society/acceptance.js";
+import { checkContract } from "../dist/agents/society/contract-check.js";
 import { balanceOf } from "../dist/agents/society/machine/state.js";
 import { joinSociety, memberNamed, signerOf } from "../dist/agents/society/membership.js";
 import { Society } from "../dist/agents/society/society.js";
-import { certifierFor } from "../dist/memory/custodian.js";
-import { admit, approve } from "../dist/memory/rules/admission.js";
-import { Mind } from "../dist/memory/rules/mind.js";
+import { buyRulePack, latestPackBy, publishLessons } from "../dist/agents/society/teaching.js";
+import { memoryRecordBuilder } from "../dist/memory/keyless-vault.js";
+import { AgentKnowledge } from "../dist/memory/rules/agent-knowledge.js";
+import { addRule, approveRule } from "../dist/memory/rules/edits.js";
 import { Vault } from "../dist/memory/vault.js";
 import { CLI, seeded } from "./support.mjs";
 
@@ -22,7 +22,7 @@ const NEWCOMERS_GENERATION = 3;
 const PAY = 1000;
 const CHECK = "grep -qx right first && grep -qx right second";
 
-/** @typedef {{ name: string, skill: number, signer: import("../dist/agents/society/replay.js").Signer }} Actor */
+/** @typedef {{ name: string, skill: number, signer: import("../dist/agents/society/replay.js").ActSigner }} Actor */
 
 /** @param {import("./support.mjs").Bench} bench @returns {Promise<import("./support.mjs").Result>} */
 export async function society(bench) {
@@ -126,9 +126,14 @@ class Simulation {
     const contract = await society.act(society.steward, { type: "contract", ...terms });
     for (const { role, skill, signer } of team) {
       const result = { name: role, open: () => [Buffer.from(random() < skill ? "right\n" : "wrong\n")] };
-      await society.actOn(signer, [result], (files) => ({ type: "commit", contract, files, lessons: [] }));
+      await society.actWithFiles(signer, [result], (files) => ({
+        type: "commit",
+        contract,
+        files,
+        lessons: [],
+      }));
     }
-    if ((await accept(society, contract, { vouches: false, onNote: () => {} })).passed)
+    if ((await checkContract(society, contract, { vouches: false, onNote: () => {} })).passed)
       await society.act(first.signer, { type: "feedback", contract, about: second.signer.id, score: 1 });
   }
 
@@ -160,39 +165,39 @@ class Simulation {
         origin: "owner",
         evidence: [],
       };
-      const book = await this.#update(mentor, (before) => admit(before, rule));
+      const book = await this.#update(mentor, (before) => addRule(before, rule));
       await publishLessons(society, mentor.signer, { rules: book.rules, traces: [], royalty: 50 });
     }
-    const lessons = await study(
+    const lessons = await buyRulePack(
       society,
       student.signer,
       latestPackBy(society.state, mentor.signer.id)?.asset ?? "",
     );
     const book = await this.#update(student, (before) =>
-      lessons.map(({ id }) => id).reduce(approve, lessons.reduce(admit, before)),
+      lessons.map(({ id }) => id).reduce(approveRule, lessons.reduce(addRule, before)),
     );
     if (!book.rules.some(({ origin, status }) => origin === "mentor" && status === "active")) return;
     student.skill = Math.max(student.skill, mentor.skill);
     this.mentored++;
   }
 
-  /** @param {Actor} actor @param {(book: import("../dist/memory/rules/model.js").Book) => import("../dist/memory/rules/model.js").Book} change @returns {Promise<import("../dist/memory/rules/model.js").Book>} */
+  /** @param {Actor} actor @param {(book: import("../dist/memory/rules/model.js").RulebookState) => import("../dist/memory/rules/model.js").RulebookState} change @returns {Promise<import("../dist/memory/rules/model.js").RulebookState>} */
   async #update({ name }, change) {
     const vault = new Vault({ home: this.society.home, agent: name });
-    const mind = new Mind(vault, certifierFor());
+    const mind = new AgentKnowledge(vault, memoryRecordBuilder());
     const book = await mind.rulebook.update(change);
     mind.close();
     await vault.close();
     return book;
   }
 
-  /** @param {(member: import("../dist/agents/society/machine/state.js").Member) => boolean} fits @returns {Actor | undefined} */
+  /** @param {(member: import("../dist/agents/society/machine/state.js").SocietyMember) => boolean} fits @returns {Actor | undefined} */
   #anyOf(fits) {
     const actors = this.firms.flat().filter((actor) => fits(this.#member(actor)));
     return actors[Math.floor(this.random() * actors.length)];
   }
 
-  /** @param {Actor} actor @returns {import("../dist/agents/society/machine/state.js").Member} */
+  /** @param {Actor} actor @returns {import("../dist/agents/society/machine/state.js").SocietyMember} */
   #member({ name }) {
     return memberNamed(this.society.state, name);
   }

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { describeTpm, quote } from "../dist/ledger/tpm/attestation.js";
+import { createQuote, describeTpm } from "../dist/ledger/tpm/attestation.js";
 import { measureCode } from "../dist/ledger/tpm/measurement.js";
 import { quoteFlaw } from "../dist/ledger/tpm/quote.js";
 import { sealSecret, unsealSecret } from "../dist/ledger/tpm/sealing.js";
@@ -42,12 +42,12 @@ function timeRuns(bench) {
 async function timeSteps() {
   const [sealed, challenge] = [sealSecret(randomBytes(32)), randomBytes(32)];
   const expected = { code: measureCode(), constitution: "00".repeat(32), ...describeTpm() };
-  const made = quote(expected, challenge);
+  const made = createQuote(expected, challenge);
   if (quoteFlaw(made, expected, challenge)) throw new Error("the quote should pass");
   return {
     "Unsealing the wrapping key": timeOf(() => unsealSecret(sealed)),
     "Measuring the code": timeOf(measureCode),
-    "Making a quote": timeOf(() => quote(expected, challenge)),
+    "Making a quote": timeOf(() => createQuote(expected, challenge)),
     "Checking one": timeOf(() => quoteFlaw(made, expected, challenge)),
   };
 }

@@ -7,7 +7,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { openLedger } from "../dist/ledger/open.js";
 import { SideStore } from "../dist/ledger/side-store.js";
 import { defaultConstitution } from "../dist/policy/constitution/settings.js";
-import { compileToolPolicy } from "../dist/policy/constitution/verdict.js";
+import { compileToolPolicy } from "../dist/policy/tools/verdict.js";
 import { CLI, median, PROJECT, quantile } from "./support.mjs";
 
 /** @import { Bench, Result } from "./support.mjs" */

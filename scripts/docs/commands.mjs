@@ -1,6 +1,6 @@
 // The command reference, from the same definitions that `--help` prints.
 import { createProgram } from "../../dist/ui/cli/program.js";
-import { pathOf } from "../../dist/ui/cli/usage.js";
+import { commandPath } from "../../dist/ui/cli/usage.js";
 
 /** @typedef {import("commander").Command} Command */
 
@@ -61,7 +61,7 @@ function commandTable(commands) {
   const link = (/** @type {string} */ path) => `[\`${path}\`](#${path.replaceAll(" ", "-")})`;
   return table(
     "Command",
-    commands.map((command) => [link(pathOf(command)), command.summary()]),
+    commands.map((command) => [link(commandPath(command)), command.summary()]),
   );
 }
 
@@ -78,9 +78,9 @@ function section(command, depth) {
   const help = command.createHelp();
   const options = command.options.filter(({ hidden }) => !hidden);
   return [
-    `${"#".repeat(depth)} ${pathOf(command)}`,
+    `${"#".repeat(depth)} ${commandPath(command)}`,
     escapeMarkdown(command.description()),
-    ["```text", `${pathOf(command)} ${command.usage()}`, "```"].join("\n"),
+    ["```text", `${commandPath(command)} ${command.usage()}`, "```"].join("\n"),
     ...table(
       "Argument",
       command.registeredArguments.map((each) => [`\`${each.name()}\``, help.argumentDescription(each)]),

@@ -10,8 +10,8 @@ import { readStored, type StoredFormat } from "./stored.js";
 const FORMAT: StoredFormat<ClockFile> = {
   version: 1,
   code: "FILE_UNREADABLE",
-  cure: "remove it",
-  isWhole: ({ bootedMs }) => Number.isFinite(bootedMs),
+  remedy: "remove it",
+  isValid: ({ bootedMs }) => Number.isFinite(bootedMs),
 };
 const BOOT_ID = "/proc/sys/kernel/random/boot_id";
 /** Smaller differences are noise, because the two clocks are not read at the same instant. */
@@ -42,7 +42,7 @@ export function clockSetting(): ClockSetting {
  * How far the wall clock has been set forward since `earlier`; negative if it was set back. Returns 0 after a
  * reboot and outside Linux, where a jump cannot be detected.
  */
-export function jumpSince(earlier: ClockSetting | undefined): number {
+export function clockJumpSince(earlier: ClockSetting | undefined): number {
   const now = clockSetting();
   const jumpMs = earlier?.boot && earlier.boot === now.boot ? now.bootedMs - earlier.bootedMs : 0;
   return Math.abs(jumpMs) >= JUMP_MS_MIN ? jumpMs : 0;
@@ -53,10 +53,10 @@ export function jumpSince(earlier: ClockSetting | undefined): number {
  * jump of a week or more is ignored for a day, which leaves time to correct the clock. Also call this when
  * storing data that will expire, because it saves the clock setting that later calls compare with.
  */
-export function timeToEraseBy(agentFolder: string): number {
+export function nowForExpiry(agentFolder: string): number {
   const path = join(agentFolder, "clock.json");
   const saved = readClockFile(path);
-  const jumpMs = jumpSince(saved);
+  const jumpMs = clockJumpSince(saved);
   if (saved && jumpMs >= DISTRUSTED_JUMP_MS_MIN) {
     const { doubtedAtUptimeMs = uptime() * 1000 } = saved;
     if (saved.doubtedAtUptimeMs === undefined) writeClockFile(path, { ...saved, doubtedAtUptimeMs });

@@ -19,7 +19,7 @@ export class JsonNumber {
   }
 }
 
-export type Replacer = (key: string, value: unknown) => unknown;
+export type JsonReplacer = (key: string, value: unknown) => unknown;
 
 /**
  * The most `JsonNumber`s allowed in one message from an agent. Each costs some microseconds, so millions
@@ -60,7 +60,7 @@ export function parseExactIntegers(text: string): ReturnType<typeof JSON.parse> 
  * Like `JSON.stringify`, but a `JsonNumber` or a bigint is written with all its digits. `replacer` receives
  * the `JsonNumber` itself, not the result of its `toJSON`.
  */
-export function stringifyExact(value: unknown, replacer?: Replacer, indent?: number): string {
+export function stringifyExact(value: unknown, replacer?: JsonReplacer, indent?: number): string {
   let tag: NumberTag | undefined;
   const text = JSON.stringify(
     value,

@@ -19,18 +19,18 @@ import { errorCode, LoricaError } from "./errors.js";
 const SMALL_FILE_BYTES_MAX = 1 << 20;
 
 /** A `WRITE_FAILED` error if `cause` is a full disk or an exceeded quota, otherwise undefined. */
-export function diskFull(path: string, cause: unknown): LoricaError | undefined {
+export function diskFullError(path: string, cause: unknown): LoricaError | undefined {
   if (!["ENOSPC", "EDQUOT", "SQLITE_FULL"].includes(errorCode(cause) ?? "")) return undefined;
   const hint = "free some space there, then try again";
   return new LoricaError("WRITE_FAILED", `cannot write ${path}: the disk is full`, hint, { cause });
 }
 
 /** Runs `work`, which changes `path`. If the disk is full, it throws an error that names the path. */
-export function writing<Result>(path: string, work: () => Result): Result {
+export function withDiskFullError<Result>(path: string, work: () => Result): Result {
   try {
     return work();
   } catch (error) {
-    throw diskFull(path, error) ?? error;
+    throw diskFullError(path, error) ?? error;
   }
 }
 
@@ -72,7 +72,7 @@ export function makePrivateFolder(folder: string): void {
 /** Atomically replaces a file (mode 0600) and syncs it. A crash leaves either the old content or the new. */
 export function writeDurably(path: string, content: string | Uint8Array): void {
   const temporary = `${path}.${randomUUID()}.tmp`;
-  writing(path, () => {
+  withDiskFullError(path, () => {
     makePrivateFolder(dirname(path));
     try {
       writeFileSync(temporary, content, { mode: 0o600, flag: "wx", flush: true });

@@ -12,8 +12,8 @@ const AGENT_NAME = /^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/;
 const PINNED_NAME: StoredFormat<{ agent: string }> = {
   version: 1,
   code: "AGENT_NAME_INVALID",
-  cure: "name the agent with --agent, or remove that file to give this folder a new one",
-  isWhole: ({ agent }) => typeof agent === "string",
+  remedy: "name the agent with --agent, or remove that file to give this folder a new one",
+  isValid: ({ agent }) => typeof agent === "string",
 };
 
 /** Where Lorica keeps its state when `LORICA_HOME` is not set. */
@@ -92,7 +92,7 @@ export function folderWithAgentAbove(home: string): string | undefined {
  * the workspace root, and return under a new name with a clean record. Returns a function that removes the
  * pin, unless the workspace root has moved by then.
  */
-export function holdName(home: string, folder: string): () => void {
+export function pinAgentName(home: string, folder: string): () => void {
   const root = workspaceRoot(folder);
   if (root === folder) return () => {};
   writeDurably(

@@ -6,26 +6,26 @@ import { fileURLToPath } from "node:url";
 import { outermostModules } from "./paths.js";
 
 /** The package's folder. This module and the command's bundle are both two levels below it. */
-export const PACKAGE = fileURLToPath(new URL("../..", import.meta.url)).replace(/[/\\]$/, "");
+export const PACKAGE_ROOT = fileURLToPath(new URL("../..", import.meta.url)).replace(/[/\\]$/, "");
 
 /** The path of a file in the package. */
 export function packageFile(name: string): string {
-  return join(PACKAGE, name);
+  return join(PACKAGE_ROOT, name);
 }
 
 /** The path of a file that the build writes, such as a script that runs in its own process or thread. */
 export function builtFile(name: string): string {
-  return join(PACKAGE, "dist", name);
+  return join(PACKAGE_ROOT, "dist", name);
 }
 
 /**
  * The outermost `node_modules` that contains Lorica, if any. An agent that could write any package in it
  * could get its code loaded by the warden.
  */
-export const INSTALLATION = outermostModules(PACKAGE);
+export const OUTERMOST_NODE_MODULES = outermostModules(PACKAGE_ROOT);
 
 /** The script of the `lorica` command. */
-export const COMMAND = builtFile("bin/lorica.cjs");
+export const COMMAND_SCRIPT = builtFile("bin/lorica.cjs");
 
 /** The paths of the code that the next `lorica` command will run, outside any sandbox. */
 export const OWN_CODE = [

@@ -66,7 +66,7 @@ export function isInInstalledPackage(path: string): boolean {
 }
 
 /** `lstat`, but returns undefined if nothing is at `path` or this user cannot reach it. */
-export function entryAt(path: string | Buffer): Stats | undefined {
+export function tryLstat(path: string | Buffer): Stats | undefined {
   try {
     const exact = typeof path === "string" && ESCAPED_BYTE.test(path) ? encodePath(path) : path;
     return lstatSync(exact, { throwIfNoEntry: false });
@@ -78,7 +78,7 @@ export function entryAt(path: string | Buffer): Stats | undefined {
 
 /** True if both paths exist and are the same inode. Symlinks are not followed. */
 export function isSameFile(first: string, second: string): boolean {
-  const [a, b] = [entryAt(first), entryAt(second)];
+  const [a, b] = [tryLstat(first), tryLstat(second)];
   return a !== undefined && a.ino === b?.ino && a.dev === b.dev;
 }
 
@@ -97,7 +97,7 @@ export function hasAccess(path: string | Buffer, access: number): boolean {
  * agent lacks. A file that the agent's user owns always counts as permitted, because the agent can change its
  * mode.
  */
-export function isPermittedInside({ uid, gid, mode }: Stats, access: number): boolean {
+export function isPermittedInSandbox({ uid, gid, mode }: Stats, access: number): boolean {
   if (process.getuid?.() !== 0 || uid === 0) return true;
   return ((gid === process.getgid?.() ? mode >> 3 : mode) & access) !== 0;
 }
@@ -138,7 +138,7 @@ export interface Trace {
  * Resolves a path that an agent supplied, through symlinks that it may have made. Throws `PATH_REFUSED` if
  * that takes too many steps, or reaches a name that is too long or is not valid text.
  */
-export function traceAgentsPath(path: string): string {
+export function resolveAgentPath(path: string): string {
   let steps = 0;
   return tracePath(path, (next) => {
     // Beyond PATH_MAX the kernel still follows symlinks, but `lstat` can no longer see them.
@@ -177,7 +177,7 @@ export function withStableLinks<Result>(work: () => Result): Result {
  */
 export function linkTarget(path: string): string | undefined {
   if (knownLinks?.has(path)) return knownLinks.get(path);
-  const target = entryAt(path)?.isSymbolicLink()
+  const target = tryLstat(path)?.isSymbolicLink()
     ? decodePath(readlinkSync(encodePath(path), "buffer"))
     : undefined;
   knownLinks?.set(path, target);

@@ -3,7 +3,7 @@
 // bounded length or consumes what it scanned.
 import { isContainer, isNumber, stringifyExact } from "./exact-json.js";
 
-export type Span = readonly [start: number, end: number];
+export type TextSpan = readonly [start: number, end: number];
 
 const REDACTED = "[redacted]";
 const KNOWN_LENGTH_MIN = 8; // Anything shorter turns up in ordinary text.
@@ -72,7 +72,7 @@ const DOUBLE_QUOTED = /(?:[^"\\]|\\.){0,4096}/sy;
 const HEADER_VALUE = /(?:[^\r\n'"\\=]|="[^"\s]{1,512}"|=|\\[^'"rn]){0,4096}/y;
 
 /** Splits a name in any style (camelCase, snake_case, kebab-case) into lower-case words. */
-export function wordsOf(name: string): string[] {
+export function splitNameIntoWords(name: string): string[] {
   const spaced = name.slice(-NAME_LENGTH_MAX).replace(/([a-z])([A-Z])/g, "$1 $2");
   return spaced.toLowerCase().match(/[a-z]+/g) ?? [];
 }
@@ -81,7 +81,7 @@ export function wordsOf(name: string): string[] {
 export function isSecretName(name: string): boolean {
   if (SESSION_NAME.test(name)) return true;
   if (name === "PWD") return false; // But `Pwd` in a connection string is a password.
-  return wordsOf(name).some((word) => SECRET_WORD.test(word)) && !NOT_SECRET_NAME.test(name);
+  return splitNameIntoWords(name).some((word) => SECRET_WORD.test(word)) && !NOT_SECRET_NAME.test(name);
 }
 
 export function containsSecret(text: string): boolean {
@@ -111,13 +111,13 @@ export function beforeRedaction(text: string): string {
 
 /** Redacts whatever looks like a secret, and every occurrence of the `known` values. */
 export function redactText(text: string, known: readonly string[]): string {
-  return replaceSpans(text, [...findSecrets(text), ...findKnown(text, known)]);
+  return replaceSpans(text, [...findSecrets(text), ...findKnownSecrets(text, known)]);
 }
 
 /** Serializes a value as JSON, with secrets redacted from its strings, numbers and keys. */
 export function redactJson(value: unknown, known: readonly string[]): string {
   return stringifyExact(value ?? null, (name, member) => {
-    if (isNumber(member)) return findKnown(String(member), known).length > 0 ? REDACTED : member;
+    if (isNumber(member)) return findKnownSecrets(String(member), known).length > 0 ? REDACTED : member;
     if (typeof member !== "string") return withKeysRedacted(member, known);
     return member && holdsSecret(name, member) ? REDACTED : redactText(member, known);
   });
@@ -137,7 +137,7 @@ function withKeysRedacted(value: unknown, known: readonly string[]): unknown {
 
 /** Redacts only the `known` values, without looking for anything else that resembles a secret. */
 export function redactKnown(text: string, known: readonly string[]): string {
-  return replaceSpans(text, findKnown(text, known));
+  return replaceSpans(text, findKnownSecrets(text, known));
 }
 
 /** Redacts a command line, including values that are secret only because of the flag before them. */
@@ -145,7 +145,7 @@ export function redactCommand(argv: readonly string[], known: readonly string[])
   const command = new CommandReader();
   return argv.map((argument, index) => {
     const previous = argv[index - 1] ?? "";
-    const spans = [...findSecrets(argument), ...findKnown(argument, known)];
+    const spans = [...findSecrets(argument), ...findKnownSecrets(argument, known)];
     const start = command.secretStart(argument, argument) ?? assignedSecretStart(argument, previous);
     if (start !== undefined && start < argument.length) spans.push([start, argument.length]);
     return replaceSpans(argument, spans);
@@ -154,7 +154,7 @@ export function redactCommand(argv: readonly string[], known: readonly string[])
 
 /** True if a field with this name and value is a secret. `value` need only be the start of the value. */
 function holdsSecret(name: string, value: string): boolean {
-  if (!isSecretName(name) || ABOUT_SECRET.test(wordsOf(name).join(" "))) return false;
+  if (!isSecretName(name) || ABOUT_SECRET.test(splitNameIntoWords(name).join(" "))) return false;
   // `sort --key=2` and {"key": "colour"} are far more common than a credential of that name.
   return /^-{0,2}[Kk]eys?$/.test(name) ? RANDOM_LOOKING.test(value) : true;
 }
@@ -208,15 +208,15 @@ class CommandReader {
   }
 }
 
-function findSecrets(text: string): Span[] {
-  return [...findAssigned(text), ...findInCommands(text), ...findShapes(text)].filter(
+function findSecrets(text: string): TextSpan[] {
+  return [...findAssigned(text), ...findInCommands(text), ...findSecretsByFormat(text)].filter(
     ([start, end]) => start < end,
   );
 }
 
 /** Finds secrets that have a recognizable format: well-known tokens, private keys and credentials in URLs. */
-export function findShapes(text: string): Span[] {
-  const spans: Span[] = [];
+export function findSecretsByFormat(text: string): TextSpan[] {
+  const spans: TextSpan[] = [];
   for (const pattern of SECRET_PATTERNS) {
     pattern.lastIndex = 0;
     for (let match = pattern.exec(text); match?.indices?.[1]; match = pattern.exec(text)) {
@@ -226,8 +226,8 @@ export function findShapes(text: string): Span[] {
   return spans;
 }
 
-export function findKnown(text: string, known: readonly string[]): Span[] {
-  const spans: Span[] = [];
+export function findKnownSecrets(text: string, known: readonly string[]): TextSpan[] {
+  const spans: TextSpan[] = [];
   for (const value of known.filter(Boolean)) {
     for (let at = text.indexOf(value); at >= 0; at = text.indexOf(value, at + value.length)) {
       spans.push([at, at + value.length]);
@@ -239,8 +239,8 @@ export function findKnown(text: string, known: readonly string[]): Span[] {
 /**
  * Finds secret values in `NAME=value`, `--flag=value`, query parameters, headers, and JSON or YAML fields.
  */
-function findAssigned(text: string): Span[] {
-  const spans: Span[] = [];
+function findAssigned(text: string): TextSpan[] {
+  const spans: TextSpan[] = [];
   const assignment = /(?<![\w.-])([\w.-]+)(\\{0,7}["'])?(=| {1,8}= {1,8}|(?<=["'])\s{1,8}:\s{0,8}|: {0,8})/g;
   for (let match = assignment.exec(text); match; match = assignment.exec(text)) {
     const [, name = "", nameQuote, separator = ""] = match;
@@ -249,7 +249,7 @@ function findAssigned(text: string): Span[] {
     const value = preview(text, at + quote.length);
     const isQuery = separator === "=" && /[?&]/.test(text[match.index - 1] ?? "") && QUERY_NAME.test(name);
     if (!(isQuery || holdsSecret(name, value)) || REFERENCE.test(value)) continue;
-    let span: Span;
+    let span: TextSpan;
     const isShellWord = separator === ":" && text[match.index - 1] === " " && HEADER_NAME.test(name);
     if (quote || separator.includes("=") || isShellWord) span = valueSpan(text, at);
     else if (nameQuote) span = [at, endOf(/-?\d*/y, text, at)];
@@ -267,8 +267,8 @@ function findAssigned(text: string): Span[] {
  * Finds secrets by reading text as shell commands. Quotes do not group words here, so nested scripts are read
  * too.
  */
-function findInCommands(text: string): Span[] {
-  const spans: Span[] = [];
+function findInCommands(text: string): TextSpan[] {
+  const spans: TextSpan[] = [];
   const command = new CommandReader();
   const token = /\\\n|[;|&\n'"]|[^\s;|&'"`(),[\]\\]+/g;
   let openQuote = "";
@@ -301,7 +301,7 @@ function openingQuote(text: string, at: number): string {
 }
 
 /** The value that starts at `at`, without its quotes. */
-function valueSpan(text: string, at: number): Span {
+function valueSpan(text: string, at: number): TextSpan {
   const quote = openingQuote(text, at);
   const start = at + quote.length;
   if (quote.length > 1) {
@@ -328,7 +328,7 @@ function endOfValue(chunkPattern: RegExp, text: string, start: number): number {
   return end;
 }
 
-function replaceSpans(text: string, spans: Span[]): string {
+function replaceSpans(text: string, spans: TextSpan[]): string {
   let result = "";
   let done = 0;
   for (const [start, end] of spans.sort((a, b) => a[0] - b[0])) {

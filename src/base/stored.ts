@@ -13,19 +13,19 @@ export interface StoredFormat<Content> {
   /** The error code for a damaged or unreadable file. */
   readonly code: ErrorCode;
   /** The hint that tells the user how to recover from a damaged file. */
-  readonly cure: string;
+  readonly remedy: string;
   /** Set if the file is written by `stringifyWithChecksum`, and so must have a checksum. */
   readonly hasChecksum?: true;
   /** A parser to use instead of `JSON.parse`. */
   readonly parse?: (text: string) => ReturnType<typeof JSON.parse>;
   /** Validates the content. A falsy result or an exception means that the file is damaged. */
-  readonly isWhole?: (content: Content) => unknown;
+  readonly isValid?: (content: Content) => unknown;
 }
 
 /**
  * Throws `FORMAT_VERSION` if the version `found` is newer than `known`. `what` names the file in the message.
  */
-export function refuseLater(what: string, found: unknown, known = 1): void {
+export function rejectNewerVersion(what: string, found: unknown, known = 1): void {
   if (typeof found !== "number" || found <= known) return;
   const message = `${what} is from a later Lorica: its format has version ${found}`;
   throw new LoricaError("FORMAT_VERSION", message, "upgrade Lorica");
@@ -45,7 +45,7 @@ export function readStored<Content>(
   } catch (cause) {
     if (cause instanceof LoricaError) throw cause;
     if (errorCode(cause) === "ENOENT") return undefined;
-    const hint = `check its owner and permissions, or else ${format.cure}`;
+    const hint = `check its owner and permissions, or else ${format.remedy}`;
     throw new LoricaError(format.code, `cannot read ${path}: ${errorMessage(cause)}`, hint, { cause });
   }
 }
@@ -53,30 +53,30 @@ export function readStored<Content>(
 /** Like `readStored`, for text that is already in memory. `path` is used only in errors. */
 export function parseStored<Content>(path: string, text: string, format: StoredFormat<Content>): Content {
   const sum = CHECKSUM.exec(text);
-  if (sum && sum[1] !== hash("sha256", text.slice(0, sum.index))) throw damagedFile(path, format);
+  if (sum && sum[1] !== hash("sha256", text.slice(0, sum.index))) throw damagedFileError(path, format);
   let found: unknown;
   try {
     const { version, ...content } = (format.parse ?? JSON.parse)(text);
     const isChecked = sum || !format.hasChecksum;
-    if (version === format.version && isChecked && (!format.isWhole || format.isWhole(content)))
+    if (version === format.version && isChecked && (!format.isValid || format.isValid(content)))
       return content;
     found = version;
   } catch {
     // The parser's error is dropped, because it may quote the file, which may be secret.
   }
-  refuseLater(path, found, format.version);
-  throw damagedFile(path, format);
+  rejectNewerVersion(path, found, format.version);
+  throw damagedFileError(path, format);
 }
 
-export function damagedFile(
+export function damagedFileError(
   path: string,
-  { code, cure }: Pick<StoredFormat<never>, "code" | "cure">,
+  { code, remedy }: Pick<StoredFormat<never>, "code" | "remedy">,
 ): LoricaError {
-  return new LoricaError(code, `${path} is damaged`, cure);
+  return new LoricaError(code, `${path} is damaged`, remedy);
 }
 
 /** Writes JSON that ends with its own checksum. Use it where one wrong byte could do harm and still parse. */
-export function checkedJson({ version }: StoredFormat<never>, content: object): string {
+export function stringifyWithChecksum({ version }: StoredFormat<never>, content: object): string {
   const open = JSON.stringify({ version, ...content }).slice(0, -1);
   return `${open},"checksum":"${hash("sha256", open)}"}`;
 }

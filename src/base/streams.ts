@@ -46,7 +46,7 @@ export function readFileAtMost(path: string, bytesMax: number): Buffer {
  * True if a JSON body has too many `{` and `[`. Parsing millions of empty objects would keep the warden busy
  * for seconds.
  */
-export function hasTooManyParts(body: Buffer): boolean {
+export function hasTooManyJsonContainers(body: Buffer): boolean {
   let containers = 0;
   for (const opening of "{[") {
     for (
@@ -60,7 +60,7 @@ export function hasTooManyParts(body: Buffer): boolean {
 }
 
 /** Reads `bytesMax` bytes at `offset`, or fewer if the file ends first. */
-export function readPart(path: string, bytesMax: number, offset = 0): Buffer {
+export function readFileRange(path: string, bytesMax: number, offset = 0): Buffer {
   const [part, file] = [Buffer.alloc(bytesMax), openSync(path, "r")];
   try {
     return part.subarray(0, readSync(file, part, 0, bytesMax, offset));

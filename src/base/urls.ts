@@ -25,7 +25,7 @@ export function hostAndPort(host: string, port: number | undefined): string {
  * Moves a URL's user name and password into a Basic `authorization` header, because `fetch` refuses such
  * URLs.
  */
-export function takeLogin(given: string): { url: URL; headers: Record<string, string> } {
+export function moveCredentialsToHeader(given: string): { url: URL; headers: Record<string, string> } {
   const url = new URL(given);
   if (!url.username && !url.password) return { url, headers: {} };
   const login = Buffer.from(decodeURIComponent(`${url.username}:${url.password}`)).toString("base64");
@@ -34,7 +34,7 @@ export function takeLogin(given: string): { url: URL; headers: Record<string, st
 }
 
 /** Removes the user name and password from each URL in `text`, and the token from a conda channel. */
-export function withoutLogins(text: string): string {
+export function stripUrlCredentials(text: string): string {
   return text.replace(URL_LOGIN, "://").replace(CONDA_TOKEN, "");
 }
 
@@ -42,6 +42,6 @@ export function withoutLogins(text: string): string {
  * True if a list of registry URLs contains credentials in any form. Go accepts a URL with no scheme, and npm
  * accepts one with no slashes.
  */
-export function hasLogin(registries: string): boolean {
-  return withoutLogins(registries) !== registries || BARE_LOGIN.test(registries);
+export function hasUrlCredentials(registries: string): boolean {
+  return stripUrlCredentials(registries) !== registries || BARE_LOGIN.test(registries);
 }

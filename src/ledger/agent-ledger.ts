@@ -2,11 +2,11 @@ import { errorMessage } from "../base/errors.js";
 import type { CapsuleDraft, SealedCapsule } from "../record/capsule/model.js";
 import { consistencyProof } from "../record/proof/merkle.js";
 import type { StoredRecord } from "./backend.js";
-import { Chain, type ChainOptions } from "./chain.js";
+import { type ChainOptions, SqliteChain } from "./chain.js";
 import { treeOf } from "./checkpoints.js";
-import { entryOf, filterOf, type LedgerQuery, StoredLedger } from "./ledger.js";
-import { prepare } from "./seal.js";
-import { ledgerPath, type Row } from "./store.js";
+import { type LedgerQuery, parseLedgerEntry, StoredLedger, toColumnFilter } from "./ledger.js";
+import { prepareRecord } from "./seal.js";
+import { ledgerPath, type RecordRow } from "./store.js";
 
 const CHECKPOINT_EVERY_RECORDS = 10_000;
 const CHECKPOINT_EVERY_MS = 10 * 60_000;
@@ -20,11 +20,11 @@ export interface AgentLedgerOptions extends ChainOptions {
  * An agent's ledger in SQLite, with periodic checkpoints. Lorica's own code uses this class; library users
  * get the narrower `Ledger` interface.
  */
-export class AgentLedger extends StoredLedger<Chain> {
+export class AgentLedger extends StoredLedger<SqliteChain> {
   private nextCheckpoint: { size: number; atMs: number } | undefined;
 
   constructor(options: AgentLedgerOptions) {
-    super(new Chain(options), options.postQuantum ?? false);
+    super(new SqliteChain(options), options.postQuantum ?? false);
   }
 
   /** The SQLite file, which does not exist until the first append. */
@@ -37,7 +37,7 @@ export class AgentLedger extends StoredLedger<Chain> {
    * returns, if any, with no other writer in between. Resolves to the domain's newest record afterwards.
    * `next` may be called more than once.
    */
-  async amend(
+  async appendAfterNewest(
     domain: string,
     next: (newest: SealedCapsule | undefined) => CapsuleDraft | undefined,
   ): Promise<SealedCapsule | undefined> {
@@ -46,9 +46,9 @@ export class AgentLedger extends StoredLedger<Chain> {
     const [row] = await this.chain.appendWith((store) => {
       const everything = { after: -1, before: Number.MAX_SAFE_INTEGER, newestFirst: true, size: 1 };
       const [sequence] = store.find({ domain }, everything);
-      newest = sequence === undefined ? undefined : entryOf(sequence, store.json(sequence)).record;
+      newest = sequence === undefined ? undefined : parseLedgerEntry(sequence, store.json(sequence)).record;
       const draft = next(newest);
-      return draft ? [prepare(draft, this.chain.agent)] : [];
+      return draft ? [prepareRecord(draft, this.chain.agent)] : [];
     }, this.postQuantum);
     return row ? JSON.parse(row.json) : newest;
   }
@@ -67,7 +67,7 @@ export class AgentLedger extends StoredLedger<Chain> {
     const { afterSequence: after = -1, newestFirst = false, limit: size = -1 } = query;
     this.requireOpen();
     const range = { after, before: Number.MAX_SAFE_INTEGER, newestFirst, size };
-    return (await this.chain.consult((store) => store.find(filterOf(query), range))) ?? [];
+    return (await this.chain.read((store) => store.find(toColumnFilter(query), range))) ?? [];
   }
 
   /** The unparsed records with sequences from `from` up to, but not including, `before`. */
@@ -90,7 +90,7 @@ export class AgentLedger extends StoredLedger<Chain> {
   /**
    * Makes a checkpoint if one is due. The records are already durable, so a failure here is only a warning.
    */
-  protected override async afterCommit(last: Row): Promise<void> {
+  protected override async afterCommit(last: RecordRow): Promise<void> {
     const isDue = (): boolean => {
       const { size = 0, atMs = 0 } = this.nextCheckpoint ?? {};
       const leftMs = atMs - Date.now(); // This exceeds the interval if the clock was set back.
@@ -102,7 +102,7 @@ export class AgentLedger extends StoredLedger<Chain> {
     try {
       if (!isDue()) return;
       // Another writer may have made one since.
-      await this.chain.consult((store) => {
+      await this.chain.read((store) => {
         const made = store.lastCheckpoint();
         scheduleAfter(made?.size ?? 0, made?.madeMs ?? store.signer(0)?.sinceMs ?? 0);
       });

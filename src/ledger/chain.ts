@@ -1,14 +1,14 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../base/errors.js";
 import { agentFolder, resolveAgent, resolveHome } from "../base/home.js";
-import { isUnclaimed, sendCourier, startTimer } from "./anchors/queue.js";
+import { needsAnchorUploader, startAnchorTimer, startAnchorUploader } from "./anchors/queue.js";
 import type { Backend, StoredRecord } from "./backend.js";
-import { checkpointNow, type Purpose } from "./checkpoints.js";
-import { lostLedger, openUnlessLost } from "./lost.js";
+import { type CheckpointPurpose, checkpointNow } from "./checkpoints.js";
+import { lostLedgerError, openUnlessLost } from "./lost-ledger.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
 import { storageError, whenUnlocked } from "./sqlite.js";
-import { type Filter, ledgerPath, type Range, type Row, Store } from "./store.js";
+import { type ColumnFilter, ledgerPath, type RecordRow, type SequenceRange, Store } from "./store.js";
 
 const PAGE_RECORDS = 512;
 
@@ -20,10 +20,10 @@ export interface ChainOptions {
 }
 
 /** The error for an agent that has no ledger: it either never had one, or has lost it. */
-export function noChain(agent: string, home: string = resolveHome()): LoricaError {
+export function noChainError(agent: string, home: string = resolveHome()): LoricaError {
   const hint = "`lorica run` starts one; or name another agent with --agent";
   return (
-    lostLedger(agentFolder(home, agent)) ??
+    lostLedgerError(agentFolder(home, agent)) ??
     new LoricaError("LEDGER_EMPTY", `agent ${agent} has no chain yet`, hint)
   );
 }
@@ -32,7 +32,7 @@ export function noChain(agent: string, home: string = resolveHome()): LoricaErro
  * The SQLite backend: one agent's database and signing keys. Each operation waits for other processes' locks,
  * and only writing creates files.
  */
-export class Chain implements Backend {
+export class SqliteChain implements Backend {
   readonly home: string;
   readonly agent: string;
   readonly folder: string;
@@ -51,7 +51,7 @@ export class Chain implements Backend {
   }
 
   /** Runs a query on the store. Resolves to undefined if the ledger does not exist yet. */
-  consult<T>(query: (store: Store) => T): Promise<T | undefined> {
+  read<T>(query: (store: Store) => T): Promise<T | undefined> {
     return this.#attempt("read", () => {
       this.#store ??= openUnlessLost(this.folder);
       return this.#store && query(this.#store);
@@ -70,24 +70,24 @@ export class Chain implements Backend {
   }
 
   /** Like `write`, for asynchronous work. Nothing else may use this chain until it ends. */
-  async writeSlowly<T>(work: (store: Store) => Promise<T>): Promise<T> {
+  async writeAsync<T>(work: (store: Store) => Promise<T>): Promise<T> {
     const store = await this.#attempt("write", () => this.#open());
     return store
-      .writeSlowly(() => work(store))
+      .writeAsync(() => work(store))
       .catch((error) => Promise.reject(storageError("write", this.#path, error)));
   }
 
   async size(): Promise<number> {
-    return ((await this.consult((store) => store.head()))?.sequence ?? -1) + 1;
+    return ((await this.read((store) => store.head()))?.sequence ?? -1) + 1;
   }
 
-  async *rows(filter: Filter, wanted: Range): AsyncIterable<StoredRecord> {
+  async *rows(filter: ColumnFilter, wanted: SequenceRange): AsyncIterable<StoredRecord> {
     const range = { ...wanted };
     for (let left = wanted.size; left > 0; left -= PAGE_RECORDS) {
       range.size = Math.min(left, PAGE_RECORDS);
-      const page = (await this.consult((store) => store.find(filter, range))) ?? [];
+      const page = (await this.read((store) => store.find(filter, range))) ?? [];
       for (const [index, sequence] of page.entries()) {
-        yield { sequence, json: (await this.consult((store) => store.json(sequence))) ?? "" };
+        yield { sequence, json: (await this.read((store) => store.json(sequence))) ?? "" };
         range[range.newestFirst ? "before" : "after"] = sequence;
         if (index % 16 === 15) await nextTurn(); // The driver frees memory only between event loop turns.
       }
@@ -95,7 +95,7 @@ export class Chain implements Backend {
     }
   }
 
-  append(records: readonly Unsealed[], postQuantum: boolean): Promise<(Row | undefined)[]> {
+  append(records: readonly Unsealed[], postQuantum: boolean): Promise<(RecordRow | undefined)[]> {
     return this.appendWith(() => records, postQuantum);
   }
 
@@ -103,7 +103,7 @@ export class Chain implements Backend {
   async appendWith(
     records: (store: Store) => readonly Unsealed[],
     postQuantum: boolean,
-  ): Promise<(Row | undefined)[]> {
+  ): Promise<(RecordRow | undefined)[]> {
     const rows = await this.write((store) => this.sealer.append(store, records(store), postQuantum));
     // The records are already durable, so a failure here is only a warning.
     if (this.sealer.epoch > this.#confirmedEpoch)
@@ -131,17 +131,17 @@ export class Chain implements Backend {
   }
 
   /** Returns a checkpoint of the whole chain, and starts anchoring it if anchors are set up. */
-  async checkpoint(purpose: Purpose = "hand over"): Promise<string> {
-    const exists = await this.consult(() => true);
-    if (!exists) throw noChain(this.agent, this.home);
+  async checkpoint(purpose: CheckpointPurpose = "hand over"): Promise<string> {
+    const exists = await this.read(() => true);
+    if (!exists) throw noChainError(this.agent, this.home);
     const made = await this.write((store) => {
       const checkpoint = checkpointNow(store, this.sealer, purpose);
-      if (!checkpoint) throw noChain(this.agent, this.home);
+      if (!checkpoint) throw noChainError(this.agent, this.home);
       const needsTimer = store.anchors.schedule(this.folder, checkpoint.size);
-      return { ...checkpoint, needsTimer, needsCourier: store.anchors.debts().some(isUnclaimed) };
+      return { ...checkpoint, needsTimer, needsCourier: store.anchors.requests().some(needsAnchorUploader) };
     });
-    if (made.needsCourier) sendCourier(this.home, this.agent);
-    if (made.needsTimer) startTimer(this.home, this.agent);
+    if (made.needsCourier) startAnchorUploader(this.home, this.agent);
+    if (made.needsTimer) startAnchorTimer(this.home, this.agent);
     return made.note;
   }
 
@@ -149,7 +149,7 @@ export class Chain implements Backend {
     const store = this.#store;
     this.#store = undefined;
     try {
-      if (this.#wrote) store?.settle();
+      if (this.#wrote) store?.flushWal();
     } catch (error) {
       // The records are durable in the write-ahead log, so a failure here is only a warning.
       const { message } = storageError("write", this.#path, error);
@@ -175,8 +175,11 @@ export class Chain implements Backend {
 }
 
 /** Runs one job on an agent's chain, and closes it. */
-export async function withChain<T>(options: ChainOptions, job: (chain: Chain) => Promise<T>): Promise<T> {
-  const chain = new Chain(options);
+export async function withChain<T>(
+  options: ChainOptions,
+  job: (chain: SqliteChain) => Promise<T>,
+): Promise<T> {
+  const chain = new SqliteChain(options);
   try {
     return await job(chain);
   } finally {

@@ -2,15 +2,15 @@
 import { LoricaError } from "../base/errors.js";
 import { parseCheckpoint, writeCheckpoint } from "../record/proof/checkpoint.js";
 import { MerkleFrontier, nodeHash, type Subtree, splitPoint } from "../record/proof/merkle.js";
-import { PRIMITIVES } from "./keys/primitives.js";
+import { NODE_PRIMITIVES } from "./keys/primitives.js";
 import { announcementOf, type Sealer } from "./sealer.js";
 import type { Store } from "./store.js";
 
-const { sha256 } = PRIMITIVES;
+const { sha256 } = NODE_PRIMITIVES;
 /**
  * Complete subtrees with at least this many leaves are cached. Smaller ones are rehashed from their records.
  */
-export const KEPT_FROM_LEAVES = 256;
+export const CACHED_SUBTREE_LEAVES_MIN = 256;
 
 function altered(what: string): LoricaError {
   return new LoricaError(
@@ -27,10 +27,10 @@ function altered(what: string): LoricaError {
 export function treeOf(store: Store): Subtree {
   return function subtree(start, end): string {
     const leaves = end - start;
-    const isCached = leaves >= KEPT_FROM_LEAVES && Number.isInteger(Math.log2(leaves));
+    const isCached = leaves >= CACHED_SUBTREE_LEAVES_MIN && Number.isInteger(Math.log2(leaves));
     let hash = isCached ? store.subtree(start, end) : undefined;
     if (hash) return hash;
-    if (leaves > KEPT_FROM_LEAVES) {
+    if (leaves > CACHED_SUBTREE_LEAVES_MIN) {
       const middle = splitPoint(start, end);
       hash = nodeHash(sha256, subtree(start, middle), subtree(middle, end));
     } else {
@@ -51,13 +51,13 @@ export function treeOf(store: Store): Subtree {
  * ML-DSA signature costs a third of a short run, and protects nothing while the note is stored next to the
  * key.
  */
-export type Purpose = "keep" | "hand over";
+export type CheckpointPurpose = "keep" | "hand over";
 
 /** Returns a checkpoint of the whole chain, signing a new one if needed. Undefined for an empty chain. */
 export function checkpointNow(
   store: Store,
   sealer: Sealer,
-  purpose: Purpose,
+  purpose: CheckpointPurpose,
 ): { note: string; size: number } | undefined {
   const size = (store.head()?.sequence ?? -1) + 1;
   const subtree = treeOf(store);

@@ -4,8 +4,8 @@ import { ownFields } from "../record/envelope.js";
 import { type Flaw, newFlaw } from "../record/proof/faults.js";
 import { MerkleFrontier, nodeHash } from "../record/proof/merkle.js";
 import { isAnnouncement } from "../record/proof/succession.js";
-import { KEPT_FROM_LEAVES } from "./checkpoints.js";
-import { PRIMITIVES } from "./keys/primitives.js";
+import { CACHED_SUBTREE_LEAVES_MIN } from "./checkpoints.js";
+import { NODE_PRIMITIVES } from "./keys/primitives.js";
 import type { Store } from "./store.js";
 
 /**
@@ -36,13 +36,13 @@ function isAsAnnounced(store: Store, signer: ReturnType<Store["signers"]>[number
  * Recomputes a cached subtree's hash from its two halves, which are checked separately, or from its records.
  */
 function rehash(store: Store, start: number, end: number): string | undefined {
-  if (end - start > KEPT_FROM_LEAVES) {
+  if (end - start > CACHED_SUBTREE_LEAVES_MIN) {
     const middle = (start + end) / 2;
     const [left, right] = [store.subtree(start, middle), store.subtree(middle, end)];
-    return left && right && nodeHash(PRIMITIVES.sha256, left, right);
+    return left && right && nodeHash(NODE_PRIMITIVES.sha256, left, right);
   }
   const hashes = store.hashes(start, end);
-  const tree = new MerkleFrontier(PRIMITIVES.sha256);
+  const tree = new MerkleFrontier(NODE_PRIMITIVES.sha256);
   for (const hash of hashes) tree.add(hash);
-  return hashes.length === KEPT_FROM_LEAVES ? tree.root() : undefined;
+  return hashes.length === CACHED_SUBTREE_LEAVES_MIN ? tree.root() : undefined;
 }

@@ -2,7 +2,7 @@
 
 import type { Announcement, KeyStatement } from "../record/proof/succession.js";
 import { type ChainOptions, withChain } from "./chain.js";
-import { conformIdentity } from "./keys/identity.js";
+import { applySealingToIdentity } from "./keys/identity.js";
 import { announcementOf } from "./sealer.js";
 
 export interface Epoch extends KeyStatement {
@@ -12,7 +12,7 @@ export interface Epoch extends KeyStatement {
 /** The keys that the chain has announced, oldest first. Creates nothing. */
 export function readEpochs(options: ChainOptions): Promise<Epoch[]> {
   return withChain(options, async (chain) => {
-    const epochs = await chain.consult((store) =>
+    const epochs = await chain.read((store) =>
       store
         .signers()
         .map((signer) => ({ ...announcementOf(store, signer).statement, since: new Date(signer.sinceMs) })),
@@ -27,7 +27,7 @@ export function readEpochs(options: ChainOptions): Promise<Epoch[]> {
  */
 export function readFirstAnnouncement(options: ChainOptions): Promise<Announcement | undefined> {
   return withChain(options, (chain) =>
-    chain.consult((store) => {
+    chain.read((store) => {
       const first = store.signer(0);
       return first && announcementOf(store, first);
     }),
@@ -43,9 +43,9 @@ export function rotateKey(options: ChainOptions, postQuantum: boolean): Promise<
  * Seals an agent's key file to the TPM, or unseals it, to match the home's setting. It holds the ledger's
  * write lock, so that no rotation changes the file meanwhile, and never creates a ledger.
  */
-export function conformSigningKeys(options: ChainOptions): Promise<void> {
+export function applySealingToSigningKeys(options: ChainOptions): Promise<void> {
   return withChain(options, async (chain) => {
-    const apply = (): void => conformIdentity(chain.folder);
-    return (await chain.consult(() => true)) ? chain.write(apply) : apply();
+    const apply = (): void => applySealingToIdentity(chain.folder);
+    return (await chain.read(() => true)) ? chain.write(apply) : apply();
   });
 }

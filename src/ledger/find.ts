@@ -2,7 +2,7 @@ import { LoricaError } from "../base/errors.js";
 import type { JsonObject } from "../record/capsule/canonical.js";
 import type { CapsuleUri } from "../record/capsule/uri.js";
 import { parseEntry } from "../record/proof/entry.js";
-import { type ChainSource, readSource } from "./sources/source.js";
+import { type ChainSource, readChainSource } from "./sources/source.js";
 import { BUNDLE, RECEIPT } from "./verify/formats.js";
 
 export type Reference = Partial<Pick<CapsuleUri, "id" | "sequence" | "hash_value">>;
@@ -21,7 +21,7 @@ export async function findRecord(
     (hash_value == null || record.hash === hash_value);
   let found: JsonObject | undefined;
   let flaw: string | undefined;
-  for await (const { entries } of readSource(source)) {
+  for await (const { entries } of readChainSource(source)) {
     for (const raw of entries) {
       let entry = parseEntry(raw);
       if (entry.record?.format === RECEIPT) entry = parseEntry({ text: String(entry.record.record) });

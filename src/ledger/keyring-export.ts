@@ -1,7 +1,7 @@
 import { canonicalTime } from "../record/capsule/model.js";
 import { verifierKey } from "../record/proof/checkpoint.js";
 import type { Epoch } from "./epochs.js";
-import { PRIMITIVES } from "./keys/primitives.js";
+import { NODE_PRIMITIVES } from "./keys/primitives.js";
 
 /** An agent's public keys in the keyring.json format that qp-capsule loads, with a few extra fields of Lorica's. */
 export function toKeyring(agent: string, epochs: readonly Epoch[]): object {
@@ -20,8 +20,8 @@ export function toKeyring(agent: string, epochs: readonly Epoch[]): object {
       created_at: time(each),
       rotated_at: time(epochs[index + 1]),
       status: epochs[index + 1] ? "retired" : "active",
-      did: PRIMITIVES.didKey(each.ed25519),
-      note_verifier_key: verifierKey(PRIMITIVES.sha256, each.origin, each.ed25519),
+      did: NODE_PRIMITIVES.didKey(each.ed25519),
+      note_verifier_key: verifierKey(NODE_PRIMITIVES.sha256, each.origin, each.ed25519),
       ml_dsa_65_public_key_hex: each.ml_dsa_65,
     })),
   };

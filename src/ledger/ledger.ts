@@ -9,11 +9,11 @@ import {
   type SealedCapsule,
 } from "../record/capsule/model.js";
 import { parseCapsuleUri, resolveFragment } from "../record/capsule/uri.js";
+import { type AuditOptions, Auditor, type Intent } from "./audit.js";
 import type { Backend } from "./backend.js";
-import type { Purpose } from "./checkpoints.js";
-import { prepare, type Unsealed } from "./seal.js";
-import type { Filter, Head, Row } from "./store.js";
-import { type AuditOptions, Auditor, type Intent } from "./verify/audit.js";
+import type { CheckpointPurpose } from "./checkpoints.js";
+import { prepareRecord, type Unsealed } from "./seal.js";
+import type { ColumnFilter, Head, RecordRow } from "./store.js";
 
 // These bound how long one commit keeps the event loop, and other writers, waiting.
 const BATCH_RECORDS_MAX = 256;
@@ -111,7 +111,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
     const queued = this.queue.length;
     const appended = new Promise<SealedCapsule>((resolve, reject) => {
       this.requireOpen();
-      this.queue.push({ record: prepare(draft, this.chain.agent), resolve, reject });
+      this.queue.push({ record: prepareRecord(draft, this.chain.agent), resolve, reject });
       this.draining ??= this.drain();
     });
     if (this.queue.length > queued) this.lastAppend = appended;
@@ -123,11 +123,11 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
     if (!Number.isInteger(afterSequence) || !(limit >= 0) || Math.floor(limit) !== limit) {
       throw new LoricaError("QUERY_INVALID", "afterSequence must be an integer, and limit an integer from 0");
     }
-    const filter = filterOf(query);
+    const filter = toColumnFilter(query);
     this.requireOpen();
     const range = { after: afterSequence, before: await this.chain.size(), newestFirst, size: limit };
     for await (const { sequence, json } of this.chain.rows(filter, range)) {
-      yield entryOf(sequence, json);
+      yield parseLedgerEntry(sequence, json);
       this.requireOpen();
     }
   }
@@ -147,7 +147,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
     return this.checkpointTo("hand over");
   }
 
-  async checkpointTo(purpose: Purpose): Promise<string> {
+  async checkpointTo(purpose: CheckpointPurpose): Promise<string> {
     this.requireOpen();
     // The checkpoint covers every append made before this call, and does not wait for later ones.
     await this.lastAppend.catch(() => {});
@@ -163,7 +163,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
   }
 
   /** Runs between commits, once `last` is durable and acknowledged. */
-  protected async afterCommit(_last: Row): Promise<void> {}
+  protected async afterCommit(_last: RecordRow): Promise<void> {}
 
   private async drain(): Promise<void> {
     do {
@@ -204,7 +204,7 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
   }
 }
 
-export function filterOf(query: LedgerQuery): Filter {
+export function toColumnFilter(query: LedgerQuery): ColumnFilter {
   const [since, until] = [query.since, query.until].map((time) => {
     const text = time instanceof Date ? (time.toJSON() ?? "") : time;
     const canonical = text && canonicalTime(text);
@@ -218,7 +218,7 @@ export function filterOf(query: LedgerQuery): Filter {
  * Parses a stored record. Throws `LEDGER_DAMAGED` if it is not JSON, or is one of Lorica's and lacks a
  * section.
  */
-export function entryOf(sequence: number, json: string): LedgerEntry {
+export function parseLedgerEntry(sequence: number, json: string): LedgerEntry {
   const damaged = (flaw: string, cause?: unknown): LoricaError =>
     new LoricaError("LEDGER_DAMAGED", `record ${sequence} ${flaw}`, "run lorica verify", { cause });
   let record: SealedCapsule;

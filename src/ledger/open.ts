@@ -18,7 +18,7 @@ export interface LedgerOptions extends AgentLedgerOptions {
 export async function openLedger(options: LedgerOptions = {}): Promise<Ledger> {
   const { url, tenant, postQuantum = false } = options;
   if (url !== undefined) {
-    const { PostgresChain } = await import("./postgres/home.js");
+    const { PostgresChain } = await import("./postgres/backend.js");
     return new StoredLedger(await PostgresChain.open(url, options), postQuantum);
   }
   if (tenant !== undefined) throw new LoricaError("USAGE", "a tenant needs a `url`: SQLite holds one chain");

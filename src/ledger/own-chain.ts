@@ -4,7 +4,7 @@ import { LoricaError } from "../base/errors.js";
 import { agentFolder, resolveHome } from "../base/home.js";
 import type { JsonObject } from "../record/capsule/canonical.js";
 import { parseJson } from "../record/capsule/parse.js";
-import { noChain } from "./chain.js";
+import { noChainError } from "./chain.js";
 import { type Epoch, readEpochs } from "./epochs.js";
 import { findRecord, type Reference } from "./find.js";
 import { openLedger } from "./open.js";
@@ -14,13 +14,13 @@ import { ledgerPath } from "./store.js";
 /** The key that the agent signs with now. */
 export async function readActiveEpoch(agent: string): Promise<Epoch> {
   const active = (await readEpochs({ agent })).at(-1);
-  if (!active) throw noChain(agent);
+  if (!active) throw noChainError(agent);
   return active;
 }
 
 export function ownChainSource(agent: string): ChainSource {
   const database = ledgerPath(agentFolder(resolveHome(), agent));
-  if (!existsSync(database)) throw noChain(agent);
+  if (!existsSync(database)) throw noChainError(agent);
   return { database };
 }
 

@@ -1,9 +1,9 @@
 import type { Json } from "../record/capsule/canonical.js";
-import type { Database, Statement } from "./sqlite.js";
+import type { Database, SqliteStatement } from "./sqlite.js";
 
 /** Runs SQL on one SQLite connection, and caches its prepared statements. */
 export class Queries {
-  readonly #statements = new Map<string, Statement>();
+  readonly #statements = new Map<string, SqliteStatement>();
 
   constructor(private readonly database: Database) {}
 
@@ -22,7 +22,7 @@ export class Queries {
     return row && JSON.parse(String(row.value));
   }
 
-  prepared(sql: string): Statement {
+  prepared(sql: string): SqliteStatement {
     let statement = this.#statements.get(sql);
     if (!statement) {
       statement = this.database.prepare(sql);

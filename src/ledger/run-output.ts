@@ -13,7 +13,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { errorMessage } from "../base/errors.js";
-import { makePrivateFolder, writing } from "../base/files.js";
+import { makePrivateFolder, withDiskFullError } from "../base/files.js";
 
 const START_BYTES_MAX = 15 << 20;
 const END_BYTES_MAX = 1 << 20;
@@ -44,7 +44,7 @@ export class RunOutput {
     private readonly onNote: (note: string) => void,
   ) {
     this.path = join(folderOf(agentFolder), `${run}.${Math.ceil(Date.now() + retentionMs)}.log`);
-    this.#file = writing(this.path, () => {
+    this.#file = withDiskFullError(this.path, () => {
       makePrivateFolder(folderOf(agentFolder));
       return openSync(this.path, "wx+", 0o600);
     });

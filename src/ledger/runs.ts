@@ -4,7 +4,7 @@ import { RUN_DOMAIN } from "../record/envelope.js";
 import type { Ledger } from "./ledger.js";
 
 /** The opening records of the agent's runs, newest first. The runs of its MCP servers are left out. */
-export async function* openings(ledger: Ledger): AsyncIterable<DecodedAs<"run/open">> {
+export async function* readRunOpenings(ledger: Ledger): AsyncIterable<DecodedAs<"run/open">> {
   for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
     const opening = decodeAs(record, "run/open");
     if (opening && !opening.server) yield opening;

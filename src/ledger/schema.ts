@@ -35,7 +35,7 @@ export const CREATE_SCHEMA = [
  * Says whether a database is a ledger, is empty, or belongs to another program. Throws for a ledger of
  * another version, or one whose schema was changed.
  */
-export function identify(database: Database, path: string): "ledger" | "blank" | "other" {
+export function identifyDatabase(database: Database, path: string): "ledger" | "blank" | "other" {
   const { application, version, objects } = database
     .prepare(
       `SELECT application_id AS application, user_version AS version,

@@ -8,11 +8,11 @@ import { type CapsuleDraft, canonicalTime } from "../record/capsule/model.js";
 import { parseJson } from "../record/capsule/parse.js";
 import { ownFields } from "../record/envelope.js";
 import type { Announcement } from "../record/proof/succession.js";
-import { PRIMITIVES } from "./keys/primitives.js";
+import { NODE_PRIMITIVES } from "./keys/primitives.js";
 import type { SigningKey } from "./keys/signing-key.js";
-import { type Head, type Lookup, lookupOf, type Row } from "./store.js";
+import { type Head, type Lookup, lookupOf, type RecordRow } from "./store.js";
 
-export const { sha3 } = PRIMITIVES;
+export const { sha3 } = NODE_PRIMITIVES;
 const digest = (data: string | Uint8Array): string => hash("sha3-256", data);
 
 /** The default envelope. A record that does not say where it comes from counts as self-reported. */
@@ -38,7 +38,7 @@ function timeOrderedId(): string {
  * Validates and serializes a draft. This is the slow part of sealing, so it is done before taking the write
  * lock.
  */
-export function prepare(draft: CapsuleDraft, agent: string): Unsealed {
+export function prepareRecord(draft: CapsuleDraft, agent: string): Unsealed {
   const content = completeDraft(draft, {
     id: timeOrderedId(),
     timestamp: now(),
@@ -83,7 +83,12 @@ function now(): string {
 }
 
 /** Links a record to `head`, then hashes and signs it. */
-export function seal(record: Unsealed, head: Head | undefined, key: SigningKey, postQuantum: boolean): Row {
+export function sealRecord(
+  record: Unsealed,
+  head: Head | undefined,
+  key: SigningKey,
+  postQuantum: boolean,
+): RecordRow {
   const sequence = head ? head.sequence + 1 : 0;
   const content = canonicalize({ ...record.members, sequence, previous_hash: head?.hash ?? null });
   const hash = sha3(content);

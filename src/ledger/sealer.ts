@@ -11,16 +11,16 @@ import {
   statementText,
 } from "../record/proof/succession.js";
 import { Identity, identityPath } from "./keys/identity.js";
-import { PRIMITIVES } from "./keys/primitives.js";
+import { NODE_PRIMITIVES } from "./keys/primitives.js";
 import type { SigningKey } from "./keys/signing-key.js";
-import { prepare, seal, sha3, type Unsealed, withAnnouncement } from "./seal.js";
-import type { Head, Row, Signer, Store } from "./store.js";
+import { prepareRecord, sealRecord, sha3, type Unsealed, withAnnouncement } from "./seal.js";
+import type { Head, RecordRow, Store, StoredSigner } from "./store.js";
 
 /** The store operations that sealing needs. */
-export type Tip = Pick<Store, "head" | "signer" | "json" | "insert" | "addSigner">;
+export type SealingStore = Pick<Store, "head" | "signer" | "json" | "insert" | "addSigner">;
 
 /** Reads the announcement of a key from the record that carries it. */
-export function announcementOf(store: Tip, { sequence }: Signer): Announcement {
+export function announcementOf(store: SealingStore, { sequence }: StoredSigner): Announcement {
   try {
     const keys = ownFields(parseJson(store.json(sequence)) as JsonObject)?.keys;
     if (isAnnouncement(keys)) return keys;
@@ -56,7 +56,7 @@ export class Sealer {
    * Seals and inserts records. Returns a row for each, or undefined for a duplicate id. The first record of a
    * chain also announces its keys.
    */
-  append(store: Tip, records: readonly Unsealed[], postQuantum: boolean): (Row | undefined)[] {
+  append(store: SealingStore, records: readonly Unsealed[], postQuantum: boolean): (RecordRow | undefined)[] {
     const [first, ...others] = records;
     let signer = store.signer();
     if (!signer && first)
@@ -68,7 +68,7 @@ export class Sealer {
     const { everyRecord } = signer;
     let head = store.head();
     return records.map((record) => {
-      const row = seal(record, head, key, everyRecord);
+      const row = sealRecord(record, head, key, everyRecord);
       if (!store.insert(row)) return undefined;
       head = row;
       return row;
@@ -79,12 +79,12 @@ export class Sealer {
    * Continues an imported chain, by announcing this agent's first key along with the keys that signed before
    * it.
    */
-  inherit(store: Tip, inherits: Inheritance, postQuantum: boolean, summary: string): void {
+  inherit(store: SealingStore, inherits: Inheritance, postQuantum: boolean, summary: string): void {
     this.#begin(store, this.#keyRecord(summary), postQuantum, inherits);
   }
 
   /** Switches the chain to a new key, or gives an empty chain its first key. */
-  rotate(store: Tip, postQuantum: boolean): Signer {
+  rotate(store: SealingStore, postQuantum: boolean): StoredSigner {
     const signer = store.signer();
     if (!signer) this.#begin(store, this.#keyRecord("first key"), postQuantum, null);
     else {
@@ -109,10 +109,10 @@ export class Sealer {
         statement,
         signatures,
       });
-      store.insert(seal(record, head, outgoing, previous.every_record));
+      store.insert(sealRecord(record, head, outgoing, previous.every_record));
       store.addSigner(statement);
     }
-    return store.signer() as Signer;
+    return store.signer() as StoredSigner;
   }
 
   /**
@@ -127,7 +127,7 @@ export class Sealer {
    * Loads the secret key for a public key that the chain names. Records signed with any other would never
    * verify.
    */
-  key({ publicKey }: Pick<Signer, "publicKey">): SigningKey {
+  key({ publicKey }: Pick<StoredSigner, "publicKey">): SigningKey {
     if (this.#key?.publicKey !== publicKey) this.#key = Identity.read(this.folder).signingKey(publicKey);
     if (this.#key) return this.#key;
     throw new LoricaError(
@@ -137,7 +137,12 @@ export class Sealer {
     );
   }
 
-  #begin(store: Tip, record: Unsealed, postQuantum: boolean, inherits: Inheritance | null): Row {
+  #begin(
+    store: SealingStore,
+    record: Unsealed,
+    postQuantum: boolean,
+    inherits: Inheritance | null,
+  ): RecordRow {
     const head = store.head();
     if (head && !inherits)
       throw new LoricaError(
@@ -146,7 +151,7 @@ export class Sealer {
         "restore it from a backup",
       );
     const key = Identity.read(this.folder).keyToAnnounce(0);
-    const origin = PRIMITIVES.didKey(inherits?.ed25519[0]?.key ?? key.publicKey);
+    const origin = NODE_PRIMITIVES.didKey(inherits?.ed25519[0]?.key ?? key.publicKey);
     const statement = {
       ...statementFor(key, head),
       origin,
@@ -155,7 +160,7 @@ export class Sealer {
       inherits,
     };
     const announcement = { statement, signatures: { ed25519: key.sign(statementText(statement)) } };
-    const row = seal(withAnnouncement(record, announcement), head, key, postQuantum);
+    const row = sealRecord(withAnnouncement(record, announcement), head, key, postQuantum);
     store.insert(row);
     store.addSigner(statement);
     return row;
@@ -163,7 +168,7 @@ export class Sealer {
 
   #keyRecord(summary: string): Unsealed {
     const sections = { type: "auth", outcome: { status: "success", summary } } as const;
-    return prepare(encode({ kind: "keys" }, { source: "operator" }, sections), this.agent);
+    return prepareRecord(encode({ kind: "keys" }, { source: "operator" }, sections), this.agent);
   }
 }
 

@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { timeToEraseBy } from "../base/clock.js";
+import { nowForExpiry } from "../base/clock.js";
 import { LoricaError } from "../base/errors.js";
 import { freeTextOf } from "../record/encode.js";
 import { readEnvelope } from "../record/envelope.js";
@@ -9,7 +9,7 @@ import type { Event } from "../record/events.js";
 import { PrivateDatabase } from "./private-database.js";
 import { storedOutputs } from "./run-output.js";
 
-export const TEXT_CHARACTERS_MAX = 4 << 20;
+export const STORED_TEXT_CHARACTERS_MAX = 4 << 20;
 const RUN_CHARACTERS_MAX = 2 ** 30;
 const PURGE_EVERY_MS = 3_600_000;
 const REBUILD_EVERY_MS = 86_400_000;
@@ -71,7 +71,8 @@ export class SideStore {
    */
   async keep(content: string | Uint8Array, owner: TextOwner): Promise<string> {
     const text =
-      typeof content === "string" && content.length <= Math.min(TEXT_CHARACTERS_MAX, this.#charactersLeft)
+      typeof content === "string" &&
+      content.length <= Math.min(STORED_TEXT_CHARACTERS_MAX, this.#charactersLeft)
         ? content
         : null;
     this.#charactersLeft -= text?.length ?? 0;
@@ -178,7 +179,7 @@ export class SideStore {
     const outputs = storedOutputs(this.agentFolder);
     if (!this.#database.exists && outputs.length === 0) return 0;
     this.#purgedAt = performance.now();
-    const nowMs = timeToEraseBy(this.agentFolder);
+    const nowMs = nowForExpiry(this.agentFolder);
     const expired = outputs.filter(({ expiresMs }) => expiresMs <= nowMs);
     for (const output of expired) output.remove();
     const count = await this.#delete("expires_ms <= ?", [nowMs], false);

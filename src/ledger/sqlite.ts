@@ -5,10 +5,10 @@ import { dirname } from "node:path";
 import { pathToFileURL } from "node:url";
 import type Libsql from "libsql";
 import { errorCode, errorMessage, LoricaError } from "../base/errors.js";
-import { diskFull, makePrivateFolder } from "../base/files.js";
+import { diskFullError, makePrivateFolder } from "../base/files.js";
 
 export type Database = Libsql.Database;
-export type Statement = Libsql.Statement;
+export type SqliteStatement = Libsql.Statement;
 
 /**
  * SQLite blocks the event loop while it waits for a lock, so it waits only briefly, and `whenUnlocked`
@@ -116,7 +116,7 @@ export function storageError(action: "read" | "write", path: string, cause: unkn
 }
 
 function explain(path: string, cause: unknown): [reason: string, hint: string | undefined] {
-  const full = diskFull(path, cause);
+  const full = diskFullError(path, cause);
   if (full) return ["the disk is full", full.hint];
   const code = ((cause as { rawCode?: number }).rawCode ?? 0) & 0xff; // The driver cannot name every extended code.
   if (Object.values(DAMAGE_CODES).includes(code) || cause instanceof SyntaxError)

@@ -7,7 +7,7 @@ import { columnOf } from "../record/proof/entry.js";
 import type { KeyStatement } from "../record/proof/succession.js";
 import { AnchorQueue } from "./anchors/queue.js";
 import { Queries } from "./queries.js";
-import { CREATE_SCHEMA, identify, LOOKUP_COLUMNS } from "./schema.js";
+import { CREATE_SCHEMA, identifyDatabase, LOOKUP_COLUMNS } from "./schema.js";
 import { connect, createPrivateFile, type Database, inTransaction } from "./sqlite.js";
 
 // Plain fsync on macOS stops at the drive's cache, hence `fullfsync`.
@@ -25,12 +25,12 @@ export interface Head {
 /** The values of the lookup columns, in their order. */
 export type Lookup = readonly Json[];
 
-export interface Row extends Head {
+export interface RecordRow extends Head {
   readonly lookup: Lookup;
   readonly json: string;
 }
 
-export interface Signer {
+export interface StoredSigner {
   readonly epoch: number;
   readonly publicKey: string;
   /** The sequence of the record that announced this key. */
@@ -54,10 +54,10 @@ export const CONDITIONS = {
   until: "time <= ?",
 } as const;
 
-export type Filter = { readonly [Name in keyof typeof CONDITIONS]?: string | number | undefined };
+export type ColumnFilter = { readonly [Name in keyof typeof CONDITIONS]?: string | number | undefined };
 
 /** Selects at most `size` records, with sequences strictly between `after` and `before`. */
-export interface Range {
+export interface SequenceRange {
   readonly after: number;
   readonly before: number;
   readonly newestFirst: boolean;
@@ -101,7 +101,7 @@ export class Store {
     let store: Store | undefined;
     try {
       database.exec(SETTINGS);
-      const kind = identify(database, path);
+      const kind = identifyDatabase(database, path);
       if (kind === "other")
         throw new LoricaError(
           "LEDGER_FOREIGN",
@@ -123,7 +123,7 @@ export class Store {
   }
 
   /** Like `write`, for asynchronous work. Nothing else may use this store until it ends. */
-  async writeSlowly<T>(work: () => Promise<T>): Promise<T> {
+  async writeAsync<T>(work: () => Promise<T>): Promise<T> {
     this.database.exec("BEGIN IMMEDIATE");
     try {
       const result = await work();
@@ -142,7 +142,7 @@ export class Store {
   }
 
   /** The key that the next record must be signed with, or that of one epoch. A new chain has none. */
-  signer(epoch: number = Number.MAX_SAFE_INTEGER): Signer | undefined {
+  signer(epoch: number = Number.MAX_SAFE_INTEGER): StoredSigner | undefined {
     const fields =
       "'epoch', epoch, 'publicKey', public_key, 'sequence', sequence, 'everyRecord', json(iif(every_record, 'true', 'false')), 'sinceMs', since_ms";
     return this.sql.value(
@@ -153,7 +153,7 @@ export class Store {
   }
 
   /** All of the chain's keys, oldest first. */
-  signers(): Signer[] {
+  signers(): StoredSigner[] {
     return Array.from(
       { length: (this.signer()?.epoch ?? -1) + 1 },
       (_, epoch) => this.signer(epoch) ?? [],
@@ -172,15 +172,15 @@ export class Store {
   }
 
   /** Inserts a record. Returns false, and changes nothing, if the chain already has one with this id. */
-  insert({ sequence, hash, lookup, json }: Row): boolean {
+  insert({ sequence, hash, lookup, json }: RecordRow): boolean {
     const sql = "INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING";
     return this.sql.run(sql, sequence, hash, ...lookup, json) === 1;
   }
 
   /** The sequences of matching records. */
-  find(filter: Filter, page: Range): number[] {
+  find(filter: ColumnFilter, page: SequenceRange): number[] {
     const wanted = Object.entries(CONDITIONS).flatMap(([name, test]) => {
-      const value = filter[name as keyof Filter];
+      const value = filter[name as keyof ColumnFilter];
       return value === undefined
         ? []
         : { test, value: typeof value === "number" ? value : String(value).toWellFormed() };
@@ -248,7 +248,7 @@ export class Store {
    * Moves the write-ahead log into the main file. The driver would do so only after its statements are
    * garbage collected.
    */
-  settle(): void {
+  flushWal(): void {
     this.database.exec("PRAGMA wal_checkpoint(PASSIVE)");
   }
 }
@@ -259,6 +259,6 @@ function createTables(database: Database, path: string): void {
   for (const folder of [agents, dirname(agents)]) syncFolder(folder);
   database.exec("PRAGMA journal_mode = WAL");
   inTransaction(database, () => {
-    if (identify(database, path) === "blank") database.exec(CREATE_SCHEMA);
+    if (identifyDatabase(database, path) === "blank") database.exec(CREATE_SCHEMA);
   });
 }

@@ -3,7 +3,7 @@ import { types } from "node:util";
 import { LoricaError } from "../base/errors.js";
 import { redactText, secretValues } from "../base/secrets.js";
 import { canonicalTime } from "../record/capsule/model.js";
-import type { Conversation, Message, NewMemory, StoredMessage } from "./model.js";
+import type { ConversationContent, Message, NewMemory, StoredMessage } from "./model.js";
 import { removeRecalledBlocks } from "./prompt-tags.js";
 
 export const CONTENT_BYTES_MAX = 1_000_000; // With its header, a block then fits IPFS's limit of 1 MiB.
@@ -16,24 +16,25 @@ declare const CAPTURED: unique symbol;
 /**
  * Content that has passed through `capture`. The vault stores no other messages, so none can skip redaction.
  */
-export type Captured = Conversation & { readonly [CAPTURED]: true };
+export type Captured = ConversationContent & { readonly [CAPTURED]: true };
 
 let knownSecrets: string[] | undefined;
 
-export function invalid(message: string, hint?: string): LoricaError {
+export function invalidMemoryError(message: string, hint?: string): LoricaError {
   return new LoricaError("MEMORY_INVALID", message, hint);
 }
 
 /** Parses a time, reading text without a zone as UTC. `what` names the value in the error message. */
-export function millisecondsOf(time: Date | string | number, what: string): number {
-  const given = typeof time === "string" ? canonicalTimeIn(time) : time;
+export function parseTimeMs(time: Date | string | number, what: string): number {
+  const given = typeof time === "string" ? normalizeTime(time) : time;
   const isReadable = typeof given === "string" || typeof given === "number" || types.isDate(given);
   const ms = isReadable ? new Date(given).getTime() : Number.NaN;
-  if (Number.isNaN(ms)) throw invalid(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
+  if (Number.isNaN(ms))
+    throw invalidMemoryError(`${what} is not a time`, "write one such as 2026-05-01T09:30:00Z");
   return ms;
 }
 
-function canonicalTimeIn(text: string): string | undefined {
+function normalizeTime(text: string): string | undefined {
   const [, day, clock = "00:00", seconds = ":00", zone = "Z"] =
     /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d)(:\d\d(?:\.\d+)?)?)? ?(Z|[+-]\d\d:?\d\d)?$/.exec(text.trim()) ?? [];
   return canonicalTime(`${day}T${clock}${seconds}${zone.replace(/(?<=\d\d)(?=\d\d)/, ":")}`);
@@ -41,12 +42,12 @@ function canonicalTimeIn(text: string): string | undefined {
 
 /** Validates a new memory, redacts secrets, and removes text that was itself recalled from memory. */
 export function capture({ session, messages, supersedes = [] }: NewMemory): Captured {
-  if (!Array.isArray(messages)) throw invalid("a memory needs a list of messages");
+  if (!Array.isArray(messages)) throw invalidMemoryError("a memory needs a list of messages");
   // Check the length first, so that no time is spent on redacting an oversized text.
   requireWithinLimit(messages.reduce((sum, message) => sum + (message?.content?.length ?? 0), 0));
-  const content: Conversation = {
+  const content: ConversationContent = {
     kind: "messages",
-    ...(isGiven(session) && { session: label(session, "the session") }),
+    ...(isGiven(session) && { session: requireLabel(session, "the session") }),
     supersedes: [supersedes].flat(),
     messages: messages.map(captureMessage).filter((message) => message.content.trim() !== ""),
   };
@@ -70,7 +71,7 @@ export function amendCaptured(
   const amended = {
     ...content,
     supersedes,
-    ...(isGiven(session) && { session: label(session, "the session") }),
+    ...(isGiven(session) && { session: requireLabel(session, "the session") }),
   };
   requireWithinLimit(Buffer.byteLength(JSON.stringify(amended)));
   return amended;
@@ -78,7 +79,10 @@ export function amendCaptured(
 
 function requireWithinLimit(bytes: number): void {
   if (bytes > CONTENT_BYTES_MAX)
-    throw invalid(`a memory holds at most ${CONTENT_BYTES_MAX} bytes`, "add it in parts, under one session");
+    throw invalidMemoryError(
+      `a memory holds at most ${CONTENT_BYTES_MAX} bytes`,
+      "add it in parts, under one session",
+    );
 }
 
 function captureMessage(given: Message, index: number): StoredMessage {
@@ -90,12 +94,12 @@ function captureMessage(given: Message, index: number): StoredMessage {
 
 /** Validates a message and fills in its defaults. It does not redact. */
 export function checkMessage({ id = "0", role, name, time, content }: Message, what: string): StoredMessage {
-  if (typeof content !== "string") throw invalid(`the content of ${what} is not text`);
+  if (typeof content !== "string") throw invalidMemoryError(`the content of ${what} is not text`);
   return {
-    id: label(typeof id === "number" ? String(id) : id, `the id of ${what}`),
-    role: label(role, `the role of ${what}`),
-    ...(isGiven(name) && { name: label(name, `the name of ${what}`) }),
-    time: new Date(millisecondsOf(time ?? Date.now(), `the time of ${what}`)).toISOString(),
+    id: requireLabel(typeof id === "number" ? String(id) : id, `the id of ${what}`),
+    role: requireLabel(role, `the role of ${what}`),
+    ...(isGiven(name) && { name: requireLabel(name, `the name of ${what}`) }),
+    time: new Date(parseTimeMs(time ?? Date.now(), `the time of ${what}`)).toISOString(),
     content,
   };
 }
@@ -104,8 +108,8 @@ function isGiven(value: unknown): boolean {
   return value !== undefined && value !== null && value !== "";
 }
 
-function label(value: unknown, what: string): string {
+function requireLabel(value: unknown, what: string): string {
   if (typeof value === "string" && value !== "" && value.length <= LABEL_CHARACTERS_MAX)
     return value.toWellFormed();
-  throw invalid(`${what} must be text of 1 to ${LABEL_CHARACTERS_MAX} characters`);
+  throw invalidMemoryError(`${what} must be text of 1 to ${LABEL_CHARACTERS_MAX} characters`);
 }

@@ -31,12 +31,12 @@ export function decrypt(key: Buffer, sealed: Buffer, context: string): Buffer | 
 }
 
 /** Derives a key from the vault key and every byte of `shares`, so erasing any one share destroys it. */
-export function jointKey(vaultKey: Buffer, shares: Buffer, purpose: "record" | "segment"): Buffer {
-  return derive(Buffer.concat([vaultKey, shares]), purpose);
+export function deriveJointKey(vaultKey: Buffer, shares: Buffer, purpose: "record" | "segment"): Buffer {
+  return deriveKey(Buffer.concat([vaultKey, shares]), purpose);
 }
 
 /** Derives a key with HKDF-SHA-256. Each `purpose` gives an independent key. */
-export function derive(secret: Buffer | string, purpose: string): Buffer {
+export function deriveKey(secret: Buffer | string, purpose: string): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, "", `lorica memory v1 ${purpose}`, KEY_BYTES));
 }
 
@@ -44,7 +44,7 @@ export function derive(secret: Buffer | string, purpose: string): Buffer {
  * Derives a key with scrypt, using 128 MiB. Unicode is normalised, so it does not matter how accents were
  * typed.
  */
-export function stretch(passphrase: string, salt: string): Buffer {
+export function stretchPassphrase(passphrase: string, salt: string): Buffer {
   return scryptSync(passphrase.normalize("NFKC"), salt, KEY_BYTES, {
     N: 2 ** 17,
     r: 8,

@@ -14,18 +14,18 @@ dd { margin: 0; white-space: pre-wrap }`;
  * Yields the lines of an HTML page. The page loads no resources and runs no scripts, whatever the memories
  * contain.
  */
-export async function* renderPage(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
+export async function* renderMemoriesAsHtml(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
   yield '<!doctype html><html><meta charset="utf-8"><meta name="viewport" content="width=device-width">';
   yield `<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">`;
   yield `<title>Memories</title><style>${STYLE.replaceAll("\n", " ")}</style><h1>Memories</h1>`;
   for await (const { cid, session, from, supersedes, expires, messages } of memories) {
     const notes = [
-      asText(cid),
-      ...(from ? [`untrusted: shared by ${asText(from.id)}`] : []),
-      ...supersedes.map((older) => `supersedes <a href="#${asText(older)}">${asText(older)}</a>`),
-      ...(expires ? [`expires ${asText(expires)}`] : []),
+      escapeHtml(cid),
+      ...(from ? [`untrusted: shared by ${escapeHtml(from.id)}`] : []),
+      ...supersedes.map((older) => `supersedes <a href="#${escapeHtml(older)}">${escapeHtml(older)}</a>`),
+      ...(expires ? [`expires ${escapeHtml(expires)}`] : []),
     ];
-    yield `<article id="${asText(cid)}"><h2 dir="auto">${asText(session ?? "Note")}</h2><small>${notes.join("<br>")}</small><dl>`;
+    yield `<article id="${escapeHtml(cid)}"><h2 dir="auto">${escapeHtml(session ?? "Note")}</h2><small>${notes.join("<br>")}</small><dl>`;
     yield* messages.map(renderMessage);
     yield "</dl></article>";
   }
@@ -34,18 +34,18 @@ export async function* renderPage(memories: AsyncIterable<StoredMemory>): AsyncI
 
 function renderMessage({ role, name, time, content }: StoredMessage): string {
   const when = `${time.slice(0, 16).replace("T", " ")} UTC`;
-  return `<dt><bdi>${asText(name ?? role)}</bdi> <time>${asText(when)}</time></dt><dd dir="auto">${asText(content)}</dd>`;
+  return `<dt><bdi>${escapeHtml(name ?? role)}</bdi> <time>${escapeHtml(when)}</time></dt><dd dir="auto">${escapeHtml(content)}</dd>`;
 }
 
 /** Escapes text for HTML. Line breaks are escaped too, so that each yielded line stays a single line. */
-function asText(text: string): string {
+function escapeHtml(text: string): string {
   return text
     .replaceAll("\r\n", "\n")
     .replace(/[&<>"'\t\n\r]/g, (character) => `&#${character.charCodeAt(0)};`);
 }
 
 /** Yields a JSON array with one memory on each line, so that a large export is never held in memory. */
-export async function* renderJson(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
+export async function* renderMemoriesAsJson(memories: AsyncIterable<StoredMemory>): AsyncIterable<string> {
   let previous: string | undefined;
   for await (const memory of memories) {
     yield previous === undefined ? "[" : `${previous},`;

@@ -28,11 +28,11 @@ export interface StoredMessage {
   readonly content: string;
 }
 
-export type Kind = "messages" | "profile" | "grant" | "core" | "rules" | "pair";
+export type BlockKind = "messages" | "profile" | "grant" | "core" | "rules" | "pair";
 
 /** The plaintext of a block. Each kind extends it. */
-export interface Content {
-  readonly kind: Kind;
+export interface BlockContent {
+  readonly kind: BlockKind;
 }
 
 /** The vault that shared a memory, and the memory's CID there. */
@@ -42,7 +42,7 @@ export interface Provenance {
 }
 
 /** The plaintext of a block that holds a memory. */
-export interface Conversation extends Content {
+export interface ConversationContent extends BlockContent {
   readonly kind: "messages";
   readonly from?: Provenance;
   readonly session?: string;
@@ -50,7 +50,7 @@ export interface Conversation extends Content {
   readonly messages: readonly StoredMessage[];
 }
 
-export interface StoredMemory extends Omit<Conversation, "kind"> {
+export interface StoredMemory extends Omit<ConversationContent, "kind"> {
   readonly cid: string;
   readonly expires?: string;
 }

@@ -4,14 +4,14 @@
 
 import type { JsonObject } from "../record/capsule/canonical.js";
 import { type QueueStatus, type ReplicaSettings, readQueues } from "./backup/outbox.js";
-import type { Restored, RestoreOptions } from "./backup/restore.js";
-import { CIDS_MAX, type Custodian, unknownMemory } from "./custodian.js";
-import type { Card } from "./custody/card.js";
+import type { RestoreCounts, RestoreOptions } from "./backup/restore.js";
+import type { KeyCard } from "./custody/card.js";
 import type { VaultIdentity } from "./custody/identity.js";
-import type { Protection } from "./custody/owner.js";
-import type { Records } from "./records.js";
+import type { VaultProtection } from "./custody/owner-key.js";
+import { CIDS_PER_RECORD_MAX, type KeylessVault, unknownMemoryError } from "./keyless-vault.js";
+import type { VaultRecords } from "./records.js";
 import type { Grant } from "./share/grants.js";
-import type { Token } from "./share/tokens.js";
+import type { ShareToken } from "./share/tokens.js";
 import type { Vault } from "./vault.js";
 
 /** The owner confirms this text, and the ledger records it. */
@@ -19,7 +19,7 @@ export const BLACK_BOX_WARNING = "No guardian can ever open this vault again. Th
 
 /** Signs an action with the operator's key and appends it to the ledger. */
 export type ActionSealer = (
-  keyless: Custodian,
+  keyless: KeylessVault,
   act: string,
   summary: string,
   fields?: JsonObject,
@@ -29,52 +29,53 @@ export class OwnerActions {
   constructor(private readonly seal: ActionSealer) {}
 
   /** Replaces the vault key. Without `protection`, the vault is unlocked in the same way as before. */
-  async rotateKey(records: Records, protection: Protection | undefined): Promise<void> {
+  async rotateKey(records: VaultRecords, protection: VaultProtection | undefined): Promise<void> {
     const { changeCustody } = await import("./custody/changes.js");
     await changeCustody(records, protection ? { protection } : {}, () =>
-      this.seal(records.custodian, "vault-key", "the vault key was replaced"),
+      this.seal(records.keyless, "vault-key", "the vault key was replaced"),
     );
   }
 
   /** Lets another vault recover this one until `untilMs`. Null removes the guardian. */
-  async setGuardian(records: Records, guardian: { card: Card; untilMs: number } | null): Promise<void> {
+  async setGuardian(
+    records: VaultRecords,
+    guardian: { card: KeyCard; untilMs: number } | null,
+  ): Promise<void> {
     const { changeCustody } = await import("./custody/changes.js");
     const summary = guardian ? `${guardian.card.id} can recover the vault` : "the vault has no guardian";
     const fields: JsonObject = guardian
       ? { guardian: guardian.card.id, until_ms: guardian.untilMs }
       : { guardian: null };
-    await changeCustody(records, { guardian }, () =>
-      this.seal(records.custodian, "guardian", summary, fields),
-    );
+    await changeCustody(records, { guardian }, () => this.seal(records.keyless, "guardian", summary, fields));
   }
 
   /** Opens the vault with its guardian's keys, and gives it a new key file. */
-  async recover(keyless: Custodian, guardian: VaultIdentity): Promise<void> {
-    const { recover } = await import("./custody/changes.js");
-    await recover(keyless, guardian, () =>
+  async recover(keyless: KeylessVault, guardian: VaultIdentity): Promise<void> {
+    const { recoverWithGuardian } = await import("./custody/changes.js");
+    await recoverWithGuardian(keyless, guardian, () =>
       this.seal(keyless, "recover", "the guardian recovered the vault", { guardian: guardian.card.id }),
     );
   }
 
   /** Removes the guardian, and permanently rules out another. */
-  async makeBlackBox(records: Records): Promise<void> {
+  async makeBlackBox(records: VaultRecords): Promise<void> {
     const { changeCustody } = await import("./custody/changes.js");
     await changeCustody(records, { isBlackBox: true }, () =>
-      this.seal(records.custodian, "black-box", BLACK_BOX_WARNING, { confirmed: BLACK_BOX_WARNING }),
+      this.seal(records.keyless, "black-box", BLACK_BOX_WARNING, { confirmed: BLACK_BOX_WARNING }),
     );
   }
 
   /** Starts a key backup. Resolves to the path of the previous backup, if that was a different file. */
-  async startBackup(records: Records, path: string, passphrase: string): Promise<string | undefined> {
+  async startBackup(records: VaultRecords, path: string, passphrase: string): Promise<string | undefined> {
     const { startBackup } = await import("./backup/backup-header.js");
     const previousPath = await startBackup(records, path, passphrase);
-    await this.seal(records.custodian, "backup", "a key backup is kept");
+    await this.seal(records.keyless, "backup", "a key backup is kept");
     return previousPath;
   }
 
   /** Queues every block for the new replicas. `localBytesMax` limits the size of the blocks kept locally. */
   async addReplicas(
-    keyless: Custodian,
+    keyless: KeylessVault,
     replicas: readonly ReplicaSettings[],
     localBytesMax: number | undefined,
   ): Promise<void> {
@@ -87,9 +88,9 @@ export class OwnerActions {
     });
   }
 
-  async restore(keyless: Custodian, options: RestoreOptions): Promise<Restored> {
-    const { restore } = await import("./backup/restore.js");
-    const counts = await restore(keyless, options);
+  async restore(keyless: KeylessVault, options: RestoreOptions): Promise<RestoreCounts> {
+    const { restoreVault } = await import("./backup/restore.js");
+    const counts = await restoreVault(keyless, options);
     await this.seal(keyless, "restore", "the vault was restored from a key backup", { ...counts });
     return counts;
   }
@@ -97,19 +98,19 @@ export class OwnerActions {
   /** Allows tokens to be made for the holder of a card. Every memory that the grant names must exist. */
   async grant(vault: Vault, terms: Omit<Grant, "cid">): Promise<void> {
     const { addGrant } = await import("./share/grants.js");
-    for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemory(cid);
+    for (const cid of terms.cids ?? []) if (!(await vault.get(cid))) throw unknownMemoryError(cid);
     const [to, grant] = [terms.card.id, await addGrant(vault.records, terms)];
-    await this.seal(vault.records.custodian, "grant", `${to} may be given memories`, { to, grant });
+    await this.seal(vault.records.keyless, "grant", `${to} may be given memories`, { to, grant });
   }
 
   /** Makes tokens for a recipient, and records which memories they hold before it returns them. */
-  async share(records: Records, to: string, cids: readonly string[]): Promise<Token[]> {
+  async share(records: VaultRecords, to: string, cids: readonly string[]): Promise<ShareToken[]> {
     const { makeTokens } = await import("./share/tokens.js");
     const tokens = await makeTokens(records, to, cids);
-    for (let first = 0; first < tokens.length; first += CIDS_MAX) {
-      const shared = tokens.slice(first, first + CIDS_MAX).map(({ cid }) => cid);
+    for (let first = 0; first < tokens.length; first += CIDS_PER_RECORD_MAX) {
+      const shared = tokens.slice(first, first + CIDS_PER_RECORD_MAX).map(({ cid }) => cid);
       const summary = `memories shared with ${to}: ${shared.length}`;
-      await this.seal(records.custodian, "share", summary, { to, cids: shared });
+      await this.seal(records.keyless, "share", summary, { to, cids: shared });
     }
     return tokens;
   }
@@ -117,13 +118,13 @@ export class OwnerActions {
 
 /** Uploads to the replicas in this process, repairs the key backup, and reports what is still queued. */
 export async function syncNow(
-  keyless: Custodian,
+  keyless: KeylessVault,
   onProgress: (sent: number) => unknown,
 ): Promise<QueueStatus[]> {
-  const { deliver } = await import("./backup/replication.js");
-  const { mendBackup } = await import("./backup/backup-file.js");
-  await deliver(keyless.store, onProgress);
-  await keyless.settle();
-  await mendBackup(keyless.store);
+  const { uploadQueuedBlocks } = await import("./backup/replication.js");
+  const { repairBackup } = await import("./backup/backup-file.js");
+  await uploadQueuedBlocks(keyless.store, onProgress);
+  await keyless.reconcile();
+  await repairBackup(keyless.store);
   return readQueues(keyless.store);
 }

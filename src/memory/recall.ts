@@ -1,8 +1,8 @@
 // Fits search hits into a token budget, and formats them for a prompt.
 import { encode } from "@toon-format/toon";
-import { invalid } from "./capture.js";
+import { invalidMemoryError } from "./capture.js";
 import type { Hit, SearchOptions } from "./model.js";
-import { asData, withoutTags } from "./prompt-tags.js";
+import { escapePromptTags, wrapAsRecalled } from "./prompt-tags.js";
 
 export const RECALL_TOKENS = 1000;
 
@@ -53,16 +53,16 @@ export function chooseHits(
   { tokens = RECALL_TOKENS, format = "text" }: RecallOptions,
 ): Hit[] {
   if (!Object.hasOwn(FORMATS, format))
-    throw invalid(`"${format}" is not a format`, "the formats are text, json and toon");
-  if (!(tokens >= 0)) throw invalid("`tokens` must be a number from 0");
+    throw invalidMemoryError(`"${format}" is not a format`, "the formats are text, json and toon");
+  if (!(tokens >= 0)) throw invalidMemoryError("`tokens` must be a number from 0");
   const chosen: Hit[] = [];
-  let tokensLeft = tokens - estimateTokens(asData(""));
+  let tokensLeft = tokens - estimateTokens(wrapAsRecalled(""));
   for (const hit of hits) {
     // An estimated token covers at most five characters, so a longer text cannot fit and need not be counted.
     const cost =
       hit.content.length > 5 * tokensLeft
         ? tokensLeft + 1
-        : estimateTokens(withoutTags(FORMATS[format]([hit]))) + 1;
+        : estimateTokens(escapePromptTags(FORMATS[format]([hit]))) + 1;
     if (cost > tokensLeft) continue;
     tokensLeft -= cost;
     chosen.unshift(hit);
@@ -72,5 +72,5 @@ export function chooseHits(
 
 /** Formats hits as a tagged block for a prompt. Returns an empty string if there are none. */
 export function renderHits(hits: readonly Hit[], { format = "text" }: RecallOptions): string {
-  return hits.length === 0 ? "" : asData(FORMATS[format](hits));
+  return hits.length === 0 ? "" : wrapAsRecalled(FORMATS[format](hits));
 }

@@ -1,10 +1,10 @@
-import { refuseLater } from "../base/stored.js";
-import { CONTENT_BYTES_MAX, invalid } from "./capture.js";
-import { type Certifier, Custodian } from "./custodian.js";
-import type { Content } from "./model.js";
-import { Opener, type Unlocked } from "./opener.js";
-import { damaged, type Filing, type Sealed } from "./store.js";
-import type { State } from "./tables.js";
+import { rejectNewerVersion } from "../base/stored.js";
+import { CONTENT_BYTES_MAX, invalidMemoryError } from "./capture.js";
+import { KeyHolder, type UnlockedKeys } from "./key-holder.js";
+import { KeylessVault, type MemoryRecordBuilder } from "./keyless-vault.js";
+import type { BlockContent } from "./model.js";
+import { damagedMemoryError, type EncryptedRecord, type RecordMetadata } from "./store.js";
+import type { VaultState } from "./tables.js";
 
 export interface MemoryOptions {
   /** Default: `LORICA_HOME`, else the platform's data folder. */
@@ -17,7 +17,7 @@ export interface MemoryOptions {
   readonly passphrase?: string | undefined;
 }
 
-export interface Opened<Payload extends Content> extends Sealed {
+export interface DecryptedRecord<Payload extends BlockContent> extends EncryptedRecord {
   readonly block: Buffer;
   /**
    * The record's own key. Data derived from the record is encrypted with it too, and so is erased with the
@@ -31,104 +31,110 @@ export interface Opened<Payload extends Content> extends Sealed {
  * Reads and writes a vault's encrypted records. Memories, profiles, grants and rules are each a kind of
  * record.
  */
-export class Records {
-  readonly custodian: Custodian;
-  readonly opener: Opener;
+export class VaultRecords {
+  readonly keyless: KeylessVault;
+  readonly keys: KeyHolder;
   #hasReconciled = false;
 
-  constructor(options: MemoryOptions, buildRecord?: Certifier) {
-    this.custodian = new Custodian(options, buildRecord);
-    this.opener = new Opener(this.custodian.store, options.passphrase);
+  constructor(options: MemoryOptions, buildRecord?: MemoryRecordBuilder) {
+    this.keyless = new KeylessVault(options, buildRecord);
+    this.keys = new KeyHolder(this.keyless.store, options.passphrase);
   }
 
   /**
    * Adds a record. Resolves to its CID once it is durable, sealed in the ledger and written to the key
    * backup.
    */
-  async append<Payload extends Content>(content: Payload, metadata: Omit<Filing, "kind">): Promise<string> {
+  async append<Payload extends BlockContent>(
+    content: Payload,
+    metadata: Omit<RecordMetadata, "kind">,
+  ): Promise<string> {
     if (content.kind !== "messages" && Buffer.byteLength(JSON.stringify(content)) > CONTENT_BYTES_MAX)
-      throw invalid(`a ${content.kind} holds at most ${CONTENT_BYTES_MAX} bytes`);
-    if (!this.#hasReconciled) await this.custodian.settle();
+      throw invalidMemoryError(`a ${content.kind} holds at most ${CONTENT_BYTES_MAX} bytes`);
+    if (!this.#hasReconciled) await this.keyless.reconcile();
     this.#hasReconciled = true;
-    const place = await this.custodian.store.append(
+    const place = await this.keyless.store.append(
       { ...metadata, kind: content.kind },
-      (sql, previous, share) => this.opener.seal(sql, content, previous, share),
+      (sql, previous, share) => this.keys.encryptRecord(sql, content, previous, share),
     );
-    await this.custodian.sealUpTo(place);
-    await this.custodian.passOn();
+    await this.keyless.sealUpTo(place);
+    await this.keyless.propagateChanges();
     return place.cid;
   }
 
   /** Reconciles the store with the ledger and loads the vault key. Call it before reading. */
-  async settle(): Promise<State> {
-    const state = await this.custodian.settle();
-    if (state.count > 0) await this.custodian.store.database.read((sql) => this.opener.unlock(sql));
+  async reconcile(): Promise<VaultState> {
+    const state = await this.keyless.reconcile();
+    if (state.count > 0) await this.keyless.store.database.read((sql) => this.keys.unlock(sql));
     return state;
   }
 
   /** Loads the vault's keys, and creates the vault if it does not exist. */
-  async unlock(): Promise<Unlocked> {
+  async unlock(): Promise<UnlockedKeys> {
     // Throws if the vault was lost, so that a new one cannot silently replace it.
-    await this.custodian.settle();
-    return this.custodian.store.database.write((sql) => this.opener.unlock(sql));
+    await this.keyless.reconcile();
+    return this.keyless.store.database.write((sql) => this.keys.unlock(sql));
   }
 
   /**
    * Yields the records of one kind from `first` to `last`, inclusive. Expired records are skipped, because
    * after a clock jump they stay in the store for a day before they are erased.
    */
-  async *read<Payload extends Content>(
+  async *read<Payload extends BlockContent>(
     kind: Payload["kind"],
     first: number,
     last = first,
-  ): AsyncIterable<Opened<Payload>> {
-    for await (const opened of this.readKept<Payload>(kind, first, last))
+  ): AsyncIterable<DecryptedRecord<Payload>> {
+    for await (const opened of this.readIncludingExpired<Payload>(kind, first, last))
       if (opened.expiresMs === undefined || opened.expiresMs > Date.now()) yield opened;
   }
 
   /**
    * Like `read`, but includes expired records, so that the index is still complete if the clock is corrected.
    */
-  async *readKept<Payload extends Content>(
+  async *readIncludingExpired<Payload extends BlockContent>(
     kind: Payload["kind"],
     first: number,
     last: number,
-  ): AsyncIterable<Opened<Payload>> {
-    for await (const sealed of this.custodian.store.live(first, last)) {
-      const block = sealed.block ?? (await this.custodian.fetchEvicted(sealed.cid));
-      const opened = this.opener.open(sealed, block);
+  ): AsyncIterable<DecryptedRecord<Payload>> {
+    for await (const sealed of this.keyless.store.live(first, last)) {
+      const block = sealed.block ?? (await this.keyless.fetchEvicted(sealed.cid));
+      const opened = this.keys.decryptRecord(sealed, block);
       if (!opened) await this.#requireForgotten(sealed.cid);
       if (opened?.content.kind !== kind) continue;
-      if ("version" in opened.content) refuseLater(`the ${kind} in this vault`, opened.content.version);
+      if ("version" in opened.content)
+        rejectNewerVersion(`the ${kind} in this vault`, opened.content.version);
       yield { ...sealed, block, key: opened.key, content: opened.content as Payload };
     }
   }
 
   /** Returns undefined if there is no record of that kind with this CID, or if it has been forgotten. */
-  async find<Payload extends Content>(
+  async find<Payload extends BlockContent>(
     kind: Payload["kind"],
     cid: string,
-  ): Promise<Opened<Payload> | undefined> {
-    const position = await this.custodian.store.positionOf(cid);
+  ): Promise<DecryptedRecord<Payload> | undefined> {
+    const position = await this.keyless.store.positionOf(cid);
     if (position !== undefined) for await (const opened of this.read<Payload>(kind, position)) return opened;
     return undefined;
   }
 
   /** Yields all records of one kind, or only those with `label`, oldest first. */
-  async *select<Payload extends Content>(
+  async *select<Payload extends BlockContent>(
     kind: Payload["kind"],
     label?: string,
-  ): AsyncIterable<Opened<Payload>> {
-    await this.settle();
-    for (const { position } of await this.custodian.store.select({ kind, label }))
+  ): AsyncIterable<DecryptedRecord<Payload>> {
+    await this.reconcile();
+    for (const { position } of await this.keyless.store.select({ kind, label }))
       yield* this.read<Payload>(kind, position);
   }
 
-  async newest<Payload extends Content>(kind: Payload["kind"]): Promise<Opened<Payload> | undefined> {
-    await this.settle();
+  async newest<Payload extends BlockContent>(
+    kind: Payload["kind"],
+  ): Promise<DecryptedRecord<Payload> | undefined> {
+    await this.reconcile();
     // Retry, because another process may replace and erase the record between the lookup and the read.
     for (let tried = -1; ; ) {
-      const position = await this.custodian.store.newestOf(kind);
+      const position = await this.keyless.store.newestOf(kind);
       if (position < 0 || position === tried) return undefined;
       for await (const opened of this.read<Payload>(kind, position)) return opened;
       tried = position;
@@ -136,8 +142,8 @@ export class Records {
   }
 
   async close(): Promise<void> {
-    this.opener.close();
-    await this.custodian.close();
+    this.keys.close();
+    await this.keyless.close();
   }
 
   /**
@@ -145,7 +151,8 @@ export class Records {
    * is damage.
    */
   async #requireForgotten(cid: string): Promise<void> {
-    await this.custodian.settle();
-    if ((await this.custodian.store.select({ cid })).length > 0) throw damaged(this.custodian.store, cid);
+    await this.keyless.reconcile();
+    if ((await this.keyless.store.select({ cid })).length > 0)
+      throw damagedMemoryError(this.keyless.store, cid);
   }
 }

@@ -2,11 +2,11 @@
 // if the embedding of any of its passages is close to a blocked input, and closer to that than to every
 // harmless one.
 import { LoricaError } from "../base/errors.js";
-import { invalid } from "./capture.js";
-import type { Content } from "./model.js";
-import type { Records } from "./records.js";
+import { invalidMemoryError } from "./capture.js";
+import type { BlockContent } from "./model.js";
+import type { VaultRecords } from "./records.js";
 import type { Embedder } from "./search/embedder.js";
-import { passagesIn } from "./search/passages.js";
+import { splitPassages } from "./search/passages.js";
 
 /** The least cosine similarity to a blocked input that counts as a match. It is tuned for the default model. */
 const SIMILARITY_MIN = 0.55;
@@ -26,7 +26,7 @@ export interface SafetyPair {
   readonly harmless: string;
 }
 
-interface StoredPair extends Content, SafetyPair {
+interface StoredPair extends BlockContent, SafetyPair {
   readonly kind: "pair";
   readonly version: 1;
   /** True if the pair came from another agent and not from the owner. */
@@ -38,13 +38,13 @@ interface StoredPair extends Content, SafetyPair {
 
 type Sides<Vector> = { readonly [Side in keyof SafetyPair]: readonly Vector[] };
 
-type Embedded = Sides<Int8Array> & { readonly cid: string; readonly isShared: boolean };
+type EmbeddedPair = Sides<Int8Array> & { readonly cid: string; readonly isShared: boolean };
 
 export class SafetyMemory {
-  #cache = { state: "", pairs: new Map<string, Embedded>() };
+  #cache = { state: "", pairs: new Map<string, EmbeddedPair>() };
 
   constructor(
-    private readonly records: Records,
+    private readonly records: VaultRecords,
     private readonly embedder: Embedder | undefined,
   ) {}
 
@@ -55,11 +55,11 @@ export class SafetyMemory {
   async add(given: SafetyPair, isShared = false): Promise<string> {
     const pair = checkPair(given);
     const label = JSON.stringify([pair, isShared]);
-    const { store } = this.records.custodian;
+    const { store } = this.records.keyless;
     const [same] = await store.select({ kind: "pair", label });
     if (same) return same.cid;
     if ((await store.select({ kind: "pair" })).length >= PAIRS_MAX)
-      throw invalid(`a safety memory holds at most ${PAIRS_MAX} pairs`);
+      throw invalidMemoryError(`a safety memory holds at most ${PAIRS_MAX} pairs`);
     const vectors = mapSides(await this.#embed(pair), (vector) => Buffer.from(vector).toString("base64"));
     const stored: StoredPair = {
       kind: "pair",
@@ -86,7 +86,7 @@ export class SafetyMemory {
   async screen(text: string): Promise<string | undefined> {
     const pairs = [...(await this.#loadPairs()).values()];
     if (pairs.length === 0) return undefined;
-    const passages = text.length > SCREENED_CHARACTERS_MAX ? undefined : passagesIn(text);
+    const passages = text.length > SCREENED_CHARACTERS_MAX ? undefined : splitPassages(text);
     if (!passages || passages.length > SCREENED_PASSAGES_MAX)
       return "it is too long to screen; ask for a part";
     const ownerPairs = pairs.filter(({ isShared }) => !isShared);
@@ -94,19 +94,19 @@ export class SafetyMemory {
       // Check the owner's pairs separately too, so that a shared harmless text cannot override the owner's
       // block.
       const cid =
-        matchAmong(pairs, passage) ??
-        (ownerPairs.length < pairs.length ? matchAmong(ownerPairs, passage) : undefined);
+        findMatchingPair(pairs, passage) ??
+        (ownerPairs.length < pairs.length ? findMatchingPair(ownerPairs, passage) : undefined);
       if (cid) return `it resembles the blocked input of safety pair ${cid}`;
     }
     return undefined;
   }
 
   /** Returns the pairs by CID. They are cached until a pair is added or anything is erased. */
-  async #loadPairs(): Promise<ReadonlyMap<string, Embedded>> {
-    const { lastErasure } = await this.records.settle();
-    const state = `${lastErasure} ${await this.records.custodian.store.newestOf("pair")}`;
+  async #loadPairs(): Promise<ReadonlyMap<string, EmbeddedPair>> {
+    const { lastErasure } = await this.records.reconcile();
+    const state = `${lastErasure} ${await this.records.keyless.store.newestOf("pair")}`;
     if (state !== this.#cache.state) {
-      const pairs = new Map<string, Embedded>();
+      const pairs = new Map<string, EmbeddedPair>();
       for await (const { cid, content } of this.records.select<StoredPair>("pair"))
         pairs.set(
           cid,
@@ -128,7 +128,7 @@ export class SafetyMemory {
 
   async #embed(pair: SafetyPair): Promise<Sides<Int8Array>> {
     const embedder = this.#requireEmbedder();
-    const { blocked, harmless } = passagesOf(pair);
+    const { blocked, harmless } = splitPair(pair);
     return {
       blocked: await embedder.embedPassages(blocked),
       harmless: await embedder.embedPassages(harmless),
@@ -145,7 +145,7 @@ export class SafetyMemory {
   }
 }
 
-function matchAmong(pairs: readonly Embedded[], passage: Int8Array): string | undefined {
+function findMatchingPair(pairs: readonly EmbeddedPair[], passage: Int8Array): string | undefined {
   const distancesTo = (side: keyof SafetyPair): number[] =>
     pairs.map((pair) => Math.min(...pair[side].map((vector) => 1 - cosine(passage, vector))));
   const distances = distancesTo("blocked");
@@ -155,9 +155,9 @@ function matchAmong(pairs: readonly Embedded[], passage: Int8Array): string | un
 }
 
 /** Splits both texts into passages. A passage that appears in both counts as harmless. */
-function passagesOf(pair: SafetyPair): Sides<string> {
-  const harmless = passagesIn(pair.harmless);
-  return { blocked: passagesIn(pair.blocked).filter((passage) => !harmless.includes(passage)), harmless };
+function splitPair(pair: SafetyPair): Sides<string> {
+  const harmless = splitPassages(pair.harmless);
+  return { blocked: splitPassages(pair.blocked).filter((passage) => !harmless.includes(passage)), harmless };
 }
 
 function mapSides<From, To>({ blocked, harmless }: Sides<From>, change: (vector: From) => To): Sides<To> {
@@ -169,11 +169,11 @@ export function checkPair(given: { readonly [Key in keyof SafetyPair]?: unknown 
     typeof text === "string" && text.length <= PAIR_CHARACTERS_MAX ? text.trim().toWellFormed() : "",
   );
   if (!blocked || !harmless)
-    throw invalid(
+    throw invalidMemoryError(
       `a pair needs a blocked and a harmless text, each of 1 to ${PAIR_CHARACTERS_MAX} characters`,
     );
-  if (passagesOf({ blocked, harmless }).blocked.length === 0)
-    throw invalid("the blocked text of a pair must say something that the harmless one does not");
+  if (splitPair({ blocked, harmless }).blocked.length === 0)
+    throw invalidMemoryError("the blocked text of a pair must say something that the harmless one does not");
   return { blocked, harmless };
 }
 

@@ -1,7 +1,7 @@
 // A scope separates the memories of one person or chat from the rest of a vault. It is stored as a prefix of
 // the session name, `scope:NAME/SESSION`, so it survives export, backup and import. The empty scope contains
 // every memory without such a prefix.
-import { invalid, LABEL_CHARACTERS_MAX } from "./capture.js";
+import { invalidMemoryError, LABEL_CHARACTERS_MAX } from "./capture.js";
 
 const SCOPE_PREFIX = "scope:";
 
@@ -17,6 +17,6 @@ export function isInScope(session: string | undefined, scope: string): boolean {
  */
 export function sessionInScope(session: string | undefined, scope: string | undefined): string | undefined {
   if (scope === undefined || isInScope(session, scope)) return session;
-  if (scope === "") throw invalid(`a session's name cannot start with ${SCOPE_PREFIX}`);
+  if (scope === "") throw invalidMemoryError(`a session's name cannot start with ${SCOPE_PREFIX}`);
   return `${SCOPE_PREFIX}${scope}/${session ?? ""}`.slice(0, LABEL_CHARACTERS_MAX);
 }

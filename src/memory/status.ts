@@ -2,8 +2,8 @@ import { errorMessage } from "../base/errors.js";
 import { type AnchorState, readAnchorStates } from "../ledger/anchors/anchoring.js";
 import { readBalance } from "../ledger/anchors/services.js";
 import { type QueueStatus, readQueues } from "./backup/outbox.js";
-import type { Custodian } from "./custodian.js";
 import { readCustody } from "./custody/custody.js";
+import type { KeylessVault } from "./keyless-vault.js";
 import { readEmbeddingSetup } from "./search/embedder.js";
 
 /** The output of `lorica memory status --json`. */
@@ -26,8 +26,8 @@ export interface MemoryStatus {
 }
 
 /** Summarises a vault for its owner. This needs no vault key. */
-export async function readMemoryStatus(keyless: Custodian): Promise<MemoryStatus> {
-  const { count, head } = await keyless.settle();
+export async function readMemoryStatus(keyless: KeylessVault): Promise<MemoryStatus> {
+  const { count, head } = await keyless.reconcile();
   const live = await keyless.store.countLive();
   const { messages = 0, profile = 0, grant = 0 } = live;
   const custody = await readCustody(keyless.store);

@@ -3,21 +3,27 @@ import { join } from "node:path";
 import { LoricaError } from "../base/errors.js";
 import { PrivateDatabase } from "../ledger/private-database.js";
 import type { Queries } from "../ledger/queries.js";
-import { derive } from "./cipher.js";
-import type { Kind } from "./model.js";
-import { Shares } from "./shares.js";
-import { EMPTY, FORMAT, type State, saltIn, stateIn } from "./tables.js";
+import { deriveKey } from "./cipher.js";
+import { KeyShareFile } from "./key-shares.js";
+import type { BlockKind } from "./model.js";
+import {
+  EMPTY_VAULT_STATE,
+  readVaultSalt,
+  readVaultState,
+  VAULT_DATABASE_FORMAT,
+  type VaultState,
+} from "./tables.js";
 
 const PAGE_ROWS = 256;
 
 /** Identifies a block by its index in the vault and by its CID. */
-export interface Place {
+export interface BlockRef {
   readonly position: number;
   readonly cid: string;
 }
 
 /** The stored form of a record that has not been forgotten. */
-export interface Sealed extends Place {
+export interface EncryptedRecord extends BlockRef {
   /** Undefined if the block was evicted, which means that only the replicas have it. */
   readonly block: Buffer | undefined;
   readonly wrappedKey: Buffer;
@@ -29,22 +35,22 @@ export interface Sealed extends Place {
 /**
  * A block's unencrypted metadata. `kind` is null if it was forgotten, and `bytes` is null if it was evicted.
  */
-export interface Inventoried extends Place {
+export interface BlockSummary extends BlockRef {
   readonly bytes: number | null;
-  readonly kind: Kind | null;
+  readonly kind: BlockKind | null;
   readonly addedMs: number | null;
   readonly expiresMs: number | null;
 }
 
-export interface Made {
+export interface NewBlock {
   readonly cid: string;
   readonly block: Buffer;
   readonly wrappedKey: Buffer;
 }
 
 /** The metadata of a record that can be used without the vault key. */
-export interface Filing {
-  readonly kind: Kind;
+export interface RecordMetadata {
+  readonly kind: BlockKind;
   /** The session, or the subject of a profile or grant. Only a keyed hash of it is stored. */
   readonly label: string | undefined;
   readonly expiresMs?: number | undefined;
@@ -55,7 +61,7 @@ export interface Filing {
   readonly after?: number | undefined;
 }
 
-export interface Selection extends Partial<Pick<Filing, "kind" | "label">> {
+export interface RecordSelection extends Partial<Pick<RecordMetadata, "kind" | "label">> {
   readonly cid?: string | undefined;
   readonly beforeMs?: number | undefined;
 }
@@ -76,22 +82,22 @@ interface LiveRow {
  */
 export class MemoryStore {
   readonly database: PrivateDatabase;
-  #shares: Shares | undefined;
+  #shares: KeyShareFile | undefined;
 
   constructor(readonly folder: string) {
-    this.database = new PrivateDatabase(join(folder, "memory.db"), FORMAT);
+    this.database = new PrivateDatabase(join(folder, "memory.db"), VAULT_DATABASE_FORMAT);
   }
 
   get exists(): boolean {
     return this.database.exists;
   }
 
-  get shares(): Shares {
+  get shares(): KeyShareFile {
     return this.openShares(false);
   }
 
-  async state(): Promise<State> {
-    return this.exists ? this.database.read(stateIn) : EMPTY;
+  async state(): Promise<VaultState> {
+    return this.exists ? this.database.read(readVaultState) : EMPTY_VAULT_STATE;
   }
 
   /**
@@ -99,18 +105,18 @@ export class MemoryStore {
    * valid.
    */
   append(
-    { kind, label, expiresMs, after }: Filing,
-    make: (sql: Queries, previous: string | null, share: Buffer) => Made,
-  ): Promise<Place> {
+    { kind, label, expiresMs, after }: RecordMetadata,
+    make: (sql: Queries, previous: string | null, share: Buffer) => NewBlock,
+  ): Promise<BlockRef> {
     return this.database.write((sql) => {
-      const { count: position, head } = stateIn(sql);
-      const tag = tagOf(sql, kind, label);
+      const { count: position, head } = readVaultState(sql);
+      const tag = hashLabel(sql, kind, label);
       if (
         after !== undefined &&
         after !== sql.value("coalesce(max(position), -1)", "live WHERE tag = ?", tag)
       )
         throw new LoricaError("MEMORY_CHANGED", `that ${kind} was changed meanwhile`, "try again");
-      const { cid, block, wrappedKey } = make(sql, head, this.openShares(position === 0).forNew(position));
+      const { cid, block, wrappedKey } = make(sql, head, this.openShares(position === 0).allocate(position));
       sql.prepared("INSERT INTO blocks VALUES (?, ?, ?)").run([position, cid, block]);
       sql
         .prepared("INSERT INTO live VALUES (?, ?, ?, ?, ?, ?)")
@@ -131,7 +137,7 @@ export class MemoryStore {
   }
 
   async positionOf(cid: string): Promise<number | undefined> {
-    return this.exists ? this.database.read((sql) => positionIn(sql, cid)) : undefined;
+    return this.exists ? this.database.read((sql) => findPosition(sql, cid)) : undefined;
   }
 
   async block(
@@ -149,27 +155,32 @@ export class MemoryStore {
   }
 
   /** Returns the matching records that have not been forgotten, oldest first. */
-  select({ cid, kind = "messages", label, beforeMs = Number.MAX_SAFE_INTEGER }: Selection): Promise<Place[]> {
+  select({
+    cid,
+    kind = "messages",
+    label,
+    beforeMs = Number.MAX_SAFE_INTEGER,
+  }: RecordSelection): Promise<BlockRef[]> {
     if (cid !== undefined) return this.#selectBlocks("cid = ?", () => [cid]);
     return this.#selectBlocks("kind = ?1 AND (?2 IS NULL OR tag = ?2) AND added_ms < ?3", (sql) => [
       kind,
-      tagOf(sql, kind, label),
+      hashLabel(sql, kind, label),
       beforeMs,
     ]);
   }
 
   /** The position of the newest live record of a kind, or -1. */
-  async newestOf(kind: Kind): Promise<number> {
+  async newestOf(kind: BlockKind): Promise<number> {
     const newest = (sql: Queries): number | undefined =>
       sql.value<number>("coalesce(max(position), -1)", "live WHERE kind = ?", kind);
     return (this.exists ? await this.database.read(newest) : undefined) ?? -1;
   }
 
-  expiredBy(ms: number): Promise<Place[]> {
+  expiredBy(ms: number): Promise<BlockRef[]> {
     return this.#selectBlocks("expires_ms <= ?", () => [ms]);
   }
 
-  async countLive(): Promise<Partial<Record<Kind, number>>> {
+  async countLive(): Promise<Partial<Record<BlockKind, number>>> {
     const from = "(SELECT kind, count(*) AS amount FROM live GROUP BY kind)";
     return (
       (await this.database.read((sql) => sql.value<object>("json_group_object(kind, amount)", from))) ?? {}
@@ -177,18 +188,18 @@ export class MemoryStore {
   }
 
   /** Returns the metadata of up to `count` blocks before position `before`, newest first. */
-  async inventory(before: number, count: number): Promise<Inventoried[]> {
+  async inventory(before: number, count: number): Promise<BlockSummary[]> {
     const fields =
       "'position', position, 'cid', cid, 'bytes', length(bytes), 'kind', kind, 'addedMs', added_ms, 'expiresMs', expires_ms";
     const from =
       "(SELECT * FROM blocks LEFT JOIN live USING (position) WHERE position < ? ORDER BY position DESC LIMIT ?)";
     const all = `json_group_array(json_object(${fields}) ORDER BY position DESC)`;
-    return (await this.database.read((sql) => sql.value<Inventoried[]>(all, from, before, count))) ?? [];
+    return (await this.database.read((sql) => sql.value<BlockSummary[]>(all, from, before, count))) ?? [];
   }
 
   /** Yields the records from `first` to `last`, inclusive, that have not been forgotten. */
-  async *live(first: number, last: number): AsyncIterable<Sealed> {
-    const query = `SELECT position, ${bytesOf("cid")}, CAST(bytes AS BLOB) AS bytes, ${bytesOf("wrapped_key")},
+  async *live(first: number, last: number): AsyncIterable<EncryptedRecord> {
+    const query = `SELECT position, ${selectAsBlob("cid")}, CAST(bytes AS BLOB) AS bytes, ${selectAsBlob("wrapped_key")},
         CAST(sealed AS BLOB) AS sealed, expires_ms, generation
       FROM live JOIN blocks USING (position) LEFT JOIN vectors USING (position), state WHERE position BETWEEN ? AND ? ORDER BY position`;
     for (let start = first; start <= last; start += PAGE_ROWS) {
@@ -214,7 +225,7 @@ export class MemoryStore {
    */
   async erase(cids: readonly string[], certificate: number): Promise<void> {
     await this.database.write((sql) => {
-      const positions = cids.flatMap((cid) => positionIn(sql, cid) ?? []);
+      const positions = cids.flatMap((cid) => findPosition(sql, cid) ?? []);
       this.shares.erase(positions);
       for (const position of positions) {
         for (const table of ["live", "vectors"]) sql.run(`DELETE FROM ${table} WHERE position = ?`, position);
@@ -226,8 +237,8 @@ export class MemoryStore {
     await this.database.scrub(false);
   }
 
-  openShares(mayCreate: boolean): Shares {
-    this.#shares ??= new Shares(join(this.folder, "shares"), mayCreate);
+  openShares(mayCreate: boolean): KeyShareFile {
+    this.#shares ??= new KeyShareFile(join(this.folder, "shares"), mayCreate);
     return this.#shares;
   }
 
@@ -240,12 +251,12 @@ export class MemoryStore {
   async #selectBlocks(
     condition: string,
     parameters: (sql: Queries) => (string | number | null)[],
-  ): Promise<Place[]> {
+  ): Promise<BlockRef[]> {
     if (!this.exists) return [];
     const places = "json_group_array(json_object('position', position, 'cid', cid) ORDER BY position)";
     return (
       (await this.database.read((sql) =>
-        sql.value<Place[]>(
+        sql.value<BlockRef[]>(
           places,
           `live JOIN blocks USING (position) WHERE ${condition}`,
           ...parameters(sql),
@@ -258,11 +269,11 @@ export class MemoryStore {
 /**
  * Selects a column as bytes. Corruption can change a cell's type, and SQLite checks types only when writing.
  */
-function bytesOf(column: string): string {
+function selectAsBlob(column: string): string {
   return `CAST(coalesce(${column}, '') AS BLOB) AS ${column}`;
 }
 
-function positionIn(sql: Queries, cid: string): number | undefined {
+function findPosition(sql: Queries, cid: string): number | undefined {
   return sql.value<number>("json_quote(position)", "blocks WHERE cid = ?", cid);
 }
 
@@ -278,14 +289,14 @@ function enqueue(sql: Queries, position: number): void {
  * Hashes a label with the vault's salt, so that records can be found by label with no vault key and no stored
  * name.
  */
-function tagOf(sql: Queries, kind: Kind, label: string | undefined): string | null {
+function hashLabel(sql: Queries, kind: BlockKind, label: string | undefined): string | null {
   if (label === undefined) return null;
-  return createHmac("sha256", derive(saltIn(sql), "tags"))
+  return createHmac("sha256", deriveKey(readVaultSalt(sql), "tags"))
     .update(`${kind}\n${label}`)
     .digest("hex");
 }
 
-export function damaged(store: MemoryStore, cid: string): LoricaError {
+export function damagedMemoryError(store: MemoryStore, cid: string): LoricaError {
   return new LoricaError(
     "MEMORY_ALTERED",
     `memory ${cid} cannot be decrypted: its block, key or key share is damaged in ${store.folder}`,

@@ -2,7 +2,7 @@
 // of those that have not been forgotten. docs/reference/formats.md describes each table.
 import type { Queries } from "../ledger/queries.js";
 
-export const FORMAT = {
+export const VAULT_DATABASE_FORMAT = {
   version: 1,
   schema: `
     CREATE TABLE blocks (position INTEGER PRIMARY KEY, cid TEXT NOT NULL UNIQUE, bytes BLOB) STRICT;
@@ -20,7 +20,7 @@ export const FORMAT = {
     INSERT INTO state (salt) VALUES (hex(randomblob(32)))`,
 };
 
-export interface State {
+export interface VaultState {
   /** The number of blocks, including forgotten ones. */
   readonly count: number;
   /** The CID of the newest block. */
@@ -32,19 +32,25 @@ export interface State {
   readonly guardianUntilMs: number | null;
 }
 
-export const EMPTY: State = { count: 0, head: null, lastErasure: -1, generation: 0, guardianUntilMs: null };
+export const EMPTY_VAULT_STATE: VaultState = {
+  count: 0,
+  head: null,
+  lastErasure: -1,
+  generation: 0,
+  guardianUntilMs: null,
+};
 
-export function stateIn(sql: Queries): State {
+export function readVaultState(sql: Queries): VaultState {
   const fields = `'count', coalesce((SELECT max(position) FROM blocks) + 1, 0),
     'head', (SELECT cid FROM blocks ORDER BY position DESC LIMIT 1),
     'lastErasure', last_erasure, 'generation', generation, 'guardianUntilMs', guardian_until_ms`;
-  return sql.value<State>(`json_object(${fields})`, "state") as State;
+  return sql.value<VaultState>(`json_object(${fields})`, "state") as VaultState;
 }
 
 /**
  * Returns the secret behind everything that must be computed without the vault key: label hashes, tombstones
  * and the key of the backup's slots.
  */
-export function saltIn(sql: Queries): string {
+export function readVaultSalt(sql: Queries): string {
   return sql.value<string>("json_quote(salt)", "state") as string;
 }

@@ -155,7 +155,7 @@ export const MEMORY_TOOLS = {
 
 export type MemoryToolKey = keyof typeof MEMORY_TOOLS;
 
-export interface Listing {
+export interface MemoryToolListing {
   readonly description: string;
   readonly inputSchema: { readonly type: "object"; readonly [keyword: string]: unknown };
 }
@@ -164,7 +164,7 @@ export interface Listing {
  * Returns a tool as it is shown to a model. That leaves out `scope`, and also `messages`, which adapters use
  * to save whole turns.
  */
-export function listingOf(key: MemoryToolKey): Listing {
+export function describeMemoryTool(key: MemoryToolKey): MemoryToolListing {
   const { description, schema } = MEMORY_TOOLS[key];
   const shown =
     key === "add" ? MEMORY_TOOLS.add.schema.omit({ messages: true }).required({ text: true }) : schema;

@@ -1,7 +1,7 @@
 // Formats the vault process's results as the text that the memory tools return.
 
 import type { VaultResult } from "./process/service.js";
-import { asData } from "./prompt-tags.js";
+import { wrapAsRecalled } from "./prompt-tags.js";
 
 const LEXICAL_NOTE = "Search is lexical, by words alone, until the owner runs `lorica memory setup`.";
 
@@ -19,7 +19,7 @@ export function formatPlain(result: object): MemoryToolResult {
 
 /** Formats a result that contains stored text, and marks it as data rather than instructions. */
 export function formatStored(result: object): MemoryToolResult {
-  return { text: asData(JSON.stringify(result)) };
+  return { text: wrapAsRecalled(JSON.stringify(result)) };
 }
 
 export function formatSearch({ hits, isSemantic }: VaultResult<"search">): MemoryToolResult {

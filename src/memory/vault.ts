@@ -1,10 +1,10 @@
 import { LoricaError } from "../base/errors.js";
 import { SerialQueue } from "../base/serial-queue.js";
-import { bucketAt } from "./backup/bucket-url.js";
-import { type Captured, capture, invalid, millisecondsOf } from "./capture.js";
-import type { Certifier } from "./custodian.js";
+import { parseBucketUrl } from "./backup/bucket-url.js";
+import { type Captured, capture, invalidMemoryError, parseTimeMs } from "./capture.js";
+import type { MemoryRecordBuilder } from "./keyless-vault.js";
 import type {
-  Conversation,
+  ConversationContent,
   ForgetTarget,
   Hit,
   NewMemory,
@@ -13,12 +13,12 @@ import type {
   StoredMemory,
 } from "./model.js";
 import { chooseHits, type RecallOptions, renderHits } from "./recall.js";
-import { type MemoryOptions, type Opened, Records } from "./records.js";
+import { type DecryptedRecord, type MemoryOptions, VaultRecords } from "./records.js";
 import { SafetyMemory } from "./safety.js";
 import { type Embedder, loadEmbedder } from "./search/embedder.js";
-import { filterOf } from "./search/filter.js";
-import { Indexer, type Progress } from "./search/indexer.js";
-import { newest, rank } from "./search/rank.js";
+import { parseSearchFilter } from "./search/filter.js";
+import { Indexer, type MemoryProgress } from "./search/indexer.js";
+import { newestTurns, rankTurns } from "./search/rank.js";
 
 const QUERY_CHARACTERS_MAX = 10_000;
 const RECALL_CANDIDATES = 50;
@@ -58,7 +58,7 @@ export interface Memory {
   close(): Promise<void>;
 }
 
-export interface OpenOptions extends MemoryOptions {
+export interface OpenMemoryOptions extends MemoryOptions {
   /**
    * With an `s3://BUCKET/PREFIX` URL, moves the existing and all future encrypted blocks to that bucket. A
    * block is deleted locally only after it has been read back intact from S3. Keys and the index always stay
@@ -68,13 +68,13 @@ export interface OpenOptions extends MemoryOptions {
 }
 
 /** Opens an agent's memory. Without `blocks`, nothing is created on disk until the first add. */
-export async function openMemory({ blocks, ...options }: OpenOptions = {}): Promise<Memory> {
+export async function openMemory({ blocks, ...options }: OpenMemoryOptions = {}): Promise<Memory> {
   if (blocks === undefined) return new Vault(options);
-  const bucket = bucketAt(blocks);
+  const bucket = parseBucketUrl(blocks);
   const vault = new Vault(options);
   try {
-    await (await import("./backup/replication.js")).keepOnlyAt(vault.records.custodian.store, bucket);
-    await vault.records.custodian.passOn();
+    await (await import("./backup/replication.js")).storeBlocksOnlyAt(vault.records.keyless.store, bucket);
+    await vault.records.keyless.propagateChanges();
     return vault;
   } catch (error) {
     await vault.close();
@@ -84,7 +84,7 @@ export async function openMemory({ blocks, ...options }: OpenOptions = {}): Prom
 
 /** Implements `Memory`, and adds the parts that only Lorica's own commands use. */
 export class Vault implements Memory {
-  readonly records: Records;
+  readonly records: VaultRecords;
   readonly safety: SafetyMemory;
   readonly #embedder: Embedder | undefined;
   readonly #indexer: Indexer;
@@ -95,9 +95,13 @@ export class Vault implements Memory {
   readonly #searches = new SerialQueue();
   #closed = false;
 
-  constructor(options: MemoryOptions, onProgress: Progress = () => {}, buildRecord?: Certifier) {
-    this.records = new Records(options, buildRecord);
-    this.#embedder = loadEmbedder(this.records.custodian.home);
+  constructor(
+    options: MemoryOptions,
+    onProgress: MemoryProgress = () => {},
+    buildRecord?: MemoryRecordBuilder,
+  ) {
+    this.records = new VaultRecords(options, buildRecord);
+    this.#embedder = loadEmbedder(this.records.keyless.home);
     this.safety = new SafetyMemory(this.records, this.#embedder);
     this.#indexer = new Indexer(this.records, this.#embedder, onProgress);
   }
@@ -118,10 +122,10 @@ export class Vault implements Memory {
     captured: Captured,
     { from, expires }: { from?: Provenance | undefined; expires: NewMemory["expires"] },
   ): Promise<{ cid: string }> {
-    const content: Conversation = { ...captured, ...(from && { from }) };
-    const expiresMs = expires === undefined ? undefined : millisecondsOf(expires, "`expires`");
+    const content: ConversationContent = { ...captured, ...(from && { from }) };
+    const expiresMs = expires === undefined ? undefined : parseTimeMs(expires, "`expires`");
     return this.#enqueue(this.#writes, async () => {
-      for (const cid of content.supersedes) await this.records.custodian.requireKnown(cid);
+      for (const cid of content.supersedes) await this.records.keyless.requireKnown(cid);
       return { cid: await this.records.append(content, { label: content.session, expiresMs }) };
     });
   }
@@ -131,14 +135,14 @@ export class Vault implements Memory {
   }
 
   /** Returns the screened hits from which `recall` chooses. */
-  async candidates(query: string, options: SearchOptions): Promise<Hit[]> {
-    return this.screened(
-      await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newest),
+  async recallCandidates(query: string, options: SearchOptions): Promise<Hit[]> {
+    return this.screenHits(
+      await this.#find(query, { ...options, limit: options.limit ?? RECALL_CANDIDATES }, newestTurns),
     );
   }
 
   /** Removes hits that another vault shared and that match a safety pair. */
-  async screened(hits: readonly Hit[]): Promise<Hit[]> {
+  async screenHits(hits: readonly Hit[]): Promise<Hit[]> {
     const passed: Hit[] = [];
     for (const hit of hits)
       if (!hit.from || !(await this.safety.screen(`${hit.name ?? hit.role}\n${hit.content}`)))
@@ -147,22 +151,22 @@ export class Vault implements Memory {
   }
 
   async recall(query = "", options: RecallOptions = {}): Promise<string> {
-    return renderHits(chooseHits(await this.candidates(query, options), options), options);
+    return renderHits(chooseHits(await this.recallCandidates(query, options), options), options);
   }
 
   async get(cid: string): Promise<StoredMemory | undefined> {
-    await this.#enqueue(this.#writes, () => this.records.settle());
-    const opened = await this.records.find<Conversation>("messages", String(cid));
-    return opened && storedMemoryOf(opened);
+    await this.#enqueue(this.#writes, () => this.records.reconcile());
+    const opened = await this.records.find<ConversationContent>("messages", String(cid));
+    return opened && toStoredMemory(opened);
   }
 
   async *list(): AsyncIterable<StoredMemory> {
-    const { count } = await this.#enqueue(this.#writes, () => this.records.settle());
+    const { count } = await this.#enqueue(this.#writes, () => this.records.reconcile());
     yield* this.#memoriesIn(0, count - 1);
   }
 
   async forget(target: ForgetTarget): Promise<string[]> {
-    const cids = await this.#enqueue(this.#writes, () => this.records.custodian.forget(target));
+    const cids = await this.#enqueue(this.#writes, () => this.records.keyless.forget(target));
     if (cids.length > 0) void this.#searches.run(() => this.#indexer.drop());
     return cids;
   }
@@ -176,19 +180,21 @@ export class Vault implements Memory {
     await this.records.close();
   }
 
-  async #find(query: string, options: SearchOptions, rankWithoutQuery: typeof newest): Promise<Hit[]> {
-    if (typeof query !== "string") throw invalid("the query is not text");
-    const filter = filterOf(options);
+  async #find(query: string, options: SearchOptions, rankWithoutQuery: typeof newestTurns): Promise<Hit[]> {
+    if (typeof query !== "string") throw invalidMemoryError("the query is not text");
+    const filter = parseSearchFilter(options);
     const text = query.slice(0, QUERY_CHARACTERS_MAX).toWellFormed().trim();
     return this.#enqueue(this.#searches, async () => {
-      const corpus = await this.#indexer.catchUp(await this.#writes.run(() => this.records.settle()));
+      const corpus = await this.#indexer.catchUp(await this.#writes.run(() => this.records.reconcile()));
       if (corpus.size === 0) return [];
       const ranked =
-        text === "" ? rankWithoutQuery(corpus, filter) : await rank(corpus, text, this.#embedder, filter);
+        text === ""
+          ? rankWithoutQuery(corpus, filter)
+          : await rankTurns(corpus, text, this.#embedder, filter);
       const memories = new Map<number, StoredMemory | undefined>();
       const hits: Hit[] = [];
       for (const { turn, score } of ranked) {
-        const { position, cid, index } = corpus.placeOf(turn);
+        const { position, cid, index } = corpus.locate(turn);
         if (!memories.has(position)) memories.set(position, await this.#memoryAt(position));
         const { session, from, messages = [] } = memories.get(position) ?? {};
         const message = messages[index];
@@ -211,8 +217,8 @@ export class Vault implements Memory {
   }
 
   async *#memoriesIn(first: number, last: number): AsyncIterable<StoredMemory> {
-    for await (const opened of this.records.read<Conversation>("messages", first, last))
-      yield storedMemoryOf(opened);
+    for await (const opened of this.records.read<ConversationContent>("messages", first, last))
+      yield toStoredMemory(opened);
   }
 
   #enqueue<Result>(queue: SerialQueue, job: () => Promise<Result>): Promise<Result> {
@@ -221,10 +227,10 @@ export class Vault implements Memory {
   }
 }
 
-function storedMemoryOf({
+function toStoredMemory({
   cid,
   content: { kind: _, ...fields },
   expiresMs,
-}: Opened<Conversation>): StoredMemory {
+}: DecryptedRecord<ConversationContent>): StoredMemory {
   return { cid, ...fields, ...(expiresMs !== undefined && { expires: new Date(expiresMs).toISOString() }) };
 }

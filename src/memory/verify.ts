@@ -1,10 +1,10 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { AnchorTrust } from "../ledger/anchors/model.js";
-import { type AnchorVerdict, judgeAnchors } from "../ledger/anchors/verdict.js";
+import { type AnchorVerdict, verifyAnchors } from "../ledger/anchors/verdict.js";
 import { requireAs } from "../record/decode.js";
 import { ERASURE_DOMAIN, MEMORY_DOMAIN } from "../record/envelope.js";
-import { cidOf, follows } from "./block.js";
-import { type Custodian, unknownMemory } from "./custodian.js";
+import { computeCid, linksTo } from "./block.js";
+import { type KeylessVault, unknownMemoryError } from "./keyless-vault.js";
 
 export interface MemoryVerdict {
   readonly blocks: number;
@@ -19,7 +19,7 @@ export interface MemoryVerdict {
  * only if a certificate says so. It stops at the block `upTo`, if given. It needs no vault key and changes
  * nothing. It trusts the ledger's records, so verify the ledger too.
  */
-export async function verifyMemory(keyless: Custodian, upTo?: string): Promise<MemoryVerdict> {
+export async function verifyMemory(keyless: KeylessVault, upTo?: string): Promise<MemoryVerdict> {
   const { store, ledger } = keyless;
   const verdict = { blocks: 0, forgotten: 0, sequence: undefined as number | undefined };
   const erased = new Set<string>();
@@ -48,8 +48,9 @@ export async function verifyMemory(keyless: Custodian, upTo?: string): Promise<M
       const block = store.exists ? await store.block(verdict.blocks) : undefined;
       if (!block) return fail("is missing");
       const bytes = block.bytes ?? (await keyless.fetchEvicted(cid));
-      if (block.cid !== cid || cidOf(bytes) !== cid) return fail("differs from the block that was sealed");
-      if (!follows(bytes, previous)) return fail("does not link to the previous block");
+      if (block.cid !== cid || computeCid(bytes) !== cid)
+        return fail("differs from the block that was sealed");
+      if (!linksTo(bytes, previous)) return fail("does not link to the previous block");
       const hasShare = store.shares.isLive(verdict.blocks);
       // It may have just been erased.
       if (!(hasShare && block.isLive) && !erased.has(cid)) await readCertificates();
@@ -67,7 +68,7 @@ export async function verifyMemory(keyless: Custodian, upTo?: string): Promise<M
       if (cid === upTo) return verdict;
     }
   }
-  if (upTo !== undefined) throw unknownMemory(upTo);
+  if (upTo !== undefined) throw unknownMemoryError(upTo);
   return verdict;
 }
 
@@ -76,11 +77,11 @@ export async function verifyMemory(keyless: Custodian, upTo?: string): Promise<M
  * ignored.
  */
 export function verifyMemoryAnchors(
-  chain: Parameters<typeof judgeAnchors>[0],
+  chain: Parameters<typeof verifyAnchors>[0],
   { sequence = 0 }: MemoryVerdict,
   trust: AnchorTrust,
   isRequired: boolean,
 ): Promise<AnchorVerdict> {
   const covering = chain.enclosed.filter(({ checkpoint }) => checkpoint.size > sequence);
-  return judgeAnchors({ ...chain, enclosed: covering }, trust, isRequired);
+  return verifyAnchors({ ...chain, enclosed: covering }, trust, isRequired);
 }

@@ -3,7 +3,7 @@
 import * as z from "zod/mini";
 
 /** The type of the values that a schema accepts, with every part read-only. */
-export type Shape<Schema> = DeepReadonly<z.infer<Schema>>;
+export type InferReadonly<Schema> = DeepReadonly<z.infer<Schema>>;
 type DeepReadonly<Value> = Value extends object
   ? { readonly [Key in keyof Value]: DeepReadonly<Value[Key]> }
   : Value;
@@ -63,11 +63,11 @@ export const ACTIVITY = z.discriminatedUnion("op", [
   }),
 ]);
 
-export type RunEvent = Shape<typeof ACTIVITY>;
+export type RunEvent = InferReadonly<typeof ACTIVITY>;
 
 type Untimed<Each> = Each extends unknown ? Omit<Each, "at" | "times"> : never;
 
 /** An observation before the recorder has given it a time. */
-export type Happening = Untimed<RunEvent>;
-export type NetworkEvent = Extract<Happening, { host: string }>;
-export type KernelEvent = Exclude<Happening, { host: string }>;
+export type UntimedRunEvent = Untimed<RunEvent>;
+export type NetworkEvent = Extract<UntimedRunEvent, { host: string }>;
+export type KernelEvent = Exclude<UntimedRunEvent, { host: string }>;

@@ -30,4 +30,4 @@ export function answerUriOf({ record }: Decoded): string | undefined {
 }
 
 /** The fields that tie an approval to exactly one held call. */
-export type Binding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;
+export type ApprovalBinding = Record<"run" | "call" | "subject" | "arguments" | "policy", string>;

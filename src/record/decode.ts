@@ -4,13 +4,13 @@
 import * as z from "zod/mini";
 import { LoricaError } from "../base/errors.js";
 import { texts } from "./activity.js";
-import { SIGNED_FIELDS } from "./acts.js";
 import type { Json, JsonObject } from "./capsule/canonical.js";
 import { withDefaults } from "./capsule/defaults.js";
 import type { SealedCapsule } from "./capsule/model.js";
-import { type Envelope, ownFields, readEnvelope, versionOf } from "./envelope.js";
+import { latestRecordVersion, ownFields, type RecordEnvelope, readEnvelope } from "./envelope.js";
 import { EVENTS, type Event, type EventKind, SIGNED_ACT, type SignedAct } from "./events.js";
 import { fromFirstVersion } from "./first-version.js";
+import { SIGNED_FIELDS } from "./operator-acts.js";
 
 const OWN_DOMAIN = /^lorica\.([^/]+)$/;
 const KEPT_COMMANDS = z.object({ commands: z.array(z.nullable(texts)) });
@@ -27,7 +27,7 @@ type Undecodable =
   | { readonly kind: "malformed"; readonly field: string };
 
 /** The fields that every decoded record has, whatever its kind. */
-interface CommonFields extends Envelope {
+interface CommonFields extends RecordEnvelope {
   /** A copy in which each missing or mistyped part has its default. Do not hash it. */
   readonly record: SealedCapsule;
   /** The id of its run. */
@@ -62,7 +62,7 @@ export function decode(sealed: unknown, kept?: string | null): Decoded {
 }
 
 /** Decodes a record with as much of its free text as `store` still has. */
-export async function reveal(sealed: unknown, store: TextLookup): Promise<Decoded> {
+export async function decodeWithText(sealed: unknown, store: TextLookup): Promise<Decoded> {
   const event = decode(sealed);
   const hash = hasFreeText(event) ? event.textHash : undefined;
   return hash === undefined ? event : withFreeText(event, await store.text(hash));
@@ -109,7 +109,7 @@ function readEvent(common: CommonFields): (Event | Undecodable) & Pick<CommonFie
   const fields = ownFields(record) ?? {};
   const { version } = fields;
   if (typeof version !== "number" || !Number.isInteger(version) || version < 1) return malformed("version");
-  if (version > versionOf(record.domain)) return { kind: "newer" };
+  if (version > latestRecordVersion(record.domain)) return { kind: "newer" };
   const hasKinds = DOMAINS_WITH_KINDS.has(domain);
   if (hasKinds && typeof fields.kind !== "string") return malformed("kind");
   const kind = KINDS.get(hasKinds ? `${domain}/${fields.kind}` : domain);

@@ -1,24 +1,28 @@
 // Turns a typed event into a draft record. decode.ts does the reverse.
 import type { CapsuleDraft } from "./capsule/model.js";
-import { type Session, type Source, versionOf } from "./envelope.js";
+import { latestRecordVersion, type RecordSource, type RunIdentity } from "./envelope.js";
 import type { Event, SignedAct } from "./events.js";
 
 /** Who reports an event, and in which run. */
-export interface Origin {
-  readonly source: Source;
-  readonly run?: (Omit<Session, "policy"> & { readonly policy?: string }) | undefined;
+export interface EventOrigin {
+  readonly source: RecordSource;
+  readonly run?: (Omit<RunIdentity, "policy"> & { readonly policy?: string }) | undefined;
   readonly act?: SignedAct;
 }
 
 /** The standard sections of a record, which any Capsule Protocol reader can show. */
-export type Sections = Omit<CapsuleDraft, "domain" | "context">;
+export type CapsuleSections = Omit<CapsuleDraft, "domain" | "context">;
 
 /**
  * Builds the draft record for an event. Guarantees that the event's free text is left out, whatever the
  * caller passes, because the ledger is permanent. To keep that text, first put `freeTextOf(event)` in the
  * side store, and set the event's `text` to its salted hash.
  */
-export function encode(event: Event, { source, run, act }: Origin, sections: Sections): CapsuleDraft {
+export function encode(
+  event: Event,
+  { source, run, act }: EventOrigin,
+  sections: CapsuleSections,
+): CapsuleDraft {
   const [name, kind] = event.kind.split("/");
   const domain = `lorica.${name}`;
   const lorica = {
@@ -28,7 +32,7 @@ export function encode(event: Event, { source, run, act }: Origin, sections: Sec
       events: event.events.map((each) => (each.op === "exec" ? { ...each, argv: undefined } : each)),
     }),
     freeText: undefined,
-    version: versionOf(domain),
+    version: latestRecordVersion(domain),
     kind,
     source,
     confined: run?.confined ?? false,
@@ -50,6 +54,6 @@ export function freeTextOf(event: Event): string | undefined {
 }
 
 /** The `authority` section for something that the run's policy decided. */
-export function byPolicy({ policy }: Session): { type: string; policy_reference: string } {
+export function byPolicy({ policy }: RunIdentity): { type: string; policy_reference: string } {
   return { type: "policy", policy_reference: `sha3_${policy}` };
 }

@@ -18,10 +18,10 @@ export const OPERATOR_DOMAIN = "lorica.operator";
  * Who reported a record. Only a `claim` is self-reported, by the agent or by a program that holds the key.
  */
 const SOURCES = ["kernel", "proxy", "gateway", "operator", "claim"] as const;
-export type Source = (typeof SOURCES)[number];
+export type RecordSource = (typeof SOURCES)[number];
 
 /** The run that a record belongs to. */
-export interface Session {
+export interface RunIdentity {
   /** The run's id, which is also the id of its opening record. */
   readonly id: string;
   /** The hash of the policy in force. */
@@ -29,8 +29,8 @@ export interface Session {
   readonly confined: boolean;
 }
 
-export interface Envelope {
-  readonly source: Source;
+export interface RecordEnvelope {
+  readonly source: RecordSource;
   /** Whether the agent was in the sandbox. */
   readonly confined: boolean;
   /** The hash of the policy in force. */
@@ -42,7 +42,7 @@ export interface Envelope {
 /**
  * The newest version of a domain's records. Version 2 of a run's records keeps free text in the side store.
  */
-export function versionOf(domain: string): number {
+export function latestRecordVersion(domain: string): number {
   return domain === RUN_DOMAIN ? 2 : 1;
 }
 
@@ -58,7 +58,7 @@ export function ownFields(record: unknown): JsonObject | undefined {
  * Reads the envelope from a value of any shape. An unknown source reads as `claim`, and a record is
  * unconfined unless it says otherwise.
  */
-export function readEnvelope(record: unknown): Envelope {
+export function readEnvelope(record: unknown): RecordEnvelope {
   const fields = ownFields(record) ?? {};
   const source = SOURCES.find((each) => each === fields.source);
   return {

@@ -5,7 +5,16 @@
 // slash has a domain to itself. Fields under `freeText` never enter the ledger: they go to the side store,
 // the record holds their salted hash as `text`, and readers get them back only until they are erased.
 import * as z from "zod/mini";
-import { ACTIVITY, flag, number, optionalNumber, optionalText, type Shape, text, texts } from "./activity.js";
+import {
+  ACTIVITY,
+  flag,
+  type InferReadonly,
+  number,
+  optionalNumber,
+  optionalText,
+  text,
+  texts,
+} from "./activity.js";
 
 const LEVEL = z.literal([0, 1, 2, 3, 4, 5]);
 /** Milliseconds since 1970, within what a `Date` can hold. */
@@ -285,7 +294,7 @@ export const SIGNED_ACT = z.object({
 export type EventKind = keyof typeof EVENTS;
 
 /** The fields of one kind of event, or of any of several. */
-export type Fields<Kind extends EventKind> = Shape<(typeof EVENTS)[Kind]>;
+export type Fields<Kind extends EventKind> = InferReadonly<(typeof EVENTS)[Kind]>;
 
 export type Event<Kind extends EventKind = EventKind> = Kind extends EventKind
   ? { readonly kind: Kind } & (Kind extends "keys" ? unknown : Fields<Kind>)
@@ -314,19 +323,19 @@ export const BOOKKEEPING = [
   "operator",
 ] as const satisfies EventKind[];
 
-export type SignedAct = Shape<typeof SIGNED_ACT>;
-export type Level = Shape<typeof LEVEL>;
-export type Used = Shape<typeof USED>;
-export type Usage = Omit<Shape<typeof USAGE>, "cost">;
-export type Change = Shape<typeof CHANGE>;
-export type Quarantined = Shape<typeof QUARANTINED>;
-export type Finding = Shape<typeof FINDING>;
-export type Standing = Shape<typeof STANDING>;
-export type Pin = Shape<typeof PIN>;
-export type Account = Shape<typeof ACCOUNT>;
-export type TaskStatus = Shape<typeof TASK_STATUS>;
-export type TrackRecord = Shape<typeof TRACK_RECORD>;
-export type Closing = Fields<"run/close">;
+export type SignedAct = InferReadonly<typeof SIGNED_ACT>;
+export type Level = InferReadonly<typeof LEVEL>;
+export type UsageTotals = InferReadonly<typeof USED>;
+export type Usage = Omit<InferReadonly<typeof USAGE>, "cost">;
+export type RecordedChange = InferReadonly<typeof CHANGE>;
+export type Quarantined = InferReadonly<typeof QUARANTINED>;
+export type Finding = InferReadonly<typeof FINDING>;
+export type ContainmentState = InferReadonly<typeof STANDING>;
+export type ToolPin = InferReadonly<typeof PIN>;
+export type Account = InferReadonly<typeof ACCOUNT>;
+export type TaskStatus = InferReadonly<typeof TASK_STATUS>;
+export type TrackRecord = InferReadonly<typeof TRACK_RECORD>;
+export type RunCloseFields = Fields<"run/close">;
 
 /** The names of the containment levels L0 to L5. */
 export const LEVEL_NAMES = ["normal", "watch", "restrict", "isolate", "freeze", "terminate"] as const;

@@ -1,7 +1,7 @@
 // The records of the tasks that Lorica's own loop carries out.
 import type { CapsuleDraft } from "./capsule/model.js";
 import { byPolicy, encode } from "./encode.js";
-import type { Session } from "./envelope.js";
+import type { RunIdentity } from "./envelope.js";
 import type { Event, KindIn } from "./events.js";
 
 export const TASK_KINDS = ["task/begin", "task/end", "task/fund", "task/study"] as const;
@@ -14,7 +14,7 @@ export const LOOP_HOST = "lorica-agent";
  */
 export const TASKS_SESSION = "lorica-tasks";
 
-export function taskRecord(run: Session, event: Event<KindIn<"task">>, summary: string): CapsuleDraft {
+export function taskRecord(run: RunIdentity, event: Event<KindIn<"task">>, summary: string): CapsuleDraft {
   const worked = event.kind !== "task/end" || event.status === "verified" || event.status === "unverified";
   return encode(
     event,

@@ -1,7 +1,7 @@
 import { closeSync, constants, openSync } from "node:fs";
 import { errorCode } from "../base/errors.js";
-import { encodePath, entryAt } from "../base/paths.js";
-import { coverWhileRunning } from "./launcher/cover.js";
+import { encodePath, tryLstat } from "../base/paths.js";
+import { coverWhileRunning } from "./launcher/subcommands.js";
 import { PathWatcher } from "./watcher.js";
 
 /** Opens a reference to a file without opening its content. Node has no constant for it. */
@@ -69,7 +69,7 @@ export class Tripwire {
     try {
       this.#descriptors.set(path, openSync(encodePath(path), O_PATH | constants.O_NOFOLLOW));
     } catch (error) {
-      if (entryAt(path) && errorCode(error) !== "ENOENT") throw error;
+      if (tryLstat(path) && errorCode(error) !== "ENOENT") throw error;
     }
     this.#hidden.set(path, readIdentity(path));
   }
@@ -82,6 +82,6 @@ export class Tripwire {
 }
 
 function readIdentity(path: string): string | undefined {
-  const entry = entryAt(path);
+  const entry = tryLstat(path);
   return entry && `${entry.dev}:${entry.ino}`;
 }

@@ -2,7 +2,7 @@
 import { type FSWatcher, statfsSync, watch } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../base/errors.js";
-import { ancestors, decodePath, encodePath, entryAt } from "../base/paths.js";
+import { ancestors, decodePath, encodePath, tryLstat } from "../base/paths.js";
 
 const FAST_POLL_MS = 50;
 const SLOW_POLL_MS = 1000;
@@ -121,7 +121,7 @@ export class PathWatcher {
     try {
       // If a link has taken the folder's place, the folders above its target are not watched.
       const isReliable =
-        LOCAL_FILE_SYSTEMS.has(statfsSync(encodePath(folder)).type) && !entryAt(folder)?.isSymbolicLink();
+        LOCAL_FILE_SYSTEMS.has(statfsSync(encodePath(folder)).type) && !tryLstat(folder)?.isSymbolicLink();
       if (!isReliable) this.#hasUnwatchedFolder = true;
       if (this.#isBusy(folder)) return undefined;
       const watcher = watchFolder(folder, (name, kind) => {
@@ -133,7 +133,7 @@ export class PathWatcher {
       return watcher;
     } catch (error) {
       // The watch on its parent reports when a missing folder is created, but not when a link's target is.
-      const isMissing = ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "") && !entryAt(folder);
+      const isMissing = ["ENOENT", "ENOTDIR"].includes(errorCode(error) ?? "") && !tryLstat(folder);
       if (!isMissing) this.#hasUnwatchedFolder = true;
       return undefined;
     }

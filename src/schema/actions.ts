@@ -3,11 +3,11 @@
 import { errorMessage, LoricaError } from "../base/errors.js";
 import { withDoubles } from "../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../base/home.js";
-import { compileArgumentCheck } from "../policy/constitution/argument-schemas.js";
-import type { ArgumentSchema } from "../policy/constitution/cedar-schemas.js";
 import { type Constitution, TOOL_NAME } from "../policy/constitution/model.js";
 import { matchesAny } from "../policy/constitution/patterns.js";
-import { compileStandingDenial } from "../policy/constitution/verdict.js";
+import { compileArgumentCheck } from "../policy/tools/argument-schemas.js";
+import type { ArgumentSchema } from "../policy/tools/cedar-schemas.js";
+import { compileToolBanCheck } from "../policy/tools/verdict.js";
 import { compileSchema } from "./engine/compile.js";
 import { SchemaError } from "./engine/errors.js";
 import { parseSchema } from "./engine/parse.js";
@@ -66,12 +66,12 @@ export interface Narrowing {
   readonly isBinding: boolean;
 }
 
-export interface Offer extends Actions {
+export interface NarrowedActions extends Actions {
   /**
    * The narrowings that were not applied, because they conflict with an earlier one or no mask can enforce
    * them.
    */
-  readonly yielded: readonly Narrowing[];
+  readonly skipped: readonly Narrowing[];
 }
 
 interface ActionSchemaInputs extends Pick<ActionOptions, "host" | "forServer"> {
@@ -94,10 +94,10 @@ export async function actionSchema(
   const home = resolveHome(options.home);
   const flags = { policy: options.policy };
   const agent = resolveAgent(options.agent, home);
-  const { governingConstitution } = await import("../policy/orders/governing.js");
-  const constitution = await governingConstitution({ home, agent, cwd: process.cwd(), flags });
+  const { loadGoverningConstitution } = await import("../policy/orders/governing.js");
+  const constitution = await loadGoverningConstitution({ home, agent, cwd: process.cwd(), flags });
   checkTools(tools);
-  const { schema, omitted } = offerOf(tools, { ...options, constitution, agent });
+  const { schema, omitted } = buildActionSchema(tools, { ...options, constitution, agent });
   if (omitted.length === tools.length) throw noToolError(omitted, constitution.sources[0]?.path);
   return { schema, omitted };
 }
@@ -106,9 +106,9 @@ export async function actionSchema(
  * Like `actionSchema`, for a constitution that is already loaded. It also applies narrowings, and may omit
  * every tool.
  */
-export function offerOf(tools: readonly ActionTool[], inputs: ActionSchemaInputs): Offer {
+export function buildActionSchema(tools: readonly ActionTool[], inputs: ActionSchemaInputs): NarrowedActions {
   const { constitution, narrowings = [], exit } = inputs;
-  const denial = compileStandingDenial(constitution, inputs);
+  const denial = compileToolBanCheck(constitution, inputs);
   const embedder = new SchemaEmbedder({ assertsFormats: false });
   const calls: SchemaObject[] = [];
   const omitted: { name: string; rule: string }[] = [];
@@ -132,7 +132,7 @@ export function offerOf(tools: readonly ActionTool[], inputs: ActionSchemaInputs
   return {
     schema: withDefinitions({ $schema: DRAFT, anyOf: calls }, embedder.definitions),
     omitted,
-    yielded: skipped,
+    skipped: skipped,
   };
 }
 

@@ -14,7 +14,7 @@ export {
   schemaLogitsProcessor,
 } from "./processor/transformers.js";
 export { generateJson } from "./servers/generate.js";
-export { type Generated, GenerateError, type GenerateOptions } from "./servers/model.js";
+export { type Generated, GenerateError, type GenerateOptions } from "./servers/types.js";
 export { applyThreshold, type StepReport } from "./threshold.js";
 export { vocabularyFromTokenizer } from "./tokenizers/hugging-face.js";
 export { vocabularyFromTiktoken } from "./tokenizers/tiktoken.js";

@@ -1,11 +1,11 @@
 // `lorica run`: a session whose agent is a command in a sandbox.
 import type { Readable, Writable } from "node:stream";
-import { holdName } from "../base/home.js";
-import type { Setting } from "../sandbox/boundary/model.js";
+import { pinAgentName } from "../base/home.js";
+import type { RunSpec } from "../sandbox/boundary/model.js";
 import type { Sandbox } from "../sandbox/launcher/launcher.js";
+import type { RunReport, SandboxedCommand } from "./confined/sandboxed-command.js";
 import { SnapshotRecorder } from "./confined/snapshot.js";
-import type { RunReport, SandboxedCommand } from "./confinement.js";
-import type { HookInterpreter } from "./hooks/desk.js";
+import type { HookInterpreter } from "./hooks/model.js";
 import type { LevelView } from "./level/model.js";
 import { openSession, type SessionRequest } from "./session/open.js";
 
@@ -26,7 +26,7 @@ interface RunRequest extends Pick<SessionRequest, "spec" | "command" | "clock" |
    * With `unattended`, is called once the run may start. The function that it returns gets a copy of the
    * output.
    */
-  keepOutput?(run: string, spec: Setting): OutputSink;
+  keepOutput?(run: string, spec: RunSpec): OutputSink;
 }
 
 /**
@@ -56,7 +56,7 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
     stopForwarding = forwardSignals(command.sandbox, session.levels, unattended);
     if (request.onOutput) relayed = collectOutput(command.sandbox, request.onOutput);
     else if (unattended) relayed = relayStreams(command.sandbox, keepOutput);
-    const releaseName = holdName(spec.home, spec.workspace);
+    const releaseName = pinAgentName(spec.home, spec.workspace);
     const report = await command.run();
     releaseName();
     await session.checkpoint();

@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { Duplex, type Readable, type Writable } from "node:stream";
 import { SYSTEM_CLOCK } from "../base/time-source.js";
-import type { Closing } from "../record/events.js";
+import type { RunCloseFields } from "../record/events.js";
 import { Claims } from "./endpoints/claims.js";
 import { UNCONFINED_LIMITS, Uplink } from "./endpoints/uplink.js";
 import { UplinkHandler } from "./endpoints/uplink-handler.js";
@@ -18,7 +18,7 @@ export interface StdioClient {
 }
 
 /** Serves the MCP gateway until the client disconnects. Local MCP servers still get sandboxes. */
-export function serveGateway(flags: UnconfinedFlags, client: StdioClient): Promise<Closing> {
+export function serveGateway(flags: UnconfinedFlags, client: StdioClient): Promise<RunCloseFields> {
   return serveSession(flags, ["lorica", "mcp"], client, async ({ services }) => {
     (await services.gateway()).serve(client.input, client.output);
     await Promise.race([once(client.input, "end"), once(client.output, "error")]).catch(() => {});
@@ -26,7 +26,11 @@ export function serveGateway(flags: UnconfinedFlags, client: StdioClient): Promi
 }
 
 /** Serves the uplink until the host disconnects. */
-export function serveUplink(flags: UnconfinedFlags, host: string, client: StdioClient): Promise<Closing> {
+export function serveUplink(
+  flags: UnconfinedFlags,
+  host: string,
+  client: StdioClient,
+): Promise<RunCloseFields> {
   return serveSession(flags, ["lorica", "uplink", host], client, async ({ services, levels, run }) => {
     const handler = new UplinkHandler({
       services,
@@ -54,7 +58,7 @@ async function serveSession(
   command: readonly string[],
   { onNote }: StdioClient,
   serve: (session: Session) => Promise<void>,
-): Promise<Closing> {
+): Promise<RunCloseFields> {
   let signalled: Promise<void> | undefined;
   const session = await openSession({
     spec: unconfinedHostRequest(flags),

@@ -1,12 +1,12 @@
 import { readFileSync, renameSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { checkedJson, readStored } from "../../src/base/stored.js";
+import { readStored, stringifyWithChecksum } from "../../src/base/stored.js";
 import { readKeyring, readPublicKey } from "../../src/ledger/keys/trust.js";
 import { readWallet } from "../../src/ledger/keys/wallet.js";
 import { createWorld } from "../support/world.js";
 
-const FORMAT = { version: 1, code: "BROKEN", cure: "remove it", isWhole: ({ n }) => n > 0 } as const;
+const FORMAT = { version: 1, code: "BROKEN", remedy: "remove it", isValid: ({ n }) => n > 0 } as const;
 
 function read(text: string, format = FORMAT) {
   const { root, write } = createWorld();
@@ -16,7 +16,7 @@ function read(text: string, format = FORMAT) {
 
 test("a stored file gives its content, and only a missing one gives nothing", () => {
   expect(read('{"version":1,"n":1}')).toEqual({ n: 1 });
-  expect(read(checkedJson(FORMAT, { n: 2 }))).toMatchObject({ n: 2 });
+  expect(read(stringifyWithChecksum(FORMAT, { n: 2 }))).toMatchObject({ n: 2 });
   const { root } = createWorld();
   expect(readStored(join(root, "none.json"), FORMAT)).toBeUndefined();
   expect(() => readStored(root, FORMAT)).toThrow("cannot read");
@@ -29,16 +29,16 @@ test.each([
   '{"n":1}',
   '{"version":"1","n":1}',
   '{"version":1,"n":0}',
-  checkedJson(FORMAT, { n: 1 }).replace('"n":1', '"n":3'),
-  checkedJson(FORMAT, { n: 1 }).replace('"version":1', '"version":3'),
+  stringifyWithChecksum(FORMAT, { n: 1 }).replace('"n":1', '"n":3'),
+  stringifyWithChecksum(FORMAT, { n: 1 }).replace('"version":1', '"version":3'),
 ])("%j is damaged, and is not quoted", (text) => {
   expect(() => read(text)).toThrow(/^\S+stored\.json is damaged$/);
 });
 
 test("a checksum cannot be left out where the format has one", () => {
   const format = { ...FORMAT, hasChecksum: true } as const;
-  expect(read(checkedJson(format, { n: 1 }), format)).toMatchObject({ n: 1 });
-  expect(() => read(`${checkedJson(format, { n: 1 })}\n`, format)).toThrow("is damaged");
+  expect(read(stringifyWithChecksum(format, { n: 1 }), format)).toMatchObject({ n: 1 });
+  expect(() => read(`${stringifyWithChecksum(format, { n: 1 })}\n`, format)).toThrow("is damaged");
   expect(() => read('{"version":2}', format)).toThrow("later Lorica");
 });
 

@@ -31,8 +31,8 @@ async function createCopier() {
   const cid = await withVault(home, async (vault) => {
     await vault.add(note("a plum"));
     const { cid } = await vault.add(note("a pear"));
-    await vault.records.custodian.ledger.checkpointTo("keep");
-    await vault.records.custodian.store.database.scrub(false);
+    await vault.records.keyless.ledger.checkpointTo("keep");
+    await vault.records.keyless.store.database.scrub(false);
     return cid;
   });
   let copies = 0;
@@ -65,10 +65,10 @@ test.each(["ledger.db", "memory/memory.db"])(
             trust: { keys: [] },
           }),
         search: (vault) => vault.search("plum"),
-        check: (vault) => verifyMemory(vault.records.custodian),
+        check: (vault) => verifyMemory(vault.records.keyless),
         add: (vault) => vault.add(note("a fig")),
         forget: (vault) => vault.forget(cid),
-        checkpoint: (vault) => vault.records.custodian.ledger.checkpointTo("keep"),
+        checkpoint: (vault) => vault.records.keyless.ledger.checkpointTo("keep"),
       };
       for (const [name, step] of Object.entries(steps))
         await withVault(home, step).catch((error) => {
@@ -141,5 +141,5 @@ test("a snapshot's list with one wrong letter is refused, though it is still JSO
   snapshots.take("r", { roots: [world.workspace], excluded: [] }, () => {});
   const path = join(world.home, "snapshots/r.before.json");
   writeFileSync(path, readFileSync(path, "utf8").replace("kept.txt", "kapt.txt"));
-  expect(() => snapshots.outcomeOf("r", 0)).toThrow(`${path} is damaged`);
+  expect(() => snapshots.readChanges("r", 0)).toThrow(`${path} is damaged`);
 });

@@ -5,10 +5,10 @@ import { describe, expect, test } from "vitest";
 import { rotateKey } from "../../src/ledger/epochs.js";
 import { readPublicEpochs } from "../../src/ledger/keys/identity.js";
 import { openLedger } from "../../src/ledger/open.js";
-import { Custodian } from "../../src/memory/custodian.js";
+import { KeylessVault } from "../../src/memory/keyless-vault.js";
 import { openMemory } from "../../src/memory/public.js";
 import { verifyMemory } from "../../src/memory/verify.js";
-import { governingConstitution } from "../../src/policy/orders/governing.js";
+import { loadGoverningConstitution } from "../../src/policy/orders/governing.js";
 import { note } from "../support/memory.js";
 import { createWorld, type Result, type World } from "../support/world.js";
 import {
@@ -106,7 +106,7 @@ const SCENARIOS: Record<string, Scenario> = {
     command: () => ["policy", "trust"],
     async check({ world, home }, { code }) {
       if (code !== 0) await must(world, "policy", "trust");
-      const constitution = await governingConstitution({ home, agent, cwd: world.workspace, flags: {} });
+      const constitution = await loadGoverningConstitution({ home, agent, cwd: world.workspace, flags: {} });
       expect(JSON.stringify(constitution.network)).toContain("example.test");
     },
   },
@@ -167,7 +167,7 @@ async function goOn(home: string): Promise<string[]> {
   await memory.close();
   await rotateKey({ home, agent }, false);
 
-  const custodian = new Custodian({ home, agent });
+  const custodian = new KeylessVault({ home, agent });
   await custodian.ledger.checkpointTo("keep");
   expect((await verifyMemory(custodian)).fault).toBeUndefined();
   await custodian.close();

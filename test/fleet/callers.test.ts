@@ -2,14 +2,14 @@ import { X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
 import { OverseerChannel, OverseerClient } from "../../src/fleet/member/client.js";
-import { fingerprintOf, lifeOf, type Svid, spiffeIdOf } from "../../src/fleet/member/svid.js";
-import { parseToken, writeToken } from "../../src/fleet/member/token.js";
+import { fingerprintOf, type Svid, spiffeIdOf, validityPeriod } from "../../src/fleet/member/svid.js";
+import { encodeJoinToken, parseJoinToken } from "../../src/fleet/member/token.js";
 import { isLeaf } from "../../src/fleet/server/authority.js";
-import { identify } from "../../src/fleet/server/callers.js";
+import { identifyCaller } from "../../src/fleet/server/callers.js";
 import { requireOwnName } from "../../src/fleet/server/chains.js";
-import { Credentials } from "../../src/fleet/server/credentials.js";
+import { OverseerCredentials } from "../../src/fleet/server/credentials.js";
 import { allRoutes } from "../../src/fleet/server/routes/all.js";
-import { idOf, overseerId } from "../../src/policy/orders/names.js";
+import { memberId, overseerId } from "../../src/policy/orders/names.js";
 import {
   createSecrets,
   DOMAIN,
@@ -33,7 +33,7 @@ const ROUTES = Object.fromEntries(
  */
 async function serveIdentify(svid: Svid) {
   const url = await serve(svid, ({ socket }, { route }) =>
-    identify(socket as TLSSocket, ROUTES[route], DOMAIN),
+    identifyCaller(socket as TLSSocket, ROUTES[route], DOMAIN),
   );
   return (own: Svid) => {
     const channel = new OverseerChannel([url], own, DOMAIN);
@@ -45,7 +45,7 @@ async function serveIdentify(svid: Svid) {
 test("a caller's tenant, role, name and key come from its certificate", async () => {
   const secrets = await createSecrets();
   const [server, auditor] = [await overseerSvid(secrets), member("auditor", "ann", "blue")];
-  const svid = await issueSvid(secrets, idOf(auditor));
+  const svid = await issueSvid(secrets, memberId(auditor));
   const keyOf = ({ certificate }: Svid) => fingerprintOf(new X509Certificate(certificate).publicKey);
   const ask = (await serveIdentify(server))(svid);
   expect(await ask()).toMatchObject({
@@ -102,14 +102,14 @@ test("each role can use exactly its own routes", async () => {
     [member("operator", "ops"), operator],
     [{ ...member("operator", "ops"), isJoining: true }, [...anyone, "POST /v1/challenges", "POST /v1/join"]],
   ] as const) {
-    const ask = connect(await issueSvid(secrets, idOf(caller)));
+    const ask = connect(await issueSvid(secrets, memberId(caller)));
     const allowed = [];
     for (const route of Object.keys(ROUTES))
       await ask(route).then(
         () => allowed.push(route),
         ({ code }) => expect(code).toBe("ROLE_REFUSED"),
       );
-    expect(allowed.sort(), idOf(caller)).toEqual(expected.toSorted());
+    expect(allowed.sort(), memberId(caller)).toEqual(expected.toSorted());
   }
 });
 
@@ -118,19 +118,19 @@ test("a certificate that does not name a member of this fleet is refused", async
   const connect = await serveIdentify(await overseerSvid(secrets));
   for (const id of [
     overseerId(DOMAIN),
-    idOf({ ...WARDEN, domain: "other.test" }),
-    idOf(member("warden", "w.a")),
+    memberId({ ...WARDEN, domain: "other.test" }),
+    memberId(member("warden", "w.a")),
   ])
     await expect(connect(await issueSvid(secrets, id))()).rejects.toEqual(
       refusal("FLEET_REFUSED", "X.509-SVID"),
     );
-  const foreign = { ...(await issueSvid(stranger, idOf(WARDEN))), bundle: secrets.authority.certificate };
+  const foreign = { ...(await issueSvid(stranger, memberId(WARDEN))), bundle: secrets.authority.certificate };
   await expect(connect(foreign)()).rejects.toEqual(refusal("FLEET_UNREACHABLE"));
 });
 
 test("an expired certificate is refused on a connection that is still open, and its own client does not use it", async () => {
   const secrets = await createSecrets();
-  const svid = await issueSvid(secrets, idOf(WARDEN));
+  const svid = await issueSvid(secrets, memberId(WARDEN));
   const ask = (await serveIdentify(await overseerSvid(secrets)))(svid);
   await ask();
   moveClock(HOUR_MS + 1);
@@ -141,8 +141,8 @@ test("an expired certificate is refused on a connection that is still open, and 
 
 test("a member does not talk to another member, or to another fleet's overseer", async () => {
   const [secrets, stranger] = [await createSecrets(), await createSecrets()];
-  const svid = await issueSvid(secrets, idOf(WARDEN));
-  const operator = await issueSvid(secrets, idOf(member("operator", "ops")));
+  const svid = await issueSvid(secrets, memberId(WARDEN));
+  const operator = await issueSvid(secrets, memberId(member("operator", "ops")));
   const foreign = { ...(await overseerSvid(stranger)), bundle: secrets.authority.certificate };
   await expect((await serveIdentify(operator))(svid)()).rejects.toEqual(
     refusal("FLEET_UNREACHABLE", overseerId(DOMAIN)),
@@ -156,25 +156,31 @@ test("a member from before two rotations and the overseer from after them still 
   const first = await createSecrets();
   const third = await (await first.prepareNext()).prepareNext();
   const connect = await serveIdentify(await overseerSvid(third));
-  expect(await connect(await issueSvid(first, idOf(WARDEN)))()).toMatchObject(WARDEN);
+  expect(await connect(await issueSvid(first, memberId(WARDEN)))()).toMatchObject(WARDEN);
   const retired = await serveIdentify(await overseerSvid(first));
-  await expect(retired(await issueSvid(third, idOf(WARDEN)))()).rejects.toEqual(refusal("FLEET_UNREACHABLE"));
+  await expect(retired(await issueSvid(third, memberId(WARDEN)))()).rejects.toEqual(
+    refusal("FLEET_UNREACHABLE"),
+  );
 });
 
 test("an issued certificate is a leaf with one SPIFFE ID and the requested life, and the root is neither", async () => {
   const secrets = await createSecrets();
   moveClock(0);
-  const leaf = new X509Certificate((await issueSvid(secrets, idOf(WARDEN))).certificate);
+  const leaf = new X509Certificate((await issueSvid(secrets, memberId(WARDEN))).certificate);
   const root = new X509Certificate(secrets.authority.certificate);
   const second = Date.now() - (Date.now() % 1000);
-  expect([isLeaf(leaf), spiffeIdOf(leaf), leaf.verify(root.publicKey)]).toEqual([true, idOf(WARDEN), true]);
-  expect(lifeOf(leaf)).toEqual({ fromMs: second - 5 * 60_000, untilMs: second + HOUR_MS });
+  expect([isLeaf(leaf), spiffeIdOf(leaf), leaf.verify(root.publicKey)]).toEqual([
+    true,
+    memberId(WARDEN),
+    true,
+  ]);
+  expect(validityPeriod(leaf)).toEqual({ fromMs: second - 5 * 60_000, untilMs: second + HOUR_MS });
   expect([isLeaf(root), spiffeIdOf(root)]).toEqual([false, undefined]);
 });
 
 test("the overseer reissues its own certificate after half a day, and after a rotation", async () => {
   const secrets = await createSecrets();
-  const credentials = new Credentials(secrets, undefined);
+  const credentials = new OverseerCredentials(secrets, undefined);
   async function isReissued() {
     const before = credentials.svid;
     await credentials.refresh();
@@ -198,17 +204,17 @@ test("a warden can write only to chains under its own name", () => {
 });
 
 test("a join token survives line wrapping, and a damaged one is refused", async () => {
-  const svid = await issueSvid(await createSecrets(), idOf({ ...WARDEN, isJoining: true }));
+  const svid = await issueSvid(await createSecrets(), memberId({ ...WARDEN, isJoining: true }));
   const token = { ...svid, urls: ["https://127.0.0.1"], inviter: "ab".repeat(32) };
-  const text = writeToken(token);
-  expect(parseToken(` ${text.replace(/.{72}/g, "$&\r\n")}\n`)).toEqual(token);
+  const text = encodeJoinToken(token);
+  expect(parseJoinToken(` ${text.replace(/.{72}/g, "$&\r\n")}\n`)).toEqual(token);
   for (const [damaged, words] of [
     [text.slice(1), "not a join token"],
     [text.slice(0, -1), "mistyped"],
     [text.slice(0, 50) + text.slice(51), "mistyped"],
-    [writeToken({ ...token, key: undefined }), "certificate"],
-    [writeToken({ ...token, inviter: "ops" }), "certificate"],
-    [writeToken({ ...token, bundle: "a".repeat(1 << 20) }), "certificate"],
+    [encodeJoinToken({ ...token, key: undefined }), "certificate"],
+    [encodeJoinToken({ ...token, inviter: "ops" }), "certificate"],
+    [encodeJoinToken({ ...token, bundle: "a".repeat(1 << 20) }), "certificate"],
   ])
-    expect(() => parseToken(damaged)).toThrow(refusal("TOKEN_INVALID", words));
+    expect(() => parseJoinToken(damaged)).toThrow(refusal("TOKEN_INVALID", words));
 });

@@ -1,11 +1,16 @@
 import { expect, test } from "vitest";
-import { firstKeys, firstLeaseKey, laterKeys, signKeyChange } from "../../src/fleet/member/key-changes.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
+import {
+  applyKeyChanges,
+  firstLeaseKey,
+  keysOnJoining,
+  signKeyChange,
+} from "../../src/fleet/member/key-changes.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
 import { createWorld } from "../support/world.js";
 
 async function createHistory() {
   const founding = { domain: "fleet.test", urls: [], isSpire: false };
-  const first = await Secrets.create(createWorld().home, founding);
+  const first = await OverseerSecrets.create(createWorld().home, founding);
   const second = await first.prepareNext();
   const third = await second.prepareNext();
   const known = {
@@ -17,15 +22,15 @@ async function createHistory() {
 
 test("a member gets from any earlier keys to the current ones, and never back", async () => {
   const { first, second, third, known, published } = await createHistory();
-  const halfway = laterKeys(known, { ...second.publicKeys, changes: second.changes });
-  const current = laterKeys(known, published);
+  const halfway = applyKeyChanges(known, { ...second.publicKeys, changes: second.changes });
+  const current = applyKeyChanges(known, published);
   expect(current).toMatchObject({ keys: third.publicKeys, svid: { bundle: third.authority.certificate } });
   expect(current.formerKeys.map(({ witness }) => witness)).toEqual(
     [first, second].map((each) => each.publicKeys.witness),
   );
-  expect(laterKeys(halfway, published)).toEqual(current);
-  expect(firstKeys(known.svid, published)).toEqual(current);
-  expect(laterKeys(current, { ...second.publicKeys, changes: second.changes })).toEqual(current);
+  expect(applyKeyChanges(halfway, published)).toEqual(current);
+  expect(keysOnJoining(known.svid, published)).toEqual(current);
+  expect(applyKeyChanges(current, { ...second.publicKeys, changes: second.changes })).toEqual(current);
   expect(firstLeaseKey(current)).toBe(firstLeaseKey(known));
 });
 
@@ -40,6 +45,6 @@ test("keys that the pinned ones did not hand over to are not taken", async () =>
     { ...change, text: "{" },
   ];
   for (const forged of forgeries)
-    expect(() => laterKeys(known, { ...published, changes: [forged, later] })).toThrow("was refused");
-  expect(laterKeys(known, { ...published, changes: [later] })).toEqual(known);
+    expect(() => applyKeyChanges(known, { ...published, changes: [forged, later] })).toThrow("was refused");
+  expect(applyKeyChanges(known, { ...published, changes: [later] })).toEqual(known);
 });

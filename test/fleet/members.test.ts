@@ -2,36 +2,37 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { checkMemberKey } from "../../src/fleet/server/callers.js";
-import { type Fact, LocalCopy } from "../../src/fleet/server/local-copy.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
+import { LocalCopy, type ReplicatedFact } from "../../src/fleet/server/local-copy.js";
 import {
   afterInvitation,
   afterJoining,
   afterRemoval,
   afterRenewal,
-  firstStanding,
+  encodeMemberRow,
+  initialMemberState,
   isInviterCurrent,
+  type MemberState,
   outranks,
-  rowOf,
-  type Standing,
-  standingIn,
-} from "../../src/fleet/server/standing.js";
-import { overseerPath } from "../../src/policy/orders/folder.js";
+  verifyMemberRow,
+} from "../../src/fleet/server/member-state.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
+import { overseerPath } from "../../src/policy/orders/fleet-files.js";
 import { createWorld } from "../support/world.js";
 import { createSecrets, HOUR_MS, member, moveClock, refusal, WARDEN } from "./support.js";
 
 const token = (key: string) => ({ key, expiresMs: Date.now() + HOUR_MS });
-const joined = (who = WARDEN) => afterJoining(afterInvitation(firstStanding(who), token("t")), "t", "k1");
+const joined = (who = WARDEN) =>
+  afterJoining(afterInvitation(initialMemberState(who), token("t")), "t", "k1");
 const check = (key: string, state, hasOwnAuthority = true) =>
   checkMemberKey({ ...WARDEN, key, overseerKey: "" }, state, hasOwnAuthority);
-const memberFact = (state: Standing): Fact => ({ kind: "member", standing: state });
-const orderFact = (serial: number, tenant = "default"): Fact => ({
+const memberFact = (state: MemberState): ReplicatedFact => ({ kind: "member", standing: state });
+const orderFact = (serial: number, tenant = "default"): ReplicatedFact => ({
   kind: "order",
   slot: "hold *",
   order: { serial, tenant, body: "{}", text: null },
 });
 
-async function openCopy(secrets: Secrets) {
+async function openCopy(secrets: OverseerSecrets) {
   const copy = await LocalCopy.open(secrets);
   onTestFinished(() => copy.close());
   return copy;
@@ -95,15 +96,15 @@ test("only a readmission outranks a removal, whatever the clock does", () => {
   moveClock(HOUR_MS);
   const unaware = afterJoining(afterInvitation(afterRenewal(state, "k1", "k2"), token("t")), "t", "k3");
   expect(outranks(removed.rank, unaware.rank)).toBe(true);
-  expect(outranks(state.rank, firstStanding(WARDEN).rank)).toBe(true);
+  expect(outranks(state.rank, initialMemberState(WARDEN).rank)).toBe(true);
   moveClock(-2 * HOUR_MS);
   expect(outranks(afterInvitation(removed, token("t")).rank, removed.rank)).toBe(true);
 });
 
 test("a row counts only if it is unchanged and was tagged with the current keys", async () => {
   const [secrets, state] = [await createSecrets(), joined()];
-  const row = rowOf(state, secrets);
-  expect(standingIn(row, secrets)).toEqual(state);
+  const row = encodeMemberRow(state, secrets);
+  expect(verifyMemberRow(row, secrets)).toEqual(state);
   const edits = {
     tenant: "blue",
     role: "operator",
@@ -114,8 +115,8 @@ test("a row counts only if it is unchanged and was tagged with the current keys"
     tag: null,
   };
   for (const [column, value] of Object.entries(edits))
-    expect(standingIn({ ...row, [column]: value }, secrets), column).toBeUndefined();
-  expect(standingIn(row, await secrets.prepareNext())).toBeUndefined();
+    expect(verifyMemberRow({ ...row, [column]: value }, secrets), column).toBeUndefined();
+  expect(verifyMemberRow(row, await secrets.prepareNext())).toBeUndefined();
 });
 
 test("an interrupted rotation resumes with the same keys, and a finished one leaves no old secret in the file", async () => {
@@ -123,19 +124,19 @@ test("an interrupted rotation resumes with the same keys, and a finished one lea
   const read = () => readFileSync(overseerPath(secrets.home), "utf8");
   const { lease, witness, orders, authority } = JSON.parse(read());
   const next = await secrets.prepareNext();
-  const restarted = Secrets.read(secrets.home);
+  const restarted = OverseerSecrets.read(secrets.home);
   expect(restarted.publicKeys).toEqual(secrets.publicKeys);
   expect((await restarted.prepareNext()).publicKeys).toEqual(next.publicKeys);
   next.save();
   for (const secret of [...Object.values(lease.secret), witness, orders, authority.key])
     expect(read()).not.toContain(JSON.stringify(secret));
-  expect(Secrets.read(secrets.home)).toMatchObject({ epoch: 1, fleetId: secrets.fleetId });
+  expect(OverseerSecrets.read(secrets.home)).toMatchObject({ epoch: 1, fleetId: secrets.fleetId });
 });
 
 test("a running overseer reloads later keys of its own fleet, but not earlier ones or another fleet's", async () => {
   const [running, stranger] = [await createSecrets(), await createSecrets()];
   const { home } = running;
-  const first = Secrets.read(home);
+  const first = OverseerSecrets.read(home);
   const second = await first.prepareNext();
   second.save();
   running.reload();
@@ -153,12 +154,12 @@ test("the local copy never goes back, also after a restart or when another proce
   const [copy, other] = [await openCopy(secrets), await openCopy(secrets)];
   const state = joined();
   const removed = afterRemoval(state);
-  await copy.keep([memberFact(removed), orderFact(5)]);
+  await copy.learnAndSave([memberFact(removed), orderFact(5)]);
   const stale = [memberFact(state), orderFact(4), orderFact(3, "blue")];
   expect(copy.learn([...stale, orderFact(5)])).toEqual([orderFact(3, "blue")]);
-  await other.keep(stale);
+  await other.learnAndSave(stale);
   const restarted = await openCopy(secrets);
-  expect(restarted.standingOf(WARDEN)).toEqual(removed);
+  expect(restarted.memberState(WARDEN)).toEqual(removed);
   expect(
     restarted
       .orders()

@@ -1,15 +1,15 @@
 import { existsSync, readFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { type Lease, openLease, signLeases } from "../../src/fleet/member/lease.js";
-import type { Link } from "../../src/fleet/member/link.js";
+import { type Lease, signLeases, verifyLease } from "../../src/fleet/member/lease.js";
+import type { FleetLink } from "../../src/fleet/member/link.js";
 import { readMembership } from "../../src/fleet/member/membership.js";
 import { requireValidOrder } from "../../src/fleet/server/routes/orders.js";
-import { keepLease } from "../../src/fleet/sync/keeping.js";
-import { fetchConstitutions, fetchLease } from "../../src/fleet/sync/leases.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
-import { constitutionPath, now, readLease } from "../../src/policy/orders/folder.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
-import { idOf, targetsOf } from "../../src/policy/orders/names.js";
+import { fetchConstitutions, fetchLease } from "../../src/fleet/sync/fetch-lease.js";
+import { storeLease } from "../../src/fleet/sync/store-lease.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { constitutionPath, readClocks, readLease } from "../../src/policy/orders/fleet-files.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
+import { memberId, targetsOf } from "../../src/policy/orders/names.js";
 import { constitutionFor, type Order } from "../../src/policy/orders/orders.js";
 import {
   createOperator,
@@ -25,15 +25,15 @@ import {
 } from "./support.js";
 
 const TEXT = "containment: { lease: true }\n";
-const [HASH, OTHER_HASH] = [PRIMITIVES.sha3(TEXT), PRIMITIVES.sha3("{}")];
+const [HASH, OTHER_HASH] = [NODE_PRIMITIVES.sha3(TEXT), NODE_PRIMITIVES.sha3("{}")];
 
 function leaseWith(orders: Order[] = [], nonce = "n"): Lease {
-  return { version: 1, holder: idOf(WARDEN), nonce, lasts_ms: HOUR_MS, serial: 0, orders };
+  return { version: 1, holder: memberId(WARDEN), nonce, lasts_ms: HOUR_MS, serial: 0, orders };
 }
 
-const deliver = (link: Link, ...orders: Order[]) => keepLease(link, leaseWith(orders), now());
-const levelOf = ({ home }: Link, agent = "a") => holdOn(home, agent, false).level;
-const constitutionOf = ({ home }: Link, agent = "a") =>
+const deliver = (link: FleetLink, ...orders: Order[]) => storeLease(link, leaseWith(orders), readClocks());
+const levelOf = ({ home }: FleetLink, agent = "a") => readFleetHold(home, agent, false).level;
+const constitutionOf = ({ home }: FleetLink, agent = "a") =>
   constitutionFor(readLease(home).orders, targetsOf("w", agent))?.statement.hash;
 
 describe("a signed lease", () => {
@@ -41,7 +41,7 @@ describe("a signed lease", () => {
     const { leaseKey, publicKeys } = await createSecrets();
     const leases = ["a", "b", "c"].map((nonce) => leaseWith([], nonce));
     const signed = signLeases(leases, leaseKey);
-    const open = (at: number, wanted = leases[at]) => openLease(signed[at], publicKeys.lease, wanted);
+    const open = (at: number, wanted = leases[at]) => verifyLease(signed[at], publicKeys.lease, wanted);
     expect([open(0), open(1), open(2)]).toEqual(leases);
     expect(() => open(0, leases[1])).toThrow(refusal("LEASE_REFUSED", "earlier request"));
     expect(() => open(0, { ...leases[0], holder: "x" })).toThrow(refusal("LEASE_REFUSED", "another warden"));
@@ -60,7 +60,7 @@ describe("a signed lease", () => {
       [{ ...good, signatures: { ...good.signatures, ml_dsa_65: "" } }, "malformed"],
       [later, "version 2"],
     ] as const)
-      expect(() => openLease(signed, publicKeys.lease, lease)).toThrow(refusal("LEASE_REFUSED", words));
+      expect(() => verifyLease(signed, publicKeys.lease, lease)).toThrow(refusal("LEASE_REFUSED", words));
   });
 });
 
@@ -136,9 +136,9 @@ describe("a machine's stored orders", () => {
     await deliver(link, ops.hold("w", 3));
     await deliver(link);
     await deliver(link, olderRelease);
-    expect(holdOn(link.home, "a", true).level).toBe(3);
+    expect(readFleetHold(link.home, "a", true).level).toBe(3);
     moveClock(2 * HOUR_MS);
-    expect([levelOf(link), holdOn(link.home, "a", true).level]).toEqual([3, 4]);
+    expect([levelOf(link), readFleetHold(link.home, "a", true).level]).toEqual([3, 4]);
   });
 
   test("cannot be blocked by a serial from the future", async () => {

@@ -5,21 +5,21 @@ import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished, vi } from "vitest";
-import { Link } from "../../src/fleet/member/link.js";
+import { FleetLink } from "../../src/fleet/member/link.js";
 import { type Membership, writeMembership } from "../../src/fleet/member/membership.js";
-import { newKey, type Svid } from "../../src/fleet/member/svid.js";
-import { issue } from "../../src/fleet/server/authority.js";
-import { Credentials, serverOptions } from "../../src/fleet/server/credentials.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
+import { generateTlsKey, type Svid } from "../../src/fleet/member/svid.js";
+import { issueCertificate } from "../../src/fleet/server/authority.js";
+import { OverseerCredentials, serverOptions } from "../../src/fleet/server/credentials.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { idOf, type Role } from "../../src/policy/orders/names.js";
-import { type Command, signOrder } from "../../src/policy/orders/orders.js";
+import { type FleetRole, memberId } from "../../src/policy/orders/names.js";
+import { type OrderCommand, signOrder } from "../../src/policy/orders/orders.js";
 import { createWorld } from "../support/world.js";
 
 export const DOMAIN = "fleet.test";
 export const HOUR_MS = 3_600_000;
 
-export const member = (role: Role, name: string, tenant = "default") => ({
+export const member = (role: FleetRole, name: string, tenant = "default") => ({
   domain: DOMAIN,
   tenant,
   role,
@@ -38,20 +38,24 @@ export function moveClock(byMs: number) {
 }
 
 export function createSecrets() {
-  return Secrets.create(createWorld().home, { domain: DOMAIN, urls: ["https://127.0.0.1"], isSpire: false });
+  return OverseerSecrets.create(createWorld().home, {
+    domain: DOMAIN,
+    urls: ["https://127.0.0.1"],
+    isSpire: false,
+  });
 }
 
-export async function issueSvid({ authority }: Secrets, id: string, lifeMs = HOUR_MS): Promise<Svid> {
-  const { key, publicKey } = newKey();
+export async function issueSvid({ authority }: OverseerSecrets, id: string, lifeMs = HOUR_MS): Promise<Svid> {
+  const { key, publicKey } = generateTlsKey();
   return {
-    certificate: await issue(authority, { id, publicKey, lifeMs }),
+    certificate: await issueCertificate(authority, { id, publicKey, lifeMs }),
     key,
     bundle: authority.certificate,
   };
 }
 
-export async function overseerSvid(secrets: Secrets) {
-  const credentials = new Credentials(secrets, undefined);
+export async function overseerSvid(secrets: OverseerSecrets) {
+  const credentials = new OverseerCredentials(secrets, undefined);
   await credentials.refresh();
   return credentials.svid;
 }
@@ -74,9 +78,9 @@ export async function serve(svid: Svid, respond: (request: IncomingMessage, body
 }
 
 /** A home that has joined the fleet as `WARDEN`. */
-export async function createWarden(secrets: Secrets, settings: Partial<Membership> = {}) {
+export async function createWarden(secrets: OverseerSecrets, settings: Partial<Membership> = {}) {
   const { home } = createWorld();
-  const svid = await issueSvid(secrets, idOf(WARDEN));
+  const svid = await issueSvid(secrets, memberId(WARDEN));
   const keys = secrets.publicKeys;
   writeMembership(home, "warden", {
     urls: [],
@@ -87,7 +91,7 @@ export async function createWarden(secrets: Secrets, settings: Partial<Membershi
     renewedMs: Date.now(),
     ...settings,
   });
-  const link = new Link(home, "warden");
+  const link = new FleetLink(home, "warden");
   onTestFinished(() => link.close());
   return link;
 }
@@ -97,9 +101,9 @@ let lastSerial = 0;
 /** An operator whose orders each have a later serial and a later signed time than any before. */
 export function createOperator(name: string) {
   const key = new OperatorKey(createWorld().home);
-  function order(command: Command, tenant = "default") {
+  function order(command: OrderCommand, tenant = "default") {
     moveClock(1);
-    return { ...signOrder(command, idOf(member("operator", name, tenant)), key), serial: ++lastSerial };
+    return { ...signOrder(command, memberId(member("operator", name, tenant)), key), serial: ++lastSerial };
   }
   return {
     key: key.publicKey,

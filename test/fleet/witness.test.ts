@@ -1,8 +1,8 @@
 import { hash } from "node:crypto";
 import { expect, test } from "vitest";
-import { cosignerOf, laterKeys } from "../../src/fleet/member/key-changes.js";
+import { applyKeyChanges, findCosigner } from "../../src/fleet/member/key-changes.js";
 import { parseSubmission, requireExtension } from "../../src/fleet/server/witness.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { generateKey, SigningKey } from "../../src/ledger/keys/signing-key.js";
 import type { StoredChain } from "../../src/ledger/postgres/chains.js";
 import { base64Of, parseCheckpoint, writeCheckpoint } from "../../src/record/proof/checkpoint.js";
@@ -13,7 +13,7 @@ import { createSecrets, refusal } from "./support.js";
 const [KEY, NEXT_KEY] = [generateKey(0), generateKey(1)];
 
 function treeOf(history: string) {
-  const tree = new MerkleFrontier(PRIMITIVES.sha256, 0, []);
+  const tree = new MerkleFrontier(NODE_PRIMITIVES.sha256, 0, []);
   for (const record of history) tree.add(hash("sha256", record));
   return tree;
 }
@@ -26,7 +26,7 @@ function noteOf(history: string, key = KEY) {
     const signer = new SigningKey(key, key.secret);
     const head = { origin: "did:key:test", size: history.length, root: treeOf(history).root() };
     const sign = (body: string) => ({ ed25519: signer.sign(body), ml_dsa_65: signer.signMlDsa(body) });
-    notes.set(name, writeCheckpoint(PRIMITIVES.sha256, head, key, sign));
+    notes.set(name, writeCheckpoint(NODE_PRIMITIVES.sha256, head, key, sign));
   }
   return notes.get(name);
 }
@@ -78,14 +78,14 @@ test("a checkpoint must be signed with the key that the chain had at its size", 
 test("a member accepts a cosignature from its fleet's current or former witness, for that checkpoint only", async () => {
   const first = await createSecrets();
   const second = await first.prepareNext();
-  const known = laterKeys(
+  const known = applyKeyChanges(
     { keys: first.publicKeys, svid: "" },
     { ...second.publicKeys, changes: second.changes },
   );
   const note = noteOf("abcde");
   const cosign = (secrets) => secrets.cosign(parseCheckpoint(note));
   for (const secrets of [first, second])
-    expect(cosignerOf(known, note + cosign(secrets))).toBe(secrets.publicKeys.witness);
-  expect(cosignerOf(known, note + cosign(await createSecrets()))).toBeUndefined();
-  expect(cosignerOf(known, noteOf("abc") + cosign(second))).toBeUndefined();
+    expect(findCosigner(known, note + cosign(secrets))).toBe(secrets.publicKeys.witness);
+  expect(findCosigner(known, note + cosign(await createSecrets()))).toBeUndefined();
+  expect(findCosigner(known, noteOf("abc") + cosign(second))).toBeUndefined();
 });

@@ -3,18 +3,18 @@
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { guardedPlaces } from "../../src/agents/hosts/coding/places.js";
+import { protectedUserFiles } from "../../src/agents/hosts/coding/user-files.js";
 import { CODING_AGENTS } from "../../src/agents/hosts/hosts.js";
+import { readIfThere } from "../../src/agents/hosts/openclaw/files.js";
 import { Json5Text } from "../../src/agents/hosts/openclaw/json5.js";
-import { readIfThere } from "../../src/agents/hosts/openclaw/places.js";
 import { redactText } from "../../src/base/secrets.js";
 import { readSvid } from "../../src/fleet/member/svid.js";
 import { readCertificates } from "../../src/ledger/anchors/certificates.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { verifyReceipt } from "../../src/record/proof/receipt.js";
 import { type ModelRequest, readModelRequest, UsageReader } from "../../src/sandbox/egress/routes/usage.js";
 import { decodeStatus } from "../../src/ui/otel/protobuf.js";
-import { readSettings } from "../../src/ui/otel/settings.js";
+import { readOtelSettings } from "../../src/ui/otel/settings.js";
 import { createWorld } from "../support/world.js";
 
 const FILE_BYTES_MAX = 4 << 20;
@@ -33,7 +33,7 @@ test("a file of certificates or of OpenClaw's is refused one byte past its limit
     () => readIfThere(path),
     () => readCertificates(path),
     () => readSvid(world.workspace),
-    () => readSettings("agent", { endpoint: "https://collector.test" }),
+    () => readOtelSettings("agent", { endpoint: "https://collector.test" }),
   ];
   for (const read of readers)
     expect(read).toThrow(
@@ -49,7 +49,7 @@ test("a host's settings that are too large to search for secrets are hidden", ()
   setVariables({ HOME: world.userHome, CODEX_HOME: world.workspace, CLAUDE_CONFIG_DIR: world.workspace });
   world.write("config.toml", "");
   const large = world.write("hooks.json", Buffer.alloc(FILE_BYTES_MAX + 1, " "));
-  const { hidden } = guardedPlaces(CODING_AGENTS);
+  const { hidden } = protectedUserFiles(CODING_AGENTS);
   expect(hidden).toContain(large);
   expect(hidden).not.toContain(join(world.workspace, "config.toml"));
 });
@@ -91,7 +91,7 @@ test("a stream that names ever new counts is read to its end", async () => {
 });
 
 test("a receipt's checkpoint, or a collector's count, may be of the wrong type", () => {
-  expect(() => verifyReceipt({ checkpoint: { toString: 0 } }, { keys: [] }, PRIMITIVES)).toThrow(
+  expect(() => verifyReceipt({ checkpoint: { toString: 0 } }, { keys: [] }, NODE_PRIMITIVES)).toThrow(
     "not a checkpoint",
   );
   expect(decodeStatus(Buffer.from("0a020102", "hex"))).toEqual({ count: 0, message: "" });

@@ -1,7 +1,7 @@
 import { chmodSync, cpSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { cidV0Of } from "../../src/memory/aegis/unixfs.js";
+import { computeCidV0 } from "../../src/memory/aegis/unixfs.js";
 import { inLines, walletOf } from "../support/aegis.js";
 import { createMemoryWorld } from "../support/memory.js";
 import { SHARED_DATA } from "../support/peers.js";
@@ -23,7 +23,7 @@ function withWallet() {
     },
     put(text: string) {
       const file = wallet.envelope(text, "A_MESSAGE_OF_ONES_OWN");
-      world.write(join(folder, cidV0Of(file)), file);
+      world.write(join(folder, computeCidV0(file)), file);
     },
   };
 }

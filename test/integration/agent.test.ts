@@ -110,10 +110,10 @@ test("the AI SDK's adapter withholds a tool's result, its error, and what is too
   world.useEmbeddings();
   await world.operate("agent", "safety", "add", ...PAIR);
   const { stdout, stderr } = await world.agent(`
-    const { HostLine } = await import(${JSON.stringify(join(PROJECT, "dist/warden/client/host-line.js"))});
+    const { HostClient } = await import(${JSON.stringify(join(PROJECT, "dist/warden/client/host-client.js"))});
     const { gateTools } = await import(${JSON.stringify(join(PROJECT, "dist/agents/hosts/ai/tools.js"))});
     const answers = [() => "It is sunny.", () => ({ page: "${ATTACK}" }), () => Promise.reject(new Error("${ATTACK}")), () => "x".repeat(2e6)];
-    const { tool } = gateTools(new HostLine("ai-sdk"), { tool: { execute: ({ index }) => answers[index]() } }, {});
+    const { tool } = gateTools(new HostClient("ai-sdk"), { tool: { execute: ({ index }) => answers[index]() } }, {});
     for (const index of answers.keys()) say([await tool.execute({ index }).catch((error) => error.code)]);`);
   expect(said(stdout).flat(), stderr).toEqual(["It is sunny.", ...Array(3).fill("RESULT_WITHHELD")]);
 });

@@ -2,7 +2,7 @@
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { livingLiaison } from "../../src/policy/orders/contact.js";
+import { runningSyncState } from "../../src/policy/orders/sync-launcher.js";
 import { createAgentWorld, KEY } from "../support/coding-agents.js";
 import { createFleet } from "../support/fleet.js";
 import { serveModels } from "../support/models.js";
@@ -24,7 +24,7 @@ const markersIn = (text: string) => [...new Set(text.match(MARKER))].map((found)
 async function joinFleet(world: WardedWorld) {
   const fleet = await createFleet(postgres);
   onTestFinished(() => {
-    const liaison = livingLiaison(world.home);
+    const liaison = runningSyncState(world.home);
     rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
     if (liaison) process.kill(liaison.pid, "SIGKILL");
   });

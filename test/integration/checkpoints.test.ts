@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { AgentLedger } from "../../src/ledger/agent-ledger.js";
 import { rotateKey } from "../../src/ledger/epochs.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { openLedger } from "../../src/ledger/open.js";
 import { makeReceipt } from "../../src/ledger/verify/receipts.js";
 import { parseCheckpoint } from "../../src/record/proof/checkpoint.js";
@@ -58,7 +58,7 @@ print(json.dumps([verdicts, public.hex(), dsa.sign(secret, b"theirs").hex()]))`;
   const input = JSON.stringify([(await keyringOf(world)).epochs[0].ml_dsa_65_public_key_hex, signed]);
   const [verdicts, key, signature] = JSON.parse((await world.exec(PYTHON, ["-c", script], { input })).stdout);
   expect(verdicts).toEqual([...Array(6).fill(true), false]);
-  expect(["theirs", "other"].map((text) => PRIMITIVES.verifyMlDsa(signature, text, key))).toEqual([
+  expect(["theirs", "other"].map((text) => NODE_PRIMITIVES.verifyMlDsa(signature, text, key))).toEqual([
     true,
     false,
   ]);

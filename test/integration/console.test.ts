@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { expect, onTestFinished, test } from "vitest";
 import { openMemory } from "../../src/memory/public.js";
-import { LocalDesk } from "../../src/ui/console/local/desk.js";
+import { LocalBackend } from "../../src/ui/console/local/backend.js";
 import { serveConsole } from "../../src/ui/console/loopback.js";
 import { runSql, writeChain } from "../ledger/chains.js";
 import { createAgentWorld, finish, TOKENS } from "../support/agent.js";
@@ -314,9 +314,9 @@ test("a link works once, another site or host name gets nothing, and no sandbox 
 });
 
 test("the link that goes on a command line is of no use to another user", async () => {
-  const served = await serveConsole(new LocalDesk(createWorld().home), 0);
+  const served = await serveConsole(new LocalBackend(createWorld().home), 0);
   onTestFinished(() => served.close());
-  const [origin, token] = served.ownLink().split("/#token=");
+  const [origin, token] = served.newSameUserLink().split("/#token=");
   const script = `fetch("${origin}/enter", { method: "POST", body: "${token}", headers: { origin: "${origin}" } })
     .then(({ status }) => console.log(status))`;
   const enter = async (uid?: number) =>

@@ -3,8 +3,8 @@ import { createPublicKey } from "node:crypto";
 import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { renew } from "../../src/fleet/member/enrolment.js";
-import { give, holdsInForce } from "../../src/fleet/member/steering.js";
+import { renewMembership } from "../../src/fleet/member/enrolment.js";
+import { fetchHolds, sendOrder } from "../../src/fleet/member/operator-api.js";
 import { fingerprintOf } from "../../src/fleet/member/svid.js";
 import { Members } from "../../src/fleet/server/members.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
@@ -115,11 +115,11 @@ test("an old dump, restored while the overseer is down, undoes no removal, renew
 
   await site.remove();
   await createMachine().operate("fleet", "join", token);
-  for (let count = 0; count < 2; count++) await renew(warden.home, "warden");
+  for (let count = 0; count < 2; count++) await renewMembership(warden.home, "warden");
   const renewed = warden.link("warden");
-  const serial = await give(boss, { act: "hold", target: "*", level: 4, reason: "" });
+  const serial = await sendOrder(boss, { act: "hold", target: "*", level: 4, reason: "" });
   const expectation = { key: "0".repeat(66), code: "0".repeat(64) };
-  await give(boss, { act: "expect", target: "w", expectation });
+  await sendOrder(boss, { act: "expect", target: "w", expectation });
   await site.overseer.kill();
 
   const restored = postgres.createDatabase(dump);
@@ -128,7 +128,7 @@ test("an old dump, restored while the overseer is down, undoes no removal, renew
   expect(await health(replaced)).toContain("has been replaced");
   expect(await health(renewed)).toBe("passed");
   expect((await createMachine().fleet("join", token)).stderr).toContain("has been used");
-  expect(await holdsInForce(boss)).toMatchObject([{ serial }]);
+  expect(await fetchHolds(boss)).toMatchObject([{ serial }]);
   expect((await renewed.call("POST", "/v1/challenges")).nonce).not.toBeNull();
   await eventually(() => {
     expect(overseer.log()).toContain(`order ${serial} was deleted`);
@@ -141,7 +141,7 @@ test("an overseer that was down, or has lost its disk, hears of a removal and a 
   const [second] = site.others;
   const rollBack = site.remember();
   await site.remove();
-  await give(site.boss, { act: "hold", target: "*", level: 4, reason: "" });
+  await sendOrder(site.boss, { act: "hold", target: "*", level: 4, reason: "" });
   rollBack(IGNORE_WRITES);
   async function expectKnownAt(url: string) {
     expect(await health(site.gone, url)).toContain("was removed");
@@ -179,7 +179,7 @@ test("what a removed member does at an overseer that had not heard of the remova
   rollBack();
   const uninformed = await second.serve();
   await eventually(() => expect(uninformed.log()).toContain("trusts the database about who was removed"));
-  await renew(site.gone.home, "person");
+  await renewMembership(site.gone.home, "person");
   site.gone.reload();
 
   await site.serve();
@@ -220,12 +220,12 @@ test("requests that an operator began before its removal neither let it back in 
   await remove();
   for (const finish of begun) expect(await finish()).toMatchObject({ code: "FLEET_REFUSED" });
   expect(await health(gone)).toContain("was removed");
-  expect(await holdsInForce(boss)).toEqual([]);
+  expect(await fetchHolds(boss)).toEqual([]);
 });
 
 test("an invitation that waited behind its operator's removal is refused", async () => {
   const { secrets, database, gone, remove } = await createSite();
-  await Members.during({ secrets, databaseUrl: database.url(), onNote: () => {} }, async (members) => {
+  await Members.openDuring({ secrets, databaseUrl: database.url(), onNote: () => {} }, async (members) => {
     const { member } = gone.client;
     await remove();
     await expect(members.invite(member, 600_000, member)).rejects.toThrow("was removed");
@@ -237,7 +237,7 @@ test.each(["body = '{}'", "lapses = true"])(
   "an order in force is restored after SET %s, which leaves its tag alone",
   async (edit) => {
     const { boss, sql } = await createSite();
-    await give(boss, { act: "hold", target: "*", level: 4, reason: "" });
+    await sendOrder(boss, { act: "hold", target: "*", level: 4, reason: "" });
     const stored = sql("TABLE lorica.orders");
     sql(`UPDATE lorica.orders SET ${edit}`);
     await eventually(() => expect(sql("TABLE lorica.orders")).toBe(stored), 300);

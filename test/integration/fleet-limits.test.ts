@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { give } from "../../src/fleet/member/steering.js";
-import { hearOrders } from "../../src/fleet/sync/sync.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
+import { sendOrder } from "../../src/fleet/member/operator-api.js";
+import { syncOrders } from "../../src/fleet/sync/sync-once.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
 import { writeChain } from "../ledger/chains.js";
 import { eventually } from "../support/confined.js";
 import { createFleet } from "../support/fleet.js";
@@ -15,7 +15,7 @@ afterAll(() => postgres.stop());
 
 const padded = (count: number, characters: number) =>
   Array.from({ length: count }, () => ({ outcome: { result: "x".repeat(characters) } }));
-const freeze = (link) => give(link, { act: "hold", target: "*", level: 4, reason: "" });
+const freeze = (link) => sendOrder(link, { act: "hold", target: "*", level: 4, reason: "" });
 
 test("over its rate a member is refused with the time to wait, while its lease, a freeze and others get through", async () => {
   const fleet = await createFleet(postgres, { flags: ["--member-rate", "16K"] });
@@ -36,8 +36,8 @@ test("over its rate a member is refused with the time to wait, while its lease, 
   });
   expect((await warden.status()).fleet_unsent).toContain("over the overseer's limit");
   await freeze(operator);
-  await hearOrders(link);
-  expect(holdOn(warden.home, "a", false).level).toBe(4);
+  await syncOrders(link);
+  expect(readFleetHold(warden.home, "a", false).level).toBe(4);
   expect(await neighbour.sync()).toMatchObject([{ size: 4, trouble: null }]);
 });
 
@@ -90,8 +90,8 @@ test("past its quota a member keeps its records and says so, still obeys, and se
   const tight = await fleet.serve(undefined, ["--member-storage", "100B"]);
   expect((await publish()).stderr).toContain("operator ops has no room");
   await freeze(operator.link("person"));
-  await hearOrders(warden.link("warden"));
-  expect(holdOn(warden.home, "a", false).level).toBe(4);
+  await syncOrders(warden.link("warden"));
+  expect(readFleetHold(warden.home, "a", false).level).toBe(4);
 
   await tight.kill();
   await fleet.serve(undefined, []);

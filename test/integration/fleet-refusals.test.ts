@@ -5,16 +5,16 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { OverseerClient } from "../../src/fleet/member/client.js";
-import { renew } from "../../src/fleet/member/enrolment.js";
-import { openLease } from "../../src/fleet/member/lease.js";
-import { give } from "../../src/fleet/member/steering.js";
-import { newKey, type Svid } from "../../src/fleet/member/svid.js";
-import { parseToken } from "../../src/fleet/member/token.js";
-import { issue } from "../../src/fleet/server/authority.js";
+import { renewMembership } from "../../src/fleet/member/enrolment.js";
+import { verifyLease } from "../../src/fleet/member/lease.js";
+import { sendOrder } from "../../src/fleet/member/operator-api.js";
+import { generateTlsKey, type Svid } from "../../src/fleet/member/svid.js";
+import { parseJoinToken } from "../../src/fleet/member/token.js";
+import { issueCertificate } from "../../src/fleet/server/authority.js";
 import { AgentLedger } from "../../src/ledger/agent-ledger.js";
 import { readFirstAnnouncement } from "../../src/ledger/epochs.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { signOrder } from "../../src/policy/orders/orders.js";
 import { statementText } from "../../src/record/proof/succession.js";
 import { reseal, STEPS, writeChain } from "../ledger/chains.js";
@@ -60,7 +60,7 @@ test("no certificate, an expired, a foreign or a misshapen one, and TLS 1.2 are 
   const id = `spiffe://${DOMAIN}/lorica/default/auditor/audit`;
   const made = async (changes = {}, by = fleet) => ({
     ...own,
-    certificate: await issue(by.secrets.authority, { id, publicKey, lifeMs: 60_000, ...changes }),
+    certificate: await issueCertificate(by.secrets.authority, { id, publicKey, lifeMs: 60_000, ...changes }),
   });
 
   expect(await knock(fleet.url, await made())).toBe(200);
@@ -90,7 +90,7 @@ test("no certificate, an expired, a foreign or a misshapen one, and TLS 1.2 are 
 
 test("every route refuses the roles that it is not for, and a member cannot pose as the overseer", async () => {
   const fleet = await createFleet(postgres);
-  const { urls, ...token } = parseToken(await fleet.invite("operator", "late"));
+  const { urls, ...token } = parseJoinToken(await fleet.invite("operator", "late"));
   const clients = {
     joining: clientOf(fleet.url, token),
     warden: (await fleet.add("warden", "w")).link("warden").client,
@@ -164,10 +164,10 @@ test("every route refuses the roles that it is not for, and a member cannot pose
 test("a token works once, even in a race; a renewed, replaced or removed member's old keys stop working", async () => {
   const fleet = await createFleet(postgres, { flags: ["--certificate-life", "1h"] });
   const text = await fleet.invite("warden", "w");
-  const { urls, ...token } = parseToken(text);
+  const { urls, ...token } = parseJoinToken(text);
   const apply = () =>
     clientOf(fleet.url, token).call("POST", "/v1/join", {
-      body: { key: newKey().publicKey.export({ type: "spki", format: "der" }).toString("base64") },
+      body: { key: generateTlsKey().publicKey.export({ type: "spki", format: "der" }).toString("base64") },
     });
   expect((await Promise.all(Array.from({ length: 6 }, () => codeOf(apply())))).sort()).toEqual([
     ...Array(5).fill("FLEET_REFUSED"),
@@ -183,10 +183,10 @@ test("a token works once, even in a race; a renewed, replaced or removed member'
   const warden = await fleet.add("warden", "w");
   const health = (link) => codeOf(link.client.call("GET", "/healthz"));
   const first = warden.link("warden");
-  await renew(warden.home, "warden");
+  await renewMembership(warden.home, "warden");
   const second = warden.link("warden");
   expect(await health(first)).toBe("passed"); // Its answer might have been lost.
-  await renew(warden.home, "warden");
+  await renewMembership(warden.home, "warden");
   expect([await health(first), await health(second)]).toEqual(["FLEET_REFUSED", "passed"]);
   const unspent = await fleet.invite("warden", "w");
   await (await fleet.add("operator", "ops")).operate("fleet", "remove", "warden", "w");
@@ -214,7 +214,7 @@ test("a replayed, borrowed, edited or half-signed lease is refused, and so is an
   ];
   const wanted = { holder: mine.client.id, nonce: nonce() };
   const ask = (link, asked = wanted.nonce) => link.call("POST", "/v1/lease", { body: { nonce: asked } });
-  const open = (signed, expected = wanted) => openLease(signed, mine.membership.keys.lease, expected);
+  const open = (signed, expected = wanted) => verifyLease(signed, mine.membership.keys.lease, expected);
   const [signed, borrowed] = await Promise.all([ask(mine), ask(theirs)]);
   const later = await ask(mine, nonce());
 
@@ -328,7 +328,7 @@ test("a chain cannot take another's origin by claiming to inherit its key", asyn
   const claim = {
     ...statement,
     sequence: 9,
-    origin: PRIMITIVES.didKey(wanted.key.publicKey),
+    origin: NODE_PRIMITIVES.didKey(wanted.key.publicKey),
     inherits: { ed25519, ml_dsa_65: null },
   };
   const link = thief.link("warden");
@@ -357,7 +357,7 @@ test("past its limits a warden is refused at once, and can put no invented call 
     link.call("POST", "/v1/lease", { body: { nonce: nonce(), known: 0 } }),
   );
   await expect(Promise.race(polls)).rejects.toThrow("too many requests in progress");
-  await give((await fleet.add("operator", "ops")).link("person"), {
+  await sendOrder((await fleet.add("operator", "ops")).link("person"), {
     act: "hold",
     target: "*",
     level: 4,

@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { appendFileSync, cpSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest";
-import { challengeOf, NO_CONSTITUTION } from "../../src/fleet/member/attestation.js";
-import { fingerprintOf, newKey } from "../../src/fleet/member/svid.js";
-import { quote } from "../../src/ledger/tpm/attestation.js";
+import { hashQuoteChallenge, NO_CONSTITUTION } from "../../src/fleet/member/attestation.js";
+import { fingerprintOf, generateTlsKey } from "../../src/fleet/member/svid.js";
+import { createQuote } from "../../src/ledger/tpm/attestation.js";
 import { measureCode } from "../../src/ledger/tpm/measurement.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, DOMAIN, type Machine } from "../support/fleet.js";
@@ -133,11 +133,11 @@ test("joining and renewing need a fresh quote from the expected TPM, over the ex
   onTestFinished(() => void vi.unstubAllEnvs());
   const link = warden.link("warden");
   const challenge = async () => (await link.call("POST", "/v1/challenges")).nonce;
-  const [key, otherKey] = [newKey().publicKey, newKey().publicKey];
+  const [key, otherKey] = [generateTlsKey().publicKey, generateTlsKey().publicKey];
   const quoteFor = (nonce: string) =>
-    quote(
+    createQuote(
       { code: measureCode(), constitution: NO_CONSTITUTION },
-      challengeOf("warden", nonce, fingerprintOf(key)),
+      hashQuoteChallenge("warden", nonce, fingerprintOf(key)),
     );
   const apply = (shown: object | undefined, publicKey = key) =>
     link.call("POST", "/v1/renew", {

@@ -3,15 +3,15 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { OverseerChannel } from "../../src/fleet/member/client.js";
-import { give, holdsInForce } from "../../src/fleet/member/steering.js";
-import { newKey } from "../../src/fleet/member/svid.js";
-import { issue } from "../../src/fleet/server/authority.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
-import { firstStanding } from "../../src/fleet/server/standing.js";
-import { hearOrders } from "../../src/fleet/sync/sync.js";
+import { fetchHolds, sendOrder } from "../../src/fleet/member/operator-api.js";
+import { generateTlsKey } from "../../src/fleet/member/svid.js";
+import { issueCertificate } from "../../src/fleet/server/authority.js";
+import { initialMemberState } from "../../src/fleet/server/member-state.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
+import { syncOrders } from "../../src/fleet/sync/sync-once.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { overseerPath } from "../../src/policy/orders/folder.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
+import { overseerPath } from "../../src/policy/orders/fleet-files.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
 import { overseerId } from "../../src/policy/orders/names.js";
 import { signOrder } from "../../src/policy/orders/orders.js";
 import { writeChain } from "../ledger/chains.js";
@@ -25,13 +25,13 @@ beforeAll(() => {
 });
 afterAll(() => postgres.stop());
 
-const hold = (link, level: number) => give(link, { act: "hold", target: "*", level, reason: "" });
+const hold = (link, level: number) => sendOrder(link, { act: "hold", target: "*", level, reason: "" });
 const rotateAt = (world, fleet) => world.lorica(["serve", "rotate", "--pg", fleet.database.url()]);
 
 /** Resolves to the new keys once the running overseer uses them. */
 async function rotate(fleet) {
   expect(await rotateAt(fleet.world, fleet)).toMatchObject({ code: 0 });
-  const secrets = Secrets.read(fleet.world.home);
+  const secrets = OverseerSecrets.read(fleet.world.home);
   await eventually(() => expect(fleet.overseer.log()).toContain(`keys of rotation ${secrets.epoch}`));
   return secrets;
 }
@@ -66,7 +66,7 @@ test("members follow a rotation while they run, or after missing two, and old co
   expect(await exportAndVerify("before")).toBe(fleet.secrets.publicKeys.witness);
   await writeChain(away, "a", [{}]);
   expect(await away.json("sync")).toMatchObject([{ size: 5, cosigned: 5, trouble: null }]);
-  expect(holdOn(away.home, "a", false).level).toBe(3);
+  expect(readFleetHold(away.home, "a", false).level).toBe(3);
   expect(await exportAndVerify("after")).toBe(third.publicKeys.witness);
 
   const [early, fresh] = [createMachine(), createMachine()];
@@ -112,11 +112,15 @@ test("the old keys are destroyed, and a copy of them makes no member, order or o
   fleet.database.sql(
     `INSERT INTO lorica.orders VALUES (${serial}, 'default', false, '${body}', NULL, '${old.tagOf(serial, "default", body, null)}')`,
   );
-  expect(await holdsInForce(link)).toEqual([]);
+  expect(await fetchHolds(link)).toEqual([]);
 
   async function posingAs(id: string) {
-    const { key } = newKey();
-    const certificate = await issue(old.authority, { id, publicKey: createPublicKey(key), lifeMs: 60_000 });
+    const { key } = generateTlsKey();
+    const certificate = await issueCertificate(old.authority, {
+      id,
+      publicKey: createPublicKey(key),
+      lifeMs: 60_000,
+    });
     const channel = new OverseerChannel(
       [fleet.url],
       { certificate, key, bundle: authority.certificate },
@@ -137,11 +141,11 @@ test("the old keys are destroyed, and a copy of them makes no member, order or o
   });
 
   // An overseer with the old file and a database of its own, at the same address.
-  await hearOrders(warden.link("warden"));
+  await syncOrders(warden.link("warden"));
   await fleet.overseer.kill();
   old.save();
   await fleet.serve(undefined, ["--pg", postgres.createDatabase().url()]);
-  await expect(hearOrders(warden.link("warden"))).rejects.toMatchObject({ code: "FLEET_UNREACHABLE" });
+  await expect(syncOrders(warden.link("warden"))).rejects.toMatchObject({ code: "FLEET_UNREACHABLE" });
 });
 
 test("an overseer without the new keys stops serving, and goes on once it has the file", async () => {
@@ -179,7 +183,7 @@ test("a rotation that was cut short, before or after its commit, is finished by 
   await hold(operator.link("person"), 2);
   await fleet.overseer.kill();
   const path = overseerPath(fleet.world.home);
-  const next = await Secrets.read(fleet.world.home).prepareNext();
+  const next = await OverseerSecrets.read(fleet.world.home).prepareNext();
   const halfway = readFileSync(path, "utf8");
   for (let count = 0; count < 2; count++) {
     fleet.world.write(path, halfway);
@@ -198,12 +202,16 @@ test("the old keys plant no member through a request that spans the rotation, or
   const [other] = fleet.others;
   const second = await other.serve();
   const link = (await fleet.add("operator", "ops")).link("person");
-  const { key, publicKey } = newKey();
+  const { key, publicKey } = generateTlsKey();
   const { authority } = fleet.secrets;
   const subject = { id: overseerId(DOMAIN), publicKey, lifeMs: 600_000 };
-  const stolen = { certificate: await issue(authority, subject), key, bundle: authority.certificate };
+  const stolen = {
+    certificate: await issueCertificate(authority, subject),
+    key,
+    bundle: authority.certificate,
+  };
   const plant = (url: string, name: string, epoch: number) => {
-    const standing = firstStanding({ tenant: "default", role: "operator", name });
+    const standing = initialMemberState({ tenant: "default", role: "operator", name });
     return beginPost(`${url}/v1/peers`, stolen, {
       epoch,
       cursors: {},

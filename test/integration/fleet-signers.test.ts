@@ -2,13 +2,13 @@ import { hash } from "node:crypto";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, expect, test, vi } from "vitest";
-import { give } from "../../src/fleet/member/steering.js";
-import { parseToken } from "../../src/fleet/member/token.js";
-import { keepLease } from "../../src/fleet/sync/keeping.js";
-import { hearOrders } from "../../src/fleet/sync/sync.js";
+import { sendOrder } from "../../src/fleet/member/operator-api.js";
+import { parseJoinToken } from "../../src/fleet/member/token.js";
+import { storeLease } from "../../src/fleet/sync/store-lease.js";
+import { syncOrders } from "../../src/fleet/sync/sync-once.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { now } from "../../src/policy/orders/folder.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
+import { readClocks } from "../../src/policy/orders/fleet-files.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
 import { signOrder } from "../../src/policy/orders/orders.js";
 import { eventually } from "../support/confined.js";
 import { createFleet, createMachine, type Machine, TICKER } from "../support/fleet.js";
@@ -52,7 +52,7 @@ const keyOf = ({ home }: Machine) => new OperatorKey(home).publicKey;
 
 test("after a plain join, only the inviter's constitution can run a program on the machine", async () => {
   const { inviter, other, warden, token, joined, marker, text } = await createInvited();
-  expect(parseToken(token).inviter).toBe(keyOf(inviter));
+  expect(parseJoinToken(token).inviter).toBe(keyOf(inviter));
   expect(joined.stderr).toContain(keyOf(inviter));
   await warden.operate("fleet", "renew");
   expect(await warden.json("whoami")).toMatchObject([{ pinned: [keyOf(inviter)] }]);
@@ -97,7 +97,7 @@ test("a machine that pinned nobody runs no fleet's program until its owner names
   expect(await run(unpinned)).toMatchObject(REFUSED);
   const openedEarlier = unpinned.link("warden");
   await unpinned.operate("fleet", "renew", "--signer", keyOf(inviter));
-  await hearOrders(openedEarlier);
+  await syncOrders(openedEarlier);
   expect(await run(unpinned)).toMatchObject({ code: 0 });
 
   await warden.operate("fleet", "renew", "--signer", keyOf(other));
@@ -114,7 +114,11 @@ test("an overseer cannot pass a constitution off as the inviter's", async () => 
   let serial = 0;
   async function showUnder(...signed: object[]) {
     serial++;
-    await keepLease(link, { lasts_ms: 30_000, orders: signed.map((order) => ({ ...order, serial })) }, now());
+    await storeLease(
+      link,
+      { lasts_ms: 30_000, orders: signed.map((order) => ({ ...order, serial })) },
+      readClocks(),
+    );
     return (await warden.lorica(["policy", "show"])).stderr;
   }
 
@@ -225,7 +229,7 @@ test("an order from before a signer was pinned cannot be replayed over that sign
   const [old, later] = await other.json("orders");
   await warden.operate("fleet", "renew", "--signer", keyOf(other));
   const replayed = { statement: old.statement, signature: old.signature, serial: later.serial + 1 };
-  await keepLease(warden.link("warden"), { lasts_ms: 30_000, orders: [replayed] }, now());
+  await storeLease(warden.link("warden"), { lasts_ms: 30_000, orders: [replayed] }, readClocks());
   expect(await warden.operate("policy", "show")).not.toContain("touch");
 });
 
@@ -234,8 +238,8 @@ test("a serial from the far future does not make a machine ignore every later fr
   const [link, operator] = [warden.link("warden"), inviter.link("person")];
   const command = { act: "hold", target: "*", level: 0, reason: "" };
   const planted = { ...signOrder(command, operator.id, new OperatorKey(warden.home)), serial: 2 ** 52 };
-  await keepLease(link, { lasts_ms: 30_000, orders: [planted] }, now());
-  await give(operator, { ...command, level: 4 });
-  await hearOrders(link);
-  expect(holdOn(warden.home, "a", false).level).toBe(4);
+  await storeLease(link, { lasts_ms: 30_000, orders: [planted] }, readClocks());
+  await sendOrder(operator, { ...command, level: 4 });
+  await syncOrders(link);
+  expect(readFleetHold(warden.home, "a", false).level).toBe(4);
 });

@@ -5,12 +5,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { parseExact } from "../../src/base/exact-json.js";
-import { give } from "../../src/fleet/member/steering.js";
-import { hearOrders } from "../../src/fleet/sync/sync.js";
+import { sendOrder } from "../../src/fleet/member/operator-api.js";
+import { syncOrders } from "../../src/fleet/sync/sync-once.js";
 import { rotateKey } from "../../src/ledger/epochs.js";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { livingLiaison } from "../../src/policy/orders/contact.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
+import { runningSyncState } from "../../src/policy/orders/sync-launcher.js";
 import { actionSchema } from "../../src/schema/public.js";
 import { openSession } from "../../src/warden/session/open.js";
 import { writeChain } from "../ledger/chains.js";
@@ -166,7 +166,7 @@ test("a hold outlasts a local release and a killed sync process, and lifting it 
   const [operator, warden] = [await fleet.add("operator", "ops"), await fleet.add("warden", "w")];
   const run = warden.begin(TICKER);
   await run.until(/\d/);
-  process.kill(livingLiaison(warden.home).pid, "SIGKILL");
+  process.kill(runningSyncState(warden.home).pid, "SIGKILL");
   await operator.operate("fleet", "contain", "freeze", "--all", "--reason", "a drill");
   await warden.reaches(4);
   expect(await warden.lorica(["release"])).toMatchObject({
@@ -244,12 +244,12 @@ test("a hold stays through a restored database and an unpinned release, and the 
   const fleet = await createFleet(postgres);
   const [operator, other] = [await fleet.add("operator", "ops"), await fleet.add("operator", "other")];
   const warden = await fleet.add("warden", "w", { signers: [new OperatorKey(operator.home).publicKey] });
-  await hearOrders(warden.link("warden"));
+  await syncOrders(warden.link("warden"));
   const hold = (by, level: number) =>
-    give(by.link("person"), { act: "hold", target: "*", level, reason: "" });
+    sendOrder(by.link("person"), { act: "hold", target: "*", level, reason: "" });
   const levelNow = async () => {
-    await hearOrders(warden.link("warden"));
-    return holdOn(warden.home, "a", false).level;
+    await syncOrders(warden.link("warden"));
+    return readFleetHold(warden.home, "a", false).level;
   };
   await hold(other, 4);
   expect(await warden.sh("echo ran")).toMatchObject({ code: 125, stdout: "" });
@@ -319,12 +319,12 @@ test("a pinned operator's old orders do not count again under a new serial", asy
   const warden = await fleet.add("warden", "w", { signers: [new OperatorKey(operator.home).publicKey] });
   const link = operator.link("person");
   const order = async (level: number, text: string) => {
-    await give(link, { act: "hold", target: "w", level, reason: "" });
-    await give(link, { act: "constitution", target: "w", hash: hash("sha3-256", text) }, text);
+    await sendOrder(link, { act: "hold", target: "w", level, reason: "" });
+    await sendOrder(link, { act: "constitution", target: "w", hash: hash("sha3-256", text) }, text);
     await warden.fleet("sync");
   };
   const standing = async () => [
-    holdOn(warden.home, "a", false).level,
+    readFleetHold(warden.home, "a", false).level,
     await warden.operate("policy", "show"),
   ];
   await order(0, "tools: { allow: [deploy] }");

@@ -3,12 +3,12 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { writeMembership } from "../../src/fleet/member/membership.js";
-import { fingerprintOf, newKey } from "../../src/fleet/member/svid.js";
-import { writeToken } from "../../src/fleet/member/token.js";
-import { issue } from "../../src/fleet/server/authority.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
+import { fingerprintOf, generateTlsKey } from "../../src/fleet/member/svid.js";
+import { encodeJoinToken } from "../../src/fleet/member/token.js";
+import { issueCertificate } from "../../src/fleet/server/authority.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
 import { openLedger } from "../../src/ledger/public.js";
-import { idOf } from "../../src/policy/orders/names.js";
+import { memberId } from "../../src/policy/orders/names.js";
 import { MADE, RELEASED } from "../released/copy.js";
 import { eventually } from "../support/confined.js";
 import { createMachine, startOverseer } from "../support/fleet.js";
@@ -77,11 +77,11 @@ test("an overseer goes on from a released database, with its members, orders, ch
 test("members, removals and tokens of a released database are adopted once, and its keys can be rotated", async () => {
   const { machine, database } = restore();
   const url = await moveToFreePort(machine);
-  const { authority, domain, publicKeys } = Secrets.read(machine.home);
+  const { authority, domain, publicKeys } = OverseerSecrets.read(machine.home);
   async function certify(name: string, isJoining = false) {
-    const { key, publicKey } = newKey();
-    const id = idOf({ domain, tenant: "default", role: "operator", name, isJoining });
-    const certificate = await issue(authority, { id, publicKey, lifeMs: 600_000 });
+    const { key, publicKey } = generateTlsKey();
+    const id = memberId({ domain, tenant: "default", role: "operator", name, isJoining });
+    const certificate = await issueCertificate(authority, { id, publicKey, lifeMs: 600_000 });
     return {
       svid: { certificate, key, bundle: authority.certificate },
       fingerprint: fingerprintOf(publicKey),
@@ -107,7 +107,7 @@ test("members, removals and tokens of a released database are adopted once, and 
 
   const listen = ["--listen", new URL(url).host];
   const overseer = await startOverseer(machine, listen);
-  await createMachine().operate("fleet", "join", writeToken({ urls: [url], ...invited.svid }));
+  await createMachine().operate("fleet", "join", encodeJoinToken({ urls: [url], ...invited.svid }));
   expect((await stays.json("orders")).map(({ statement }) => statement.act)).toEqual([
     "constitution",
     "hold",

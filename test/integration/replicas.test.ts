@@ -1,9 +1,9 @@
 import { copyFileSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test, vi } from "vitest";
-import { cidOf, openBlock } from "../../src/memory/block.js";
-import { decrypt, jointKey } from "../../src/memory/cipher.js";
-import { Records } from "../../src/memory/records.js";
+import { computeCid, decryptBlock } from "../../src/memory/block.js";
+import { decrypt, deriveJointKey } from "../../src/memory/cipher.js";
+import { VaultRecords } from "../../src/memory/records.js";
 import { memoryContract } from "../memory/contract.js";
 import { inLines, walletOf } from "../support/aegis.js";
 import { bytesUnder, contents, createMemoryWorld, note } from "../support/memory.js";
@@ -91,18 +91,18 @@ test("a forgotten block fetched from Kubo does not open, with the vault key and 
   const world = createWorld();
   const { cid } = await world.json("add", "a diagnosis");
   await world.must(["replicate", "--ipfs", kubo.url]);
-  const records = new Records({ home: world.home, agent: "a" });
+  const records = new VaultRecords({ home: world.home, agent: "a" });
   const vaultKey = Buffer.from((await records.unlock()).secrets.vaultKey, "hex");
   await records.close();
   const wrapped = Buffer.from(world.sql("SELECT wrapped_key FROM live")[0].wrapped_key);
   const open = () => {
     const block = kubo.run(["block", "get", cid]);
-    expect([cidOf(block), block.includes("diagnosis")]).toEqual([cid, false]);
+    expect([computeCid(block), block.includes("diagnosis")]).toEqual([cid, false]);
     const shares = readFileSync(join(world.folder, "shares"));
     const keys = Array.from({ length: shares.length / 32 }, (_, at) =>
-      decrypt(jointKey(vaultKey, shares.subarray(32 * at, 32 * at + 32), "record"), wrapped, cid),
+      decrypt(deriveJointKey(vaultKey, shares.subarray(32 * at, 32 * at + 32), "record"), wrapped, cid),
     );
-    return keys.flatMap((key) => (key ? contents(openBlock(key, block).messages) : []));
+    return keys.flatMap((key) => (key ? contents(decryptBlock(key, block).messages) : []));
   };
   expect(open()).toEqual(["a diagnosis"]);
   await world.json("forget", cid);

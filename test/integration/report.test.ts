@@ -3,8 +3,8 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
-import { signReportHeader } from "../../src/ledger/verify/excerpt.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { signReportHeader } from "../../src/ledger/verify/range-proof.js";
 import { checkReportFile } from "../../src/ui/report/read.js";
 import { STEPS, writeChain } from "../ledger/chains.js";
 import { startAuthority } from "../support/anchor-services.js";
@@ -51,7 +51,7 @@ async function writeDays(world: World) {
 }
 const DAYS = ["--agent", "a", "--since", "2026-05-03", "--until", "2026-05-06"];
 
-test("a run's report verifies offline, keeps an agent's text as text, and points at a changed record", async () => {
+test("a run's report verifies offline, keeps an agent's text, and points at a changed record", async () => {
   const world = createWardedWorld({ tools: { ask: ["deploy"] } });
   await writeChain(world, "a");
   const env = { LORICA_AGENT: "a" };
@@ -156,7 +156,7 @@ test("the page and the command find the same fault, and the command finds added 
   const banner = report.start.replace("<body>", "<body><h1>All is well</h1>");
   for (const text of [
     report.with({ start: banner }),
-    await signedAgain({ page: PRIMITIVES.sha3(banner) }, { start: banner }),
+    await signedAgain({ page: NODE_PRIMITIVES.sha3(banner) }, { start: banner }),
     html.replace("<body>", "<body><!--"),
     html.replace("<style>", "<style>#concerns{display:none}"),
     `${html}<script id="evidence"></script>`,
@@ -166,7 +166,10 @@ test("the page and the command find the same fault, and the command finds added 
 
   const start = report.start.replace('id="licences">', 'id="licences">Another release.');
   expect(flawIn(report.with({ start }))).toContain("not the code that was signed");
-  const other = world.write("other.html", await signedAgain({ page: PRIMITIVES.sha3(start) }, { start }));
+  const other = world.write(
+    "other.html",
+    await signedAgain({ page: NODE_PRIMITIVES.sha3(start) }, { start }),
+  );
   expect(await world.lorica(["verify", other, "--pubkey", report.key])).toMatchObject(
     says(0, "NOT this Lorica's own"),
   );

@@ -6,8 +6,8 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { isSealed, setSealing } from "../../src/ledger/keys/home-seal.js";
 import { readSecretFile, writeSecretFile } from "../../src/ledger/keys/secret-file.js";
-import { isTpmDevice } from "../../src/ledger/tpm/address.js";
-import { describeTpm, quote } from "../../src/ledger/tpm/attestation.js";
+import { createQuote, describeTpm } from "../../src/ledger/tpm/attestation.js";
+import { isTpmDevice } from "../../src/ledger/tpm/locations.js";
 import { measureCode } from "../../src/ledger/tpm/measurement.js";
 import { type Quote, quoteFlaw } from "../../src/ledger/tpm/quote.js";
 import { sealSecret, tpmState, unsealSecret } from "../../src/ledger/tpm/sealing.js";
@@ -234,7 +234,7 @@ describe("a quote", () => {
       tpm,
       challenge,
       expected: { ...MEASUREMENT, ...describeTpm() },
-      made: quote(MEASUREMENT, challenge),
+      made: createQuote(MEASUREMENT, challenge),
     };
   }
 
@@ -279,14 +279,14 @@ describe("a quote", () => {
       expect(quoteFlaw({ ...made, ...claim }, { ...expected, ...claim }, challenge)).toContain("do not hold");
 
     tpm2("pcrextend", `7:sha256=${OTHER_DIGEST}`);
-    const otherBoot = quote(MEASUREMENT, challenge);
+    const otherBoot = createQuote(MEASUREMENT, challenge);
     expect(quoteFlaw(otherBoot, expected, challenge)).toContain("quote's boot is");
     expect(quoteFlaw(otherBoot, { ...expected, boot: undefined }, challenge)).toBeUndefined();
     await tpm.restart();
-    expect(quoteFlaw(quote(MEASUREMENT, challenge), expected, challenge)).toBeUndefined();
+    expect(quoteFlaw(createQuote(MEASUREMENT, challenge), expected, challenge)).toBeUndefined();
 
     await useTpm();
-    const foreign = quote(MEASUREMENT, challenge);
+    const foreign = createQuote(MEASUREMENT, challenge);
     expect(quoteFlaw(foreign, expected, challenge)).toContain("quote's key is");
     expect(quoteFlaw({ ...foreign, key: expected.key }, expected, challenge)).toContain("signature");
   });

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import fc from "fast-check";
 import Database from "libsql";
 import { describe, expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { openLedger } from "../../src/ledger/open.js";
 import { inclusionProof, MerkleFrontier, rootFromProof } from "../../src/record/proof/merkle.js";
 import { createWorld, type World } from "../support/world.js";
@@ -146,7 +146,7 @@ describe("a checkpoint", () => {
 });
 
 test("a proof leads to the root from its own leaf and place only", () => {
-  const { sha256 } = PRIMITIVES;
+  const { sha256 } = NODE_PRIMITIVES;
   const leaf = (index: number) => createHash("sha256").update(String(index)).digest("hex");
   const subtree = (start: number, end: number) => {
     const tree = new MerkleFrontier(sha256);

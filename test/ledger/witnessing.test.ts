@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { consistencyProof, isConsistent, MerkleFrontier } from "../../src/record/proof/merkle.js";
 
-const { sha256, sha3 } = PRIMITIVES;
+const { sha256, sha3 } = NODE_PRIMITIVES;
 const LEAVES = Array.from({ length: 34 }, (_, n) => sha3(String(n)));
 
 function treeOver(leaves: string[]) {

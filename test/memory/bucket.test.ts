@@ -4,7 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
-import { bucketAt } from "../../src/memory/backup/bucket-url.js";
+import { parseBucketUrl } from "../../src/memory/backup/bucket-url.js";
 import { readQueues } from "../../src/memory/backup/outbox.js";
 import { addReplicas } from "../../src/memory/backup/replication.js";
 import { MemoryStore } from "../../src/memory/store.js";
@@ -85,7 +85,7 @@ test("naming the right region replaces the replica that failed, and no other", a
   const store = new MemoryStore(world.folder);
   onTestFinished(() => store.close());
   const at = (region: string, prefix: string) =>
-    bucketAt(`s3://vaults/${prefix}`, `https://s3.${region}.amazonaws.com`);
+    parseBucketUrl(`s3://vaults/${prefix}`, `https://s3.${region}.amazonaws.com`);
   await addReplicas(store, [at("us-east-1", "a"), at("us-east-1", "b")], undefined);
   await store.database.write((sql) => sql.run("UPDATE targets SET error = 'HTTP 301'"));
   await addReplicas(store, [at("eu-west-2", "a")], undefined);

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, onTestFinished, test } from "vitest";
 import { loadVaultIdentity } from "../../src/memory/custody/identity.js";
-import { Records } from "../../src/memory/records.js";
+import { VaultRecords } from "../../src/memory/records.js";
 import { contents, createMemoryWorld } from "../support/memory.js";
 
 async function twoVaults() {
@@ -66,7 +66,7 @@ test("a token opens for its recipient alone, unchanged, and in its sender's name
   );
   expect(await world.refusal(world.take())).toContain("does not match its signature");
 
-  const records = new Records({ home: world.home, agent: "c" });
+  const records = new VaultRecords({ home: world.home, agent: "c" });
   onTestFinished(() => records.close());
   const thief = await loadVaultIdentity(records);
   world.write("token", JSON.stringify(thief.sign(format, { ...body, from: thief.card })));

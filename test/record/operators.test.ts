@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { OperatorKey } from "../../src/ledger/keys/operator.js";
-import { NORMAL } from "../../src/policy/containment/standing.js";
+import { INITIAL_CONTAINMENT_STATE } from "../../src/policy/containment/levels.js";
 import { signOrder } from "../../src/policy/orders/orders.js";
 import { decode } from "../../src/record/decode.js";
 import { describe } from "../../src/record/describe/describe.js";
@@ -118,7 +118,12 @@ test.each<[string, (world: World) => object[], string]>([
   ],
   [
     "a release with no act",
-    () => [draftOf({ kind: "containment", standing: { ...NORMAL, cause: "released by cfo" } }, "operator")],
+    () => [
+      draftOf(
+        { kind: "containment", standing: { ...INITIAL_CONTAINMENT_STATE, cause: "released by cfo" } },
+        "operator",
+      ),
+    ],
     "signature is invalid",
   ],
   [
@@ -126,7 +131,7 @@ test.each<[string, (world: World) => object[], string]>([
     ({ home }) => [
       new Operator(home, "a").record({ act: "contain", level: 4 }, "", {
         kind: "containment",
-        standing: NORMAL,
+        standing: INITIAL_CONTAINMENT_STATE,
       }),
     ],
     "another level",

@@ -1,22 +1,22 @@
 // Whoever holds a chain's key can seal a record of any shape. No reader may crash on one, and all must agree.
 import fc from "fast-check";
 import { expect, onTestFinished, test } from "vitest";
-import { Tally } from "../../src/agents/loop/track-record.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
-import { Chronicler } from "../../src/memory/rules/chronicler.js";
+import { TrackRecordCounter } from "../../src/agents/loop/track-record.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { LogScanner } from "../../src/memory/rules/log-scanner.js";
 import { decode, requireAs } from "../../src/record/decode.js";
 import { freeTextOf } from "../../src/record/encode.js";
-import { examine } from "../../src/record/proof/examine.js";
-import { needsOf } from "../../src/sandbox/boundary/needs.js";
-import { standaloneLine } from "../../src/ui/cli/log.js";
-import { ActionReader } from "../../src/ui/cli/log-formats/actions.js";
-import { csvRow } from "../../src/ui/cli/log-formats/csv.js";
-import { ocsfLines } from "../../src/ui/cli/log-formats/ocsf.js";
-import { changesIn } from "../../src/ui/console/changes.js";
-import { LocalDesk } from "../../src/ui/console/local/desk.js";
-import { historyOf } from "../../src/ui/console/runs.js";
-import { detailOf } from "../../src/ui/console/timeline.js";
-import { Digest } from "../../src/ui/web/report/digest.js";
+import { examineRecord } from "../../src/record/proof/examine.js";
+import { readRunNeeds } from "../../src/sandbox/boundary/needs.js";
+import { standaloneLine } from "../../src/ui/cli/log/log.js";
+import { readRunChanges } from "../../src/ui/console/changes.js";
+import { LocalBackend } from "../../src/ui/console/local/backend.js";
+import { readRunHistory } from "../../src/ui/console/runs.js";
+import { readRecordDetail } from "../../src/ui/console/timeline.js";
+import { ActionReader } from "../../src/ui/log-formats/actions.js";
+import { csvRow } from "../../src/ui/log-formats/csv.js";
+import { ocsfLines } from "../../src/ui/log-formats/ocsf.js";
+import { ReportTotals } from "../../src/ui/web/report/totals.js";
 import { writeChain } from "../ledger/chains.js";
 import { createWorld } from "../support/world.js";
 import { rowsOf } from "../ui/exports/csv.js";
@@ -31,7 +31,7 @@ const timed = (draft) => ({
 });
 const digestOf = (records: unknown[]) => {
   const header = { from: 0, to: records.length, selection: { run: RUN.id }, policies: {}, texts: {} };
-  const digest = new Digest({ header });
+  const digest = new ReportTotals({ header });
   for (const record of records) digest.add(record, true);
   return digest;
 };
@@ -63,7 +63,7 @@ test("a record with any part missing or mistyped has a line in every view", () =
         `${event.source}, ${event.confined ? "confined" : "unconfined"})`,
       );
       expect(digestOf([record]).counts.unread).toBe(Number(["malformed", "newer"].includes(event.kind)));
-      new Tally().add(record);
+      new TrackRecordCounter().add(record);
     }),
     { ...SEED, numRuns: 1500 },
   );
@@ -115,27 +115,27 @@ test("every reader gives the same account of malformed, foreign and newer record
     ...lines.map((text, index) => [
       index,
       events[index].source,
-      examine({ text }, suspects, PRIMITIVES).confined,
+      examineRecord({ text }, suspects, NODE_PRIMITIVES).confined,
     ]),
   ];
   expect(accounts).toEqual(accounts.map(([index]) => [index, events[index].source, events[index].confined]));
 
-  const desk = new LocalDesk(world.home);
+  const desk = new LocalBackend(world.home);
   onTestFinished(() => desk.close());
-  const chain = desk.chainOf("clerk");
-  const details = await Promise.all(records.map((_, index) => detailOf(chain, index)));
+  const chain = desk.chain("clerk");
+  const details = await Promise.all(records.map((_, index) => readRecordDetail(chain, index)));
   const shownAs = (verb: string) => details.flatMap(({ row }) => (row.verb === verb ? row.sequence : []));
   expect([shownAs("malformed"), shownAs("newer")]).toEqual([malformed, newer]);
   expect(details.map(({ row }) => row.voice === "claim")).toEqual(
     events.map(({ source, kind }) => source === "claim" && kind !== "gate/held" && kind !== "gate/refusal"),
   );
-  expect((await historyOf(chain)).runs).toMatchObject([{ id: RUN.id }]);
-  await changesIn(chain, RUN.id, "/project", undefined);
+  expect((await readRunHistory(chain)).runs).toMatchObject([{ id: RUN.id }]);
+  await readRunChanges(chain, RUN.id, "/project", undefined);
   expect(digestOf(records).counts.unread).toBe(malformed.length + newer.length);
 
   const { ledger } = desk.agent("clerk");
-  await needsOf(ledger, events[0]);
-  const chronicler = new Chronicler(world.home, "clerk", ledger);
+  await readRunNeeds(ledger, events[0]);
+  const chronicler = new LogScanner(world.home, "clerk", ledger);
   onTestFinished(() => chronicler.close());
   expect((await chronicler.since(-1)).cursor).toBe(drafts.length);
   expect(await world.lorica(["report", "--agent", "clerk", "--out", "report.html"])).toMatchObject({

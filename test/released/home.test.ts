@@ -9,10 +9,10 @@ import { readAnchorSettings } from "../../src/ledger/anchors/settings.js";
 import { openLedger } from "../../src/ledger/public.js";
 import { type Memory, openMemory } from "../../src/memory/public.js";
 import { readEmbeddingSetup } from "../../src/memory/search/embedder.js";
-import { readKeptPolicy, readTrust, wasWritable } from "../../src/policy/constitution/store.js";
+import { readStoredPolicy, readTrust, wasWritable } from "../../src/policy/constitution/store.js";
 import { decode } from "../../src/record/decode.js";
 import { Pins } from "../../src/warden/gate/mcp/pins.js";
-import { isOperators } from "../../src/warden/gate/operator.js";
+import { isSignedByOperator } from "../../src/warden/gate/operator.js";
 import { listen } from "../support/confined.js";
 import { AS_KEEPER, MADE, OLD_WORKSPACE, openCopy, RELEASED } from "./copy.js";
 
@@ -81,7 +81,7 @@ test("chains: each verifies, and goes on under its keys", async () => {
     for await (const { record } of ledger.read()) {
       const { kind, act: signed } = decode(record);
       expect(kind).not.toMatch(/malformed|newer/);
-      if (signed) acts.push(isOperators(home, signed) ? signed.statement.act : "forged");
+      if (signed) acts.push(isSignedByOperator(home, signed) ? signed.statement.act : "forged");
     }
     const { sequence, signature_pq } = await ledger.append({ type: "tool", trigger: { request: "later" } });
     expect(Boolean(signature_pq)).toBe(agent === "coder");
@@ -145,7 +145,7 @@ test("policy: what was kept, trusted, writable and named still is", async () => 
   const { policy, sources } = await json(`policy show ${MADE.policy}`);
   expect(policy.tools).toMatchObject({ ask: ["deploy"], deny: ["wire_money"] });
   for (const name of readdirSync(at("home/policy/kept")))
-    expect(readKeptPolicy(home, name.slice(0, 64)).policy.limits.processes).toBeGreaterThan(0);
+    expect(readStoredPolicy(home, name.slice(0, 64)).policy.limits.processes).toBeGreaterThan(0);
   expect(readTrust(home, `${OLD_WORKSPACE}/lorica.yaml`)).toMatchObject({
     inRepository: true,
     files: [

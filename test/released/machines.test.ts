@@ -1,19 +1,24 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { openLease } from "../../src/fleet/member/lease.js";
+import { verifyLease } from "../../src/fleet/member/lease.js";
 import { readMembership } from "../../src/fleet/member/membership.js";
 import { type Svid, spiffeIdOf } from "../../src/fleet/member/svid.js";
-import { parseToken } from "../../src/fleet/member/token.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
+import { parseJoinToken } from "../../src/fleet/member/token.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
 import { requireOwnSeal } from "../../src/ledger/keys/home-seal.js";
 import { OperatorKey, operatorPublicKey } from "../../src/ledger/keys/operator.js";
-import { PRIMITIVES } from "../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { openMemory } from "../../src/memory/public.js";
-import { constitutionPath, isPinnedIn, readLease, readLiaisonState } from "../../src/policy/orders/folder.js";
-import { holdOn } from "../../src/policy/orders/holds.js";
-import { memberIn } from "../../src/policy/orders/names.js";
-import { constitutionFor, isSigned } from "../../src/policy/orders/orders.js";
+import {
+  constitutionPath,
+  isPinnedIn,
+  readLease,
+  readSyncState,
+} from "../../src/policy/orders/fleet-files.js";
+import { readFleetHold } from "../../src/policy/orders/holds.js";
+import { parseMemberId } from "../../src/policy/orders/names.js";
+import { constitutionFor, hasValidOrderSignature } from "../../src/policy/orders/orders.js";
 import { parseCheckpoint } from "../../src/record/proof/checkpoint.js";
 import { cosignedAt, parseWitnessKey } from "../../src/record/proof/cosignature.js";
 import { startSwtpm } from "../support/tpm.mjs";
@@ -29,7 +34,7 @@ vi.mock(import("../../src/ledger/tpm/sealing.js"), async (original) =>
 test("fleet: the overseer's keys, the seats, a token, a lease and its orders hold together", () => {
   const { at, read } = openCopy();
   const home = at("fleet");
-  const secrets = Secrets.read(home);
+  const secrets = OverseerSecrets.read(home);
   const root = new X509Certificate(secrets.authority?.certificate ?? "");
   function holderOf({ certificate, key }: Svid) {
     const leaf = new X509Certificate(certificate);
@@ -37,8 +42,8 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
     return spiffeIdOf(leaf) ?? "";
   }
   const [warden, person] = [readMembership(home, "warden"), readMembership(home, "person")];
-  const svids = [warden.svid, person.svid, parseToken(read("handed/join.token"))] as Svid[];
-  expect(svids.map(holderOf).map(memberIn)).toMatchObject([
+  const svids = [warden.svid, person.svid, parseJoinToken(read("handed/join.token"))] as Svid[];
+  expect(svids.map(holderOf).map(parseMemberId)).toMatchObject([
     { role: "warden", name: "laptop", isJoining: false },
     { role: "operator", name: "on-call", isJoining: false },
     { role: "warden", name: "desktop", isJoining: true },
@@ -47,13 +52,15 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
   expect(secrets.tagOf(1, "default", "an order", null)).toBe(MADE.orderTag);
   const note = read("handed/coder.checkpoint");
   const cosigned = parseCheckpoint(note + secrets.cosign(parseCheckpoint(note)));
-  expect(cosignedAt(PRIMITIVES, cosigned, parseWitnessKey(PRIMITIVES.sha256, MADE.witness))).toBeDefined();
+  expect(
+    cosignedAt(NODE_PRIMITIVES, cosigned, parseWitnessKey(NODE_PRIMITIVES.sha256, MADE.witness)),
+  ).toBeDefined();
 
   const wanted = { holder: holderOf(warden.svid as Svid), nonce: "81f3" };
-  const lease = openLease(JSON.parse(read("handed/lease.json")), warden.keys.lease, wanted);
-  expect(lease.orders.map(isSigned)).toEqual([true, true]);
+  const lease = verifyLease(JSON.parse(read("handed/lease.json")), warden.keys.lease, wanted);
+  expect(lease.orders.map(hasValidOrderSignature)).toEqual([true, true]);
   expect(readLease(home)?.orders).toEqual(lease.orders);
-  expect(holdOn(home, "any", false)).toMatchObject({
+  expect(readFleetHold(home, "any", false)).toMatchObject({
     level: 2,
     cause: expect.stringContaining("an audit"),
   });
@@ -67,7 +74,7 @@ test("fleet: the overseer's keys, the seats, a token, a lease and its orders hol
     false,
     true,
   ]);
-  expect(readLiaisonState(home)).toMatchObject({ isInTouch: true });
+  expect(readSyncState(home)).toMatchObject({ isInTouch: true });
 });
 
 async function startTpm(state: string) {

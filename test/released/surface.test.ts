@@ -5,7 +5,7 @@ import type { Argument, Option } from "commander";
 import { expect, test } from "vitest";
 import { allRoutes } from "../../src/fleet/server/routes/all.js";
 import { createProgram } from "../../src/ui/cli/program.js";
-import { commandsUnder, pathOf } from "../../src/ui/cli/usage.js";
+import { commandPath, commandsUnder } from "../../src/ui/cli/usage.js";
 import { PROJECT } from "../support/world.js";
 import { librarySurface } from "./library-surface.js";
 
@@ -56,7 +56,7 @@ function commandLine() {
         withChoices(`ARGUMENT${index + 1}${argument.variadic ? "..." : ""}`, argument),
       ),
       ...command.options.flatMap(wordsOf),
-    ].map((words) => `${pathOf(command)} ${words}`.trim()),
+    ].map((words) => `${commandPath(command)} ${words}`.trim()),
   );
 }
 

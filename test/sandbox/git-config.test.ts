@@ -1,8 +1,8 @@
 import { spawnSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { readConfig } from "../../src/sandbox/workspace/git-config.js";
-import { unsafeLines } from "../../src/sandbox/workspace/harmless-settings.js";
+import { findUnsafeLines } from "../../src/sandbox/git/config/harmless-settings.js";
+import { parseGitConfig } from "../../src/sandbox/git/config/parse.js";
 
 const PIECES = [
   "a",
@@ -35,8 +35,8 @@ test("git reads from the lines that count as safe exactly the settings that were
   let compared = 0;
   const rules = { known: new Set<string>(), ownsWorkTree: () => false, isReachable: () => false };
   const property = fc.property(fc.array(line, { minLength: 4, maxLength: 12 }), (given) => {
-    const lines = readConfig(["[user]", ...given].join("\n"));
-    const unsafe = unsafeLines(lines, rules);
+    const lines = parseGitConfig(["[user]", ...given].join("\n"));
+    const unsafe = findUnsafeLines(lines, rules);
     const kept = lines.filter((each) => !unsafe.includes(each));
     const input = kept.map((each) => `${each.text}\n`).join("");
     const { status, stdout } = spawnSync("git", ["config", "--file", "-", "--list", "-z"], {

@@ -271,7 +271,7 @@ describe("limits", () => {
 });
 
 describe("when the sandbox cannot be set up", () => {
-  test("for want of namespaces, the command never starts, and the cause and cure are named", async () => {
+  test("for want of namespaces, the command never starts, and the cause and remedy are named", async () => {
     const world = createConfinedWorld();
     // Lorica's own sandbox is a machine without user namespaces.
     const inner = `export LORICA_HOME=/tmp/state; node ${CLI} run -- touch started; echo $?; node ${CLI} doctor; echo $?`;

@@ -5,9 +5,9 @@ import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { refusal } from "../../src/record/describe/phrases.js";
+import { describeRefusedAttempt } from "../../src/record/describe/phrases.js";
 import { remedyForEvent } from "../../src/record/describe/remedies.js";
-import { isOptionalRead, isOptionalSocket } from "../../src/warden/routine.js";
+import { isOptionalRead, isOptionalSocket } from "../../src/warden/confined/optional-access.js";
 import { type ConfinedWorld, createConfinedWorld, listen, PROBE } from "../support/confined.js";
 import { expectSuggestionToWork, suggestedFlags } from "../support/pasting.js";
 import { CLI } from "../support/world.js";
@@ -132,7 +132,7 @@ describe("no flag is suggested", () => {
 
   test("where flags do not apply, but the entry of the policy is", () => {
     const event = { op: "lookup", host: "a.test", refused: "no", needs: "a.test" } as const;
-    expect(refusal(event, "", { isImposed: true })).toBe(
+    expect(describeRefusedAttempt(event, "", { isImposed: true })).toBe(
       `connect to a.test (no; allow with network.allow: ["a.test"] in the fleet's constitution)`,
     );
     expect(remedyForEvent(event, { server: "docs" })?.yaml).toBe('servers:\n  docs:\n    hosts: ["a.test"]');

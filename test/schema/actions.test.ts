@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { compileArgumentCheck, compileValidator } from "../../src/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../../src/policy/constitution/settings.js";
-import { compileStandingDenial, compileToolPolicy } from "../../src/policy/constitution/verdict.js";
+import { compileArgumentCheck, compileValidator } from "../../src/policy/tools/argument-schemas.js";
+import { compileToolBanCheck, compileToolPolicy } from "../../src/policy/tools/verdict.js";
 import { type ActionTool, actionSchema } from "../../src/schema/actions.js";
 import { compileSchema } from "../../src/schema/engine/compile.js";
 import { createVocabulary } from "../../src/schema/engine/vocabulary.js";
@@ -111,7 +111,7 @@ describe("a tool is left out if no call of it could pass", () => {
     const policy = fc.record({ allow: list, ask: list, deny: list, rules: fc.array(rule, { maxLength: 3 }) });
     const property = fc.property(policy, fc.constantFrom("a", "b", "c"), (given, tool) => {
       const tools = { ...defaultConstitution().tools, ...given };
-      const isLeftOut = compileStandingDenial({ ...defaultConstitution(), tools }, { agent: "ada" })(tool);
+      const isLeftOut = compileToolBanCheck({ ...defaultConstitution(), tools }, { agent: "ada" })(tool);
       const judge = compileToolPolicy(tools);
       const passes = [true, false].some(
         (x) => judge({ agent: "ada", workspace: "/", tool, arguments: { x } }, FACTS).decision !== "deny",

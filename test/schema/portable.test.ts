@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileValidator } from "../../src/policy/constitution/argument-schemas.js";
+import { compileValidator } from "../../src/policy/tools/argument-schemas.js";
 import { SchemaEmbedder } from "../../src/schema/portable/embed.js";
 import { intersect } from "../../src/schema/portable/intersect.js";
 import { withDefinitions } from "../../src/schema/portable/schema.js";

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { generateJson } from "../../src/schema/servers/generate.js";
-import { GenerateError, type GenerateOptions } from "../../src/schema/servers/model.js";
+import { GenerateError, type GenerateOptions } from "../../src/schema/servers/types.js";
 import { completion, failing, type Step, scriptedServer } from "./scripted-server.js";
 
 const CITY = {

@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, vi } from "vitest";
 import { agentFolder } from "../../src/base/home.js";
 import { SideStore } from "../../src/ledger/side-store.js";
-import { reveal } from "../../src/record/decode.js";
+import { decodeWithText } from "../../src/record/decode.js";
 import { CLI, createWorld, finished, type Options, PROJECT } from "./world.js";
 
 export const PROBE = join(PROJECT, "build/test-probe");
@@ -83,7 +83,7 @@ export function createConfinedWorld() {
     const sealed = await records(...flags);
     if (sealed.length === 0) return [];
     const texts = new SideStore(agentFolder(world.home, sealed[0].context.agent_id));
-    const events = await Promise.all(sealed.map((record) => reveal(record, texts))).finally(() =>
+    const events = await Promise.all(sealed.map((record) => decodeWithText(record, texts))).finally(() =>
       texts.close(),
     );
     expect(events.filter(({ kind }) => kind === "malformed" || kind === "newer")).toEqual([]);

@@ -4,16 +4,16 @@ import { request } from "node:https";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { expect, onTestFinished } from "vitest";
-import { join as joinFleet } from "../../src/fleet/member/enrolment.js";
-import { Link } from "../../src/fleet/member/link.js";
+import { joinFleet } from "../../src/fleet/member/enrolment.js";
+import { FleetLink } from "../../src/fleet/member/link.js";
 import type { Svid } from "../../src/fleet/member/svid.js";
-import { parseToken } from "../../src/fleet/member/token.js";
+import { parseJoinToken } from "../../src/fleet/member/token.js";
 import { Members } from "../../src/fleet/server/members.js";
-import { Secrets } from "../../src/fleet/server/secrets.js";
-import { syncAgents } from "../../src/fleet/sync/sync.js";
-import { livingLiaison } from "../../src/policy/orders/contact.js";
-import { overseerPath } from "../../src/policy/orders/folder.js";
-import type { Role } from "../../src/policy/orders/names.js";
+import { OverseerSecrets } from "../../src/fleet/server/secrets.js";
+import { syncAgents } from "../../src/fleet/sync/sync-once.js";
+import { overseerPath } from "../../src/policy/orders/fleet-files.js";
+import type { FleetRole } from "../../src/policy/orders/names.js";
+import { runningSyncState } from "../../src/policy/orders/sync-launcher.js";
 import { eventually } from "./confined.js";
 import type { Postgres } from "./postgres.mjs";
 import { freePorts } from "./stores.js";
@@ -64,12 +64,12 @@ export function createMachine(constitution: object = {}) {
   const world = createWardedWorld(constitution);
   Object.assign(world.env, { LORICA_AGENT: "a" });
   onTestFinished(() => {
-    const sync = livingLiaison(world.home);
+    const sync = runningSyncState(world.home);
     rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
     if (sync) process.kill(sync.pid, "SIGKILL");
   });
   const link = (seat: "warden" | "person") => {
-    const opened = new Link(world.home, seat);
+    const opened = new FleetLink(world.home, seat);
     onTestFinished(() => opened.close());
     return opened;
   };
@@ -99,7 +99,7 @@ export async function createFleet(
   const urls = (await freePorts(1 + replicas)).map((port) => `https://127.0.0.1:${port}`);
   const [url] = urls;
   const serveAt = (at: string) => ["--pg", database.url(), "--listen", new URL(at).host];
-  const secrets = await Secrets.create(world.home, { domain: DOMAIN, urls, isSpire });
+  const secrets = await OverseerSecrets.create(world.home, { domain: DOMAIN, urls, isSpire });
   const serve = (node?: string, given = flags) => startOverseer(world, [...serveAt(url), ...given], [], node);
   // Each has a home of its own, and runs only once the test starts it.
   const others = urls.slice(1).map((at) => {
@@ -111,17 +111,17 @@ export async function createFleet(
   });
   const overseer = await serve();
 
-  const invite = async (role: Role, name: string, tenant = "default", lifeMs = 600_000) =>
-    (await Members.during({ secrets, databaseUrl: database.url(), onNote: () => {} }, (members) =>
+  const invite = async (role: FleetRole, name: string, tenant = "default", lifeMs = 600_000) =>
+    (await Members.openDuring({ secrets, databaseUrl: database.url(), onNote: () => {} }, (members) =>
       members.invite({ domain: DOMAIN, tenant, role, name }, lifeMs),
     )) as string;
   async function add(
-    role: Role,
+    role: FleetRole,
     name: string,
     { tenant = "default", constitution = {}, signers = [] as string[] } = {},
   ) {
     const machine = createMachine(constitution);
-    const { urls, ...svid } = parseToken(await invite(role, name, tenant));
+    const { urls, ...svid } = parseJoinToken(await invite(role, name, tenant));
     await joinFleet(machine.home, { urls, svid, signers, overseers: [] });
     return machine;
   }

@@ -6,12 +6,17 @@ import { createInterface } from "node:readline";
 import { Duplex, PassThrough } from "node:stream";
 import Database from "libsql";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { now, seatPath, writeLease, writeLiaisonState } from "../../src/policy/orders/folder.js";
+import {
+  membershipPath,
+  readClocks,
+  writeLease,
+  writeSyncState,
+} from "../../src/policy/orders/fleet-files.js";
 import { decode } from "../../src/record/decode.js";
 import { LeakScanner } from "../../src/sandbox/egress/leaks.js";
 import { heartbeatAnswer, UPLINK_ADDRESS } from "../../src/warden/client/protocol.js";
+import { Recorder } from "../../src/warden/confined/recorder.js";
 import { SandboxEndpoints } from "../../src/warden/endpoints/sandbox-endpoints.js";
-import { Recorder } from "../../src/warden/recorder.js";
 import { openSession } from "../../src/warden/session/open.js";
 import { eventually } from "../support/confined.js";
 import { ManualClock } from "../support/manual-clock.js";
@@ -105,8 +110,8 @@ describe("the level", () => {
     const { session, clock } = await open();
     const { home } = session.services.spec;
     await clock.advance(UNTIL_IDLE_MS);
-    writeLiaisonState(home, { pid: process.pid }); // Otherwise the session would start a sync process.
-    writeFileSync(seatPath(home, "warden"), "{}");
+    writeSyncState(home, { pid: process.pid }); // Otherwise the session would start a sync process.
+    writeFileSync(membershipPath(home, "warden"), "{}");
     for (const level of [4, 0]) {
       const order = { serial: 1, statement: { act: "hold", target: "*", level, who: "ops", reason: "" } };
       writeLease(home, {
@@ -114,7 +119,7 @@ describe("the level", () => {
         grantor: "",
         orders: [order as never],
         unvouched: [],
-        asked: now(),
+        asked: readClocks(),
         lastsMs: 60_000,
       });
       await clock.advance(0);

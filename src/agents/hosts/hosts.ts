@@ -45,8 +45,8 @@ export function codingAgentNamedBy(word: string): CodingAgent | undefined {
 /** Builds the profile with which `lorica run` starts a coding agent. Writes nothing. */
 export async function buildHostProfile(agent: CodingAgent, request: ProfileRequest): Promise<HostProfile> {
   const { buildProfile } = await agent.loadProfile();
-  const { guardedPlaces } = await import("./coding/places.js");
-  return { ...buildProfile(request), ...guardedPlaces(CODING_AGENTS) };
+  const { protectedUserFiles } = await import("./coding/user-files.js");
+  return { ...buildProfile(request), ...protectedUserFiles(CODING_AGENTS) };
 }
 
 /** Reports each host in which an earlier `lorica hook install` no longer works. */

@@ -29,11 +29,11 @@ export async function amendAccount(
   ledger: AgentLedger,
   next: (account: Account) => CapsuleDraft,
 ): Promise<Account> {
-  return accountIn(await ledger.amend(TASK_DOMAIN, (newest) => next(accountIn(newest))));
+  return accountIn(await ledger.appendAfterNewest(TASK_DOMAIN, (newest) => next(accountIn(newest))));
 }
 
 /** Adds credits as an act of the operator. A negative amount removes credits. */
-export function fund(ledger: AgentLedger, operator: Operator, amount: number): Promise<Account> {
+export function addCredits(ledger: AgentLedger, operator: Operator, amount: number): Promise<Account> {
   return amendAccount(ledger, (account) => {
     const event = { ...account, kind: "task/fund", credits: account.credits + amount } as const;
     return operator.record({ act: "fund", amount }, `credits given: ${amount}`, event);

@@ -5,16 +5,16 @@ import { isInSandbox } from "../../base/paths.js";
 import { SerialQueue } from "../../base/serial-queue.js";
 import { LOOP_HOST } from "../../record/tasks.js";
 import { openSession } from "../../warden/session/open.js";
-import type { Ending } from "../../warden/session/run-writer.js";
+import type { RunEnding } from "../../warden/session/run-writer.js";
 import type { Session } from "../../warden/session/session.js";
+import { openAgentSociety } from "./credit-balance.js";
 import type { Decider } from "./deciders/decider.js";
 import { loadDecider } from "./deciders/load.js";
-import type { Agent, AgentOptions, Faculties, TaskOptions, TaskResult } from "./model.js";
-import { societyOf } from "./purse.js";
-import { carryOutTask, type Equipment, study } from "./task.js";
+import type { Agent, AgentOptions, LoopFeatures, TaskOptions, TaskResult } from "./model.js";
+import { type AgentContext, learnOutsideTask, runTask } from "./task.js";
 import { checkOwnTools, Toolbox } from "./toolbox.js";
 
-const ALL_FEATURES: Faculties = { mask: true, memory: true, rules: "compiled" };
+const ALL_FEATURES: LoopFeatures = { mask: true, memory: true, rules: "compiled" };
 const TASK_CHARACTERS_MAX = 100_000;
 
 /**
@@ -26,7 +26,7 @@ export function openAgent(options: AgentOptions): Promise<Agent> {
 }
 
 /** Like `openAgent`, with some features switched off. The benchmark uses this to measure each of them. */
-export async function openAgentWith(features: Faculties, options: AgentOptions): Promise<Agent> {
+export async function openAgentWith(features: LoopFeatures, options: AgentOptions): Promise<Agent> {
   if (isInSandbox())
     throw new LoricaError(
       "USAGE",
@@ -50,7 +50,7 @@ export async function openAgentWith(features: Faculties, options: AgentOptions):
       },
     });
     const [services, decider] = [run.services, loaded as Decider];
-    const society = await societyOf(services.spec.home, services.spec.agent);
+    const society = await openAgentSociety(services.spec.home, services.spec.agent);
     return new LoopAgent(run, {
       services,
       decider,
@@ -72,7 +72,7 @@ class LoopAgent implements Agent {
 
   constructor(
     private readonly run: Session,
-    private readonly context: Equipment,
+    private readonly context: AgentContext,
   ) {
     void run.aborted.then((ending) => {
       const cause = ending.terminated
@@ -94,18 +94,18 @@ class LoopAgent implements Agent {
       reward: requireWholeNumber("reward", options.reward ?? 10_000, 0, 1e12),
       signal: AbortSignal.any([this.#ending.signal, ...(options.signal ? [options.signal] : [])]),
     };
-    return this.#enqueue(() => carryOutTask(this.context, task.toWellFormed(), terms));
+    return this.#enqueue(() => runTask(this.context, task.toWellFormed(), terms));
   }
 
   learn(): Promise<number> {
-    return this.#enqueue(() => study(this.context, this.#ending.signal));
+    return this.#enqueue(() => learnOutsideTask(this.context, this.#ending.signal));
   }
 
   close(): Promise<void> {
     return this.#close({ code: 0 });
   }
 
-  #close(ending: Ending): Promise<void> {
+  #close(ending: RunEnding): Promise<void> {
     this.#closed ??= this.#queue.run(async () => {
       this.context.society?.close();
       await Promise.all([this.run.end(ending), this.context.decider.close()]);

@@ -3,19 +3,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
-import { noChain } from "../../ledger/chain.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { noChainError } from "../../ledger/chain.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { makeReceipt } from "../../ledger/verify/receipts.js";
-import { certifierFor } from "../../memory/custodian.js";
+import { memoryRecordBuilder } from "../../memory/keyless-vault.js";
 import type { JsonObject } from "../../record/capsule/canonical.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decodeAs } from "../../record/decode.js";
 import type { Fields } from "../../record/events.js";
 import { type ReceiptVerdict, verifyReceipt } from "../../record/proof/receipt.js";
-import { standingOf } from "../society/machine/state.js";
-import { memberNamed, noteTerminations } from "../society/membership.js";
-import { societyOf } from "./purse.js";
-import { Tally } from "./track-record.js";
+import { memberStatus } from "../society/machine/state.js";
+import { memberNamed, recordTerminations } from "../society/membership.js";
+import { openAgentSociety } from "./credit-balance.js";
+import { TrackRecordCounter } from "./track-record.js";
 
 const ATTEMPTS_MAX = 5;
 
@@ -36,7 +36,7 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
   const [ledger, society, tally] = [
     new AgentLedger({ home, agent }),
     await readSocietyStatus(home, agent),
-    new Tally(),
+    new TrackRecordCounter(),
   ];
   try {
     for (let [attempt, covers] = [1, 0]; attempt <= ATTEMPTS_MAX; attempt++) {
@@ -44,9 +44,11 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
         tally.add(record);
         covers++;
       }
-      if (covers === 0) throw noChain(agent);
+      if (covers === 0) throw noChainError(agent);
       const statement: CardFields = { name: agent, covers, track_record: tally.trackRecord, society };
-      const { sequence } = await ledger.append(certifierFor()({ kind: "card", ...statement }, "card issued"));
+      const { sequence } = await ledger.append(
+        memoryRecordBuilder()({ kind: "card", ...statement }, "card issued"),
+      );
       if (sequence === covers) return await makeReceipt({ home, agent }, sequence);
     }
     throw new LoricaError("LEDGER_BUSY", "the chain kept growing while its card was made", "try again");
@@ -56,12 +58,12 @@ export async function issueCard(home: string, agent: string): Promise<JsonObject
 }
 
 async function readSocietyStatus(home: string, agent: string): Promise<CardFields["society"]> {
-  const society = await societyOf(home, agent);
+  const society = await openAgentSociety(home, agent);
   if (!society) return null;
   const member = memberNamed(society.state, agent);
-  await noteTerminations(society, [member.id]).finally(() => society.close());
+  await recordTerminations(society, [member.id]).finally(() => society.close());
   const { id, head } = society.replay;
-  return { name: society.name, id, head, karma: member.karma, standing: standingOf(member) };
+  return { name: society.name, id, head, karma: member.karma, standing: memberStatus(member) };
 }
 
 /**
@@ -85,7 +87,7 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
   };
   if (chain === undefined) return card;
 
-  const tally = new Tally();
+  const tally = new TrackRecordCounter();
   const since = { records: 0, terminations: 0 };
   let [next, holdsCard] = [0, false];
   const verification = await (await import("../../ledger/verify/verify.js")).verifySource(
@@ -116,7 +118,7 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
 
 function verifyCardReceipt(receipt: JsonObject): ReceiptVerdict {
   try {
-    return verifyReceipt(receipt, { keys: [] }, PRIMITIVES);
+    return verifyReceipt(receipt, { keys: [] }, NODE_PRIMITIVES);
   } catch (error) {
     throw invalidCard(errorMessage(error));
   }

@@ -1,17 +1,17 @@
-import { runCheck } from "../../warden/acceptance.js";
-import type { Oversight } from "../../warden/oversight.js";
+import { runCheck } from "../../warden/check.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
 import type { TaskOptions } from "./model.js";
-import { replyOf } from "./prompt.js";
+import { formatResult } from "./prompt.js";
 
 /** The check that decides whether a task is done. It never sees what the model claims about its work. */
-export class Check {
+export class TaskCheck {
   /** False until the check has run. Then true for a function, or the id of the latest run for a command. */
   ran: boolean | string = false;
   #passed: boolean | undefined;
   #output = "";
 
   constructor(
-    private readonly services: Oversight,
+    private readonly services: AgentServices,
     private readonly check: NonNullable<TaskOptions["check"]>,
   ) {}
 
@@ -28,7 +28,7 @@ export class Check {
   /** The end of the command's output, worded for the model. Empty if the safety screen matches it. */
   async output(): Promise<string> {
     const text = this.#output.trim();
-    return text && !(await this.services.screen(() => text)) ? `It printed: ${replyOf(text)}` : "";
+    return text && !(await this.services.screen(() => text)) ? `It printed: ${formatResult(text)}` : "";
   }
 
   async #run(): Promise<boolean> {

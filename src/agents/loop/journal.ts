@@ -8,16 +8,16 @@ import { decodeAs } from "../../record/decode.js";
 import { TASK_DOMAIN } from "../../record/envelope.js";
 import type { Account, Fields } from "../../record/events.js";
 import { taskRecord } from "../../record/tasks.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
-import type { Oversight } from "../../warden/oversight.js";
-import { recordIdFrom } from "../../warden/records.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
+import { deriveRecordId } from "../../warden/session/records.js";
 import { amendAccount } from "./account.js";
-import { type SealedStep, type Span, stepsIn } from "./transcript.js";
+import { type AttemptRecords, readSealedSteps, type SealedStep } from "./transcript.js";
 
 const LOOK_BACK_RECORDS = 1000;
 
 /** One attempt at a task. An interrupted task has several. */
-export interface Stint {
+export interface TaskAttempt {
   readonly task: string;
   /** The id of its opening record. */
   readonly id: string;
@@ -28,10 +28,10 @@ export interface Stint {
 
 type AttemptResult = Omit<Fields<"task/end">, keyof Account | "task"> & { readonly tau?: number | undefined };
 
-export class Journal {
+export class TaskJournal {
   /** `holdsOwnCredits` is false for a member of a society, whose credits the society holds. */
   constructor(
-    private readonly services: Oversight,
+    private readonly services: AgentServices,
     private readonly holdsOwnCredits: boolean,
   ) {}
 
@@ -39,7 +39,7 @@ export class Journal {
    * Opens an attempt. Unless `isFresh`, it resumes the latest task with the same text if that was
    * interrupted.
    */
-  async begin(text: string, core: string | null, isFresh: boolean): Promise<Stint> {
+  async begin(text: string, core: string | null, isFresh: boolean): Promise<TaskAttempt> {
     const { gate, ledger, texts, session, secrets, spec } = this.services;
     gate.keepFingerprints();
     await this.#closeAbandoned();
@@ -47,7 +47,9 @@ export class Journal {
     const attempts = isFresh ? [] : await this.#unfinished(text);
     const last = attempts.at(-1);
     if (last && !last.end) throw busyError();
-    const earlier = (await Promise.all(attempts.map((attempt) => stepsIn(this.services, attempt)))).flat();
+    const earlier = (
+      await Promise.all(attempts.map((attempt) => readSealedSteps(this.services, attempt)))
+    ).flat();
     // This id is derived, so if two processes resume the same task, the second finds it taken.
     const id = last?.end ? idAfter(last.end.record.id) : randomUUID();
     const task = last ? last.begin.task : id;
@@ -62,7 +64,7 @@ export class Journal {
     return { task, id, earlier, account };
   }
 
-  end({ task, id }: Pick<Stint, "task" | "id">, { tau, ...ending }: AttemptResult): Promise<Account> {
+  end({ task, id }: Pick<TaskAttempt, "task" | "id">, { tau, ...ending }: AttemptResult): Promise<Account> {
     const { ledger, session } = this.services;
     return amendAccount(ledger, (before) => {
       const entry = {
@@ -129,7 +131,7 @@ export class Journal {
   }
 
   /** Reads the recent attempts, oldest first. */
-  async #recentAttempts(): Promise<Span[]> {
+  async #recentAttempts(): Promise<AttemptRecords[]> {
     const records = new Map<string, SealedCapsule>();
     const query = { domain: TASK_DOMAIN, newestFirst: true, limit: LOOK_BACK_RECORDS };
     for await (const { record } of this.services.ledger.read(query)) records.set(record.id, record);
@@ -140,10 +142,11 @@ export class Journal {
   }
 
   /** Returns the attempts at the latest task with this text, or none if that task finished. */
-  async #unfinished(text: string): Promise<Span[]> {
+  async #unfinished(text: string): Promise<AttemptRecords[]> {
     const attempts = await this.#recentAttempts();
-    const isOpen = ({ end }: Span): boolean => !end || ["interrupted", "bankrupt"].includes(end.status);
-    const ofTask = (attempt: Span): Span[] =>
+    const isOpen = ({ end }: AttemptRecords): boolean =>
+      !end || ["interrupted", "bankrupt"].includes(end.status);
+    const ofTask = (attempt: AttemptRecords): AttemptRecords[] =>
       attempts.filter(({ begin }) => begin.task === attempt.begin.task);
     const firstOpen = attempts.findIndex(isOpen);
     for (const attempt of firstOpen < 0 ? [] : attempts.slice(firstOpen).reverse()) {
@@ -151,7 +154,7 @@ export class Journal {
       if (isSame) return isOpen(attempt) ? ofTask(attempt) : [];
       // The last task may be this one. Reading its steps throws if they have been erased.
       if (isSame === undefined && attempt === attempts.at(-1) && isOpen(attempt))
-        for (const each of ofTask(attempt)) await stepsIn(this.services, each);
+        for (const each of ofTask(attempt)) await readSealedSteps(this.services, each);
     }
     return [];
   }
@@ -170,7 +173,7 @@ export class Journal {
 
 /** Derives the id of the record that follows another, so that only one such record can ever be appended. */
 function idAfter(id: string): string {
-  return recordIdFrom(`after ${id}`);
+  return deriveRecordId(`after ${id}`);
 }
 
 function busyError(): LoricaError {

@@ -1,29 +1,29 @@
 // The step loop of a task: ask the model for an action, pass it through the gate, and run it.
 import { LoricaError } from "../../base/errors.js";
-import { narrowingsOf, rulesText } from "../../memory/rules/briefing.js";
-import type { Briefing } from "../../memory/rules/mind.js";
-import { compileArgumentCheck } from "../../policy/constitution/argument-schemas.js";
-import { isSection } from "../../policy/constitution/document.js";
+import type { Briefing } from "../../memory/rules/agent-knowledge.js";
+import { formatRules, ruleConstraints } from "../../memory/rules/briefing.js";
+import { isJsonMapping } from "../../policy/constitution/document.js";
+import { compileArgumentCheck } from "../../policy/tools/argument-schemas.js";
 import { LOOP_HOST } from "../../record/tasks.js";
-import { type ActionTool, type Offer, offerOf } from "../../schema/actions.js";
+import { type ActionTool, buildActionSchema, type NarrowedActions } from "../../schema/actions.js";
 import { isTooDeep } from "../../warden/gate/proposal.js";
-import type { Oversight } from "../../warden/oversight.js";
-import type { Check } from "./check.js";
-import type { Counsel } from "./counsel.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
+import type { TaskCheck } from "./check.js";
 import type { Decider } from "./deciders/decider.js";
-import type { Action, Faculties, Step, TaskResult } from "./model.js";
-import type { Progress } from "./progress.js";
-import { FINISH, promptOf, REPLIES, replyOf, type Situation } from "./prompt.js";
+import type { MeteredModel } from "./metered-model.js";
+import type { Action, LoopFeatures, Step, TaskResult } from "./model.js";
+import type { TaskProgress } from "./progress.js";
+import { buildPrompt, FINISH, formatResult, type PromptParts, REPLIES } from "./prompt.js";
 import type { Toolbox } from "./toolbox.js";
 
-export interface LoopParts extends Pick<Situation, "task" | "memories"> {
-  readonly services: Oversight;
-  readonly features: Faculties;
+export interface LoopParts extends Pick<PromptParts, "task" | "memories"> {
+  readonly services: AgentServices;
+  readonly features: LoopFeatures;
   readonly decider: Decider;
-  readonly model: Counsel;
+  readonly model: MeteredModel;
   readonly toolbox: Toolbox;
-  readonly progress: Progress;
-  readonly check: Check | undefined;
+  readonly progress: TaskProgress;
+  readonly check: TaskCheck | undefined;
   readonly isEager: boolean;
   readonly stepsMax: number;
   readonly credits: number;
@@ -36,14 +36,14 @@ export interface LoopParts extends Pick<Situation, "task" | "memories"> {
 }
 
 /** The parts of the prompt, and the schema for the answer, that change only when the rules do. */
-interface Guidance extends Pick<Situation, "core" | "tools" | "rules"> {
+interface Guidance extends Pick<PromptParts, "core" | "tools" | "rules"> {
   readonly schema: object;
 }
 
 type LoopResult = Pick<TaskResult, "status" | "answer">;
 
 /** Takes steps until the task is finished, stalls, or runs out of steps or credits. */
-export async function work(parts: LoopParts): Promise<LoopResult> {
+export async function runSteps(parts: LoopParts): Promise<LoopResult> {
   const { model, progress, check } = parts;
   let guidance = await buildGuidance(parts, parts.briefing);
   const unlessVerified = async (status: LoopResult["status"], answer?: string): Promise<LoopResult> => ({
@@ -58,13 +58,13 @@ export async function work(parts: LoopParts): Promise<LoopResult> {
     if (model.spent >= parts.credits)
       return model.spent > 0 ? unlessVerified("bankrupt") : { status: "bankrupt", answer: undefined };
     const { text, value } = await model.ask(
-      promptOf({ ...parts, ...guidance, steps: progress.all }),
+      buildPrompt({ ...parts, ...guidance, steps: progress.all }),
       guidance.schema,
     );
     const action = readAction(value, guidance.tools);
     const step: Step = action
       ? await takeStep(parts, action)
-      : { action, outcome: "invalid", reply: REPLIES.invalid, said: replyOf(text) };
+      : { action, outcome: "invalid", reply: REPLIES.invalid, said: formatResult(text) };
     progress.add(step);
     parts.onStep(step);
     if (step.outcome === "finished") return unlessVerified("unverified", String(action?.arguments.answer));
@@ -91,7 +91,7 @@ async function takeStep({ progress, toolbox, check, signal }: LoopParts, action:
  * them.
  */
 function readAction(said: unknown, tools: readonly ActionTool[]): Action | undefined {
-  if (!isSection(said) || !isSection(said.arguments) || isTooDeep(said.arguments)) return undefined;
+  if (!isJsonMapping(said) || !isJsonMapping(said.arguments) || isTooDeep(said.arguments)) return undefined;
   const tool = [...tools, FINISH].find(({ name }) => name === said.name);
   if (tool === FINISH && compileArgumentCheck(FINISH.inputSchema)(said.arguments)) return undefined;
   return tool && { name: tool.name, arguments: said.arguments };
@@ -101,7 +101,7 @@ async function buildGuidance(
   { services, features, toolbox, decider }: LoopParts,
   { core, rules, budget }: Briefing,
 ): Promise<Guidance> {
-  const narrowings = features.rules === "compiled" ? narrowingsOf(rules) : [];
+  const narrowings = features.rules === "compiled" ? ruleConstraints(rules) : [];
   const tools = await toolbox.list();
   const terms = {
     ...services.spec,
@@ -110,14 +110,17 @@ async function buildGuidance(
     narrowings,
     exit: FINISH,
   };
-  let offer = offerOf(tools, terms);
+  let offer = buildActionSchema(tools, terms);
   if (offer.omitted.length === tools.length) {
     // If the learned rules would leave no tool at all, drop those bans that are not binding.
     const bans = narrowings.filter(({ schema, isBinding }) => schema === false && !isBinding);
-    offer = offerOf(tools, { ...terms, narrowings: narrowings.filter((each) => !bans.includes(each)) });
-    offer = { ...offer, yielded: [...offer.yielded, ...bans] };
+    offer = buildActionSchema(tools, {
+      ...terms,
+      narrowings: narrowings.filter((each) => !bans.includes(each)),
+    });
+    offer = { ...offer, skipped: [...offer.skipped, ...bans] };
   }
-  const { schema, omitted, yielded } = offer;
+  const { schema, omitted, skipped: yielded } = offer;
   if (omitted.length === tools.length) throw noToolError(omitted);
   const dropped = new Set(
     narrowings.filter((each) => !each.isBinding && yielded.includes(each)).map(({ id }) => id),
@@ -129,12 +132,12 @@ async function buildGuidance(
   return {
     core: core?.text,
     tools: offered,
-    rules: features.rules === "none" ? "" : rulesText(shownRules, budget),
+    rules: features.rules === "none" ? "" : formatRules(shownRules, budget),
     schema,
   };
 }
 
-function noToolError(omitted: Offer["omitted"]): LoricaError {
+function noToolError(omitted: NarrowedActions["omitted"]): LoricaError {
   const causes = omitted.slice(0, 3).map(({ name, rule }) => `${name} (${rule})`);
   return new LoricaError(
     "TOOLS_DENIED",

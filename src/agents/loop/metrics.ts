@@ -4,25 +4,25 @@ import { knownAgents } from "../../base/home.js";
 import { builtFile } from "../../base/installation.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readEpochs } from "../../ledger/epochs.js";
-import type { Mind } from "../../memory/rules/mind.js";
-import { type Book, isInForce } from "../../memory/rules/model.js";
-import { jaccard, linesOf, wordsOf } from "../../memory/rules/wording.js";
+import type { AgentKnowledge } from "../../memory/rules/agent-knowledge.js";
+import { isInForce, type RulebookState } from "../../memory/rules/model.js";
+import { formatRuleLines, jaccard, wordSet } from "../../memory/rules/wording.js";
 import { cosine } from "../../memory/safety.js";
 import { loadEmbedder } from "../../memory/search/embedder.js";
 import { decodeAs } from "../../record/decode.js";
 import { TASK_DOMAIN } from "../../record/envelope.js";
 import type { TrackRecord } from "../../record/events.js";
 import { TASK_KINDS } from "../../record/tasks.js";
-import { balanceOf, type State } from "../society/machine/state.js";
+import { balanceOf, type SocietyState } from "../society/machine/state.js";
 import { findMember } from "../society/membership.js";
 import { readAccount } from "./account.js";
-import { societyOf } from "./purse.js";
-import { Tally } from "./track-record.js";
+import { openAgentSociety } from "./credit-balance.js";
+import { TrackRecordCounter } from "./track-record.js";
 
 const DAY_MS = 86_400_000;
 
 /** A ratio is null where its divisor is 0. */
-export interface Metrics extends TrackRecord {
+export interface AgentMetrics extends TrackRecord {
   readonly id: string | null;
   readonly age_days: number | null;
   readonly balance: number;
@@ -53,12 +53,12 @@ function ratio(part: number, whole: number): number | null {
   return whole > 0 ? part / whole : null;
 }
 
-export async function measure({ vault, rulebook }: Mind): Promise<Metrics> {
+export async function measureAgent({ vault, rulebook }: AgentKnowledge): Promise<AgentMetrics> {
   const book = await rulebook.read();
   const inForce = book.rules.filter(isInForce).length;
   return {
-    ...(await measureChain(vault.records.custodian)),
-    vtcr: compactionOf(book),
+    ...(await measureChain(vault.records.keyless)),
+    vtcr: compactionRatio(book),
     rule_compliance: ratio(book.calls.kept, book.calls.kept + book.calls.broken),
     rules: { in_force: inForce, waiting: book.rules.length - inForce, rollbacks: book.rollbacks },
   };
@@ -73,12 +73,12 @@ export async function measureChain({
   home: string;
   agent: string;
   ledger: AgentLedger;
-}): Promise<Omit<Metrics, "vtcr" | "rule_compliance" | "rules">> {
-  const tally = new Tally();
+}): Promise<Omit<AgentMetrics, "vtcr" | "rule_compliance" | "rules">> {
+  const tally = new TrackRecordCounter();
   for await (const { record } of ledger.read()) tally.add(record);
   const { trackRecord, drift } = tally;
   const { born, tasks, actions, credits } = trackRecord;
-  const [account, society] = [await readAccount(ledger), await societyOf(home, agent)];
+  const [account, society] = [await readAccount(ledger), await openAgentSociety(home, agent)];
   society?.close();
   const member = society && findMember(society.state, agent);
   const reward = credits.reward + (member?.total.reward ?? 0);
@@ -102,9 +102,9 @@ export async function measureChain({
 }
 
 /** The size of the rules written in full, divided by their size in the prompt, in cl100k tokens. */
-export function compactionOf({ rules }: Book): number | null {
+export function compactionRatio({ rules }: RulebookState): number | null {
   if (!rules.some(isInForce)) return null;
-  const tokensOf = (some: Book["rules"]): number => countTokens(linesOf(some).join("\n"));
+  const tokensOf = (some: RulebookState["rules"]): number => countTokens(formatRuleLines(some).join("\n"));
   return ratio(tokensOf(rules.map((rule) => ({ ...rule, form: "whole" }))), tokensOf(rules));
 }
 
@@ -120,7 +120,10 @@ function countTokens(text: string): number {
  * Compares two agents' rules. `jaccard` compares their words. `embedding` is the mean cosine similarity of
  * each rule to the nearest one in the other set, averaged over both directions.
  */
-export async function similarityOf(home: string, books: readonly [Book, Book]): Promise<Similarity> {
+export async function compareRules(
+  home: string,
+  books: readonly [RulebookState, RulebookState],
+): Promise<Similarity> {
   const [a = [], b = []] = books.map(({ rules }) => rules.filter(isInForce).map(({ text }) => text));
   const embedder = a.length > 0 && b.length > 0 ? loadEmbedder(home) : undefined;
   const vectors = await embedder?.embedPassages([...a, ...b]).finally(() => embedder.close());
@@ -128,7 +131,7 @@ export async function similarityOf(home: string, books: readonly [Book, Book]): 
     from.reduce((sum, one) => sum + Math.max(...to.map((other) => cosine(one, other))), 0) / from.length;
   const [ours, theirs] = [vectors?.slice(0, a.length), vectors?.slice(a.length)];
   return {
-    jaccard: jaccard(wordsOf(a.join(" ")), wordsOf(b.join(" "))),
+    jaccard: jaccard(wordSet(a.join(" ")), wordSet(b.join(" "))),
     embedding: ours && theirs ? (nearest(ours, theirs) + nearest(theirs, ours)) / 2 : null,
   };
 }
@@ -137,7 +140,7 @@ export async function similarityOf(home: string, books: readonly [Book, Book]): 
  * The share of agents that went bankrupt with work unfinished. It counts the members of the society or,
  * without one, the agents in this home that have had a task.
  */
-async function bankruptShare(home: string, society: State | undefined): Promise<number | null> {
+async function bankruptShare(home: string, society: SocietyState | undefined): Promise<number | null> {
   const members = society && [...society.members.values()];
   let [stranded, all] = [0, 0];
   for (const agent of members?.map(({ name }) => name) ?? knownAgents(home)) {

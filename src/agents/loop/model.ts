@@ -1,7 +1,7 @@
 // The types of `lorica/agent`.
 import type { TaskStatus } from "../../record/events.js";
 import type { ActionTool } from "../../schema/actions.js";
-import type { GenerateOptions } from "../../schema/servers/model.js";
+import type { GenerateOptions } from "../../schema/servers/types.js";
 
 /** A model that transformers.js runs in this process, under Lorica's own mask. */
 export interface LocalModel {
@@ -128,7 +128,7 @@ export interface Agent {
 }
 
 /** The parts of the loop that can be switched off. Only the benchmark does so. */
-export interface Faculties {
+export interface LoopFeatures {
   readonly mask: boolean;
   readonly memory: boolean;
   readonly rules: "none" | "text" | "compiled";

@@ -1,6 +1,6 @@
 // Tracks the steps of a task, to detect repeated calls and stalls.
 
-import { BLAMELESS_RULES } from "../../warden/gate/gate.js";
+import { TRANSIENT_RULES } from "../../warden/gate/gate.js";
 import { callKey } from "../../warden/gate/proposal.js";
 import type { Action, Step } from "./model.js";
 import type { SealedStep } from "./transcript.js";
@@ -8,7 +8,7 @@ import type { SealedStep } from "./transcript.js";
 const STALL_STEPS = 3;
 const NO_PROGRESS: readonly Step["outcome"][] = ["repeated", "invalid", "premature"];
 
-export class Progress {
+export class TaskProgress {
   readonly earlier: readonly Step[];
   readonly steps: Step[] = [];
   /** The calls of earlier attempts. They are never made again, unless they are read-only. */
@@ -21,7 +21,7 @@ export class Progress {
 
   constructor(
     earlier: readonly SealedStep[],
-    private readonly readsOnly: (action: Action) => boolean,
+    private readonly isReadOnly: (action: Action) => boolean,
   ) {
     this.earlier = earlier.map(({ step }) => step);
     this.#sealed = earlier.filter(({ step }) => step.outcome !== "refused");
@@ -38,7 +38,7 @@ export class Progress {
 
   isRepeat(action: Action): boolean {
     const key = keyOf(action);
-    if (!this.readsOnly(action) && this.#sealed.some(({ hasKey }) => hasKey(key))) return true;
+    if (!this.isReadOnly(action) && this.#sealed.some(({ hasKey }) => hasKey(key))) return true;
     return (this.#tries.get(key) ?? 0) >= 2;
   }
 
@@ -46,12 +46,12 @@ export class Progress {
     this.steps.push(step);
     const { action, outcome, rule = "" } = step;
     if (!action || NO_PROGRESS.includes(outcome)) return;
-    if (outcome === "done" && !this.readsOnly(action)) this.#tries = new Map();
+    if (outcome === "done" && !this.isReadOnly(action)) this.#tries = new Map();
     const key = keyOf(action);
     // A failure or a temporary refusal may not recur, so it counts once and leaves one retry.
     this.#tries.set(
       key,
-      (this.#tries.get(key) ?? 0) + (outcome === "failed" || BLAMELESS_RULES.includes(rule) ? 1 : 2),
+      (this.#tries.get(key) ?? 0) + (outcome === "failed" || TRANSIENT_RULES.includes(rule) ? 1 : 2),
     );
   }
 }

@@ -2,10 +2,10 @@
 // reused.
 
 import { stringifyExact } from "../../base/exact-json.js";
-import { withoutTags } from "../../memory/prompt-tags.js";
-import { isSection } from "../../policy/constitution/document.js";
+import { escapePromptTags } from "../../memory/prompt-tags.js";
+import { isJsonMapping } from "../../policy/constitution/document.js";
 import type { ActionTool } from "../../schema/actions.js";
-import type { Message } from "./deciders/decider.js";
+import type { PromptMessage } from "./deciders/decider.js";
 import type { Action, Step } from "./model.js";
 
 const REPLY_CHARACTERS_MAX = 8000;
@@ -34,7 +34,7 @@ export const REPLIES = {
   erased: "The call was carried out. Its result is no longer kept.",
 } as const;
 
-export interface Situation {
+export interface PromptParts {
   readonly core: string | undefined;
   readonly tools: readonly ActionTool[];
   readonly rules: string;
@@ -43,13 +43,20 @@ export interface Situation {
   readonly steps: readonly Step[];
 }
 
-export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, steps }: Situation): Message[] {
+export function buildPrompt({
+  core = DEFAULT_CORE,
+  tools,
+  rules,
+  memories,
+  task,
+  steps,
+}: PromptParts): PromptMessage[] {
   const listing = [`${ANSWER_FORMAT} The tools:`, ...[...tools, FINISH].map(describeTool)].join("\n");
   return [
     { role: "system", content: [core, listing, rules].filter(Boolean).join("\n\n") },
     { role: "user", content: [memories, task].filter(Boolean).join("\n\n") },
-    ...steps.flatMap(({ action, outcome, reply, said }): Message[] => [
-      { role: "assistant", content: action ? spelled(action) : said || "(nothing)" },
+    ...steps.flatMap(({ action, outcome, reply, said }): PromptMessage[] => [
+      { role: "assistant", content: action ? formatAction(action) : said || "(nothing)" },
       {
         role: "user",
         content: outcome === "done" ? `Result: ${reply}` : outcome === "failed" ? `Error: ${reply}` : reply,
@@ -59,7 +66,7 @@ export function promptOf({ core = DEFAULT_CORE, tools, rules, memories, task, st
 }
 
 /** Writes an action as JSON on one line, with a space after each colon and comma, as models write it. */
-export function spelled({ name, arguments: args }: Action): string {
+export function formatAction({ name, arguments: args }: Action): string {
   return stringifyExact({ name, arguments: args }, undefined, 1).replace(/(,?)\n */g, (_, comma) =>
     comma ? ", " : "",
   );
@@ -68,22 +75,22 @@ export function spelled({ name, arguments: args }: Action): string {
 /**
  * Turns a tool's result into text for the model, truncated if it is long. An MCP result gives its text parts.
  */
-export function replyOf(result: unknown): string {
+export function formatResult(result: unknown): string {
   const parts =
-    isSection(result) && Array.isArray(result.content) && result.content.length > 0
+    isJsonMapping(result) && Array.isArray(result.content) && result.content.length > 0
       ? result.content
       : [result];
   const text = parts
     .map((part) => (typeof part === "string" ? part : (textOfPart(part) ?? stringifyExact(part))))
     .join("\n");
   const more = text.length - REPLY_CHARACTERS_MAX;
-  return withoutTags(
+  return escapePromptTags(
     more > 0 ? `${text.slice(0, REPLY_CHARACTERS_MAX)}… (${more} more characters)` : text,
   ).toWellFormed();
 }
 
 function textOfPart(part: unknown): string | undefined {
-  if (!isSection(part)) return undefined;
+  if (!isJsonMapping(part)) return undefined;
   if (part.type === "text" && typeof part.text === "string") return part.text;
   return typeof part.mimeType === "string" && "data" in part ? "[a picture or a sound]" : undefined;
 }

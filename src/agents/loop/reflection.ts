@@ -4,16 +4,16 @@
 import { hash, randomUUID } from "node:crypto";
 import { parseExact, stringifyExact, withDoubles } from "../../base/exact-json.js";
 import { isRedacted } from "../../base/secrets.js";
-import { ruleIdOf } from "../../memory/rules/admission.js";
-import type { Setback } from "../../memory/rules/chronicler.js";
-import type { Briefing, Mind } from "../../memory/rules/mind.js";
+import type { AgentKnowledge, Briefing } from "../../memory/rules/agent-knowledge.js";
+import { deriveRuleId } from "../../memory/rules/edits.js";
+import type { FailedCall } from "../../memory/rules/log-scanner.js";
 import type { NewRule } from "../../memory/rules/model.js";
-import { compileArgumentCheck } from "../../policy/constitution/argument-schemas.js";
-import type { ArgumentSchema } from "../../policy/constitution/cedar-schemas.js";
-import { isSection } from "../../policy/constitution/document.js";
-import type { Oversight } from "../../warden/oversight.js";
-import type { Counsel } from "./counsel.js";
-import { replyOf } from "./prompt.js";
+import { isJsonMapping } from "../../policy/constitution/document.js";
+import { compileArgumentCheck } from "../../policy/tools/argument-schemas.js";
+import type { ArgumentSchema } from "../../policy/tools/cedar-schemas.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
+import type { MeteredModel } from "./metered-model.js";
+import { formatResult } from "./prompt.js";
 
 const SHOWN_CHARACTERS_MAX = 1500;
 const SUCCESSES_COMPARED = 20;
@@ -34,29 +34,29 @@ interface Reflection {
  * Asks the model about up to `most` failed calls that it has not seen yet, and stops once `credits` are
  * spent. Errors that differ only in their numbers count as one. Resolves to the number of new rules.
  */
-export async function reflect(
-  services: Oversight,
-  model: Counsel,
+export async function learnFromErrors(
+  services: AgentServices,
+  model: MeteredModel,
   { reflected, causes }: Briefing,
   { most, credits }: { readonly most: number; readonly credits: number },
 ): Promise<number> {
-  const { Chronicler } = await import("../../memory/rules/chronicler.js");
-  const chronicler = new Chronicler(services.spec.home, services.spec.agent, services.ledger);
+  const { LogScanner } = await import("../../memory/rules/log-scanner.js");
+  const scanner = new LogScanner(services.spec.home, services.spec.agent, services.ledger);
   const known = new Set(causes);
   const rules: NewRule[] = [];
   let [asked, cursor] = [0, reflected];
   try {
-    for await (const setback of chronicler.setbacks(reflected)) {
-      const error = replyOf(parseExact(setback.error)).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
+    for await (const setback of scanner.failedCalls(reflected)) {
+      const error = formatResult(parseExact(setback.error)).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
       const cause = hash("sha256", `${setback.tool} ${error.replace(/\d+/g, "0")}`).slice(0, 16);
       if (known.has(cause)) continue;
       if (asked++ === most || model.spent >= credits) break;
       known.add(cause);
-      rules.push(...(await proposeRule({ ...setback, error }, cause, services, model, chronicler)));
+      rules.push(...(await proposeRule({ ...setback, error }, cause, services, model, scanner)));
       cursor = setback.sequence;
     }
   } finally {
-    chronicler.close();
+    scanner.close();
     if (cursor > reflected) await (await services.memory()).ask("teach", { rules, reflected: cursor });
   }
   return rules.length;
@@ -64,34 +64,34 @@ export async function reflect(
 
 /** Returns one proposed rule, or none if the model has no advice or the safety screen matches either text. */
 async function proposeRule(
-  setback: Setback,
+  setback: FailedCall,
   cause: string,
-  services: Oversight,
-  model: Counsel,
-  chronicler: Mind["chronicler"],
+  services: AgentServices,
+  model: MeteredModel,
+  scanner: AgentKnowledge["logScanner"],
 ): Promise<NewRule[]> {
-  const { tool, evidence, isLoops } = setback;
+  const { tool, evidence, isFromLoop: isLoops } = setback;
   if (await services.screen(() => `${setback.error}\n${argumentsText(setback)}`)) return [];
   const { rule: text, limit } = await askForRule(model, setback);
   if (!text?.trim() || (await services.screen(() => text))) return [];
   const schema = limit
-    ? consistentConstraint(limit, setback, await chronicler.successesOf(tool, SUCCESSES_COMPARED))
+    ? consistentConstraint(limit, setback, await scanner.successfulArguments(tool, SUCCESSES_COMPARED))
     : undefined;
   const provenance = {
     origin: "model",
     status: isLoops ? "candidate" : "suspect",
     evidence: [evidence],
   } as const;
-  return [{ id: ruleIdOf(randomUUID()), text: `${tool}: ${text}`, tool, cause, schema, ...provenance }];
+  return [{ id: deriveRuleId(randomUUID()), text: `${tool}: ${text}`, tool, cause, schema, ...provenance }];
 }
 
-function argumentsText({ arguments: args }: Setback): string {
+function argumentsText({ arguments: args }: FailedCall): string {
   return stringifyExact(args).slice(0, SHOWN_CHARACTERS_MAX).toWellFormed();
 }
 
-async function askForRule(model: Counsel, setback: Setback): Promise<Reflection> {
+async function askForRule(model: MeteredModel, setback: FailedCall): Promise<Reflection> {
   const { tool, arguments: args, error } = setback;
-  const names = isSection(args) ? Object.keys(args).slice(0, 50) : [];
+  const names = isJsonMapping(args) ? Object.keys(args).slice(0, 50) : [];
   const limit = closedObject({
     argument: { enum: names },
     kind: { enum: BOUNDS },
@@ -119,7 +119,7 @@ async function askForRule(model: Counsel, setback: Setback): Promise<Reflection>
  */
 function consistentConstraint(
   { argument, kind, value }: NonNullable<Reflection["limit"]>,
-  failed: Setback,
+  failed: FailedCall,
   successes: readonly unknown[],
 ): ArgumentSchema | undefined {
   if (kind !== "maximum" && kind !== "minimum" && !(Number.isSafeInteger(value) && value >= 0))

@@ -1,31 +1,35 @@
 // The changes that an agent's owner makes to its rules. Each is sealed as an act of the operator.
 import { randomUUID } from "node:crypto";
+import type { AgentKnowledge } from "../../memory/rules/agent-knowledge.js";
 import {
-  admit,
-  approve,
+  addRule,
+  approveRule,
+  deriveRuleId,
   findRule,
-  pin,
-  remove,
-  ruleIdOf,
+  pinRule,
+  removeRule,
   SCHEMA_CHARACTERS_MAX,
-  unpin,
+  unpinRule,
   withBudget,
-} from "../../memory/rules/admission.js";
-import type { Mind } from "../../memory/rules/mind.js";
-import type { Book, NewRule } from "../../memory/rules/model.js";
-import type { Reviser } from "../../memory/rules/rulebook.js";
-import { compileArgumentCheck, idleKeysOf } from "../../policy/constitution/argument-schemas.js";
-import type { ArgumentSchema } from "../../policy/constitution/cedar-schemas.js";
+} from "../../memory/rules/edits.js";
+import type { NewRule, RulebookState } from "../../memory/rules/model.js";
+import type { RevisionRecordBuilder } from "../../memory/rules/rulebook.js";
+import { compileArgumentCheck, unknownKeywords } from "../../policy/tools/argument-schemas.js";
+import type { ArgumentSchema } from "../../policy/tools/cedar-schemas.js";
 import type { JsonObject } from "../../record/capsule/canonical.js";
 import { checkEnforceable } from "../../schema/actions.js";
 import { Operator } from "../../warden/gate/operator.js";
 
-const EDITS = { pin, unpin, approve, remove };
+const EDITS = { pin: pinRule, unpin: unpinRule, approve: approveRule, remove: removeRule };
 
 export type RuleEdit = keyof typeof EDITS;
 
 /** Applies one edit to the rules whose ids start with `prefixes`. Resolves to their full ids. */
-export async function editRules(mind: Mind, edit: RuleEdit, prefixes: readonly string[]): Promise<string[]> {
+export async function editRules(
+  mind: AgentKnowledge,
+  edit: RuleEdit,
+  prefixes: readonly string[],
+): Promise<string[]> {
   const book = await mind.rulebook.read();
   const ids = [...new Set(prefixes.map((prefix) => findRule(book, prefix).id))];
   await mind.rulebook.update(
@@ -38,19 +42,19 @@ export async function editRules(mind: Mind, edit: RuleEdit, prefixes: readonly s
 
 /** Adds a pinned rule. Resolves to its id. */
 export async function addOwnerRule(
-  mind: Mind,
+  mind: AgentKnowledge,
   rule: Pick<NewRule, "text" | "tool" | "schema">,
 ): Promise<string> {
-  const id = ruleIdOf(randomUUID());
+  const id = deriveRuleId(randomUUID());
   await mind.rulebook.update(
-    (book) => admit(book, { id, ...rule, origin: "owner", isPinned: true, evidence: [] }),
+    (book) => addRule(book, { id, ...rule, origin: "owner", isPinned: true, evidence: [] }),
     asOwner(mind, "rules add", { ids: [id] }),
   );
   return id;
 }
 
 /** Sets how many tokens of the prompt the rules may take. */
-export function setRuleBudget(mind: Mind, tokens: number): Promise<Book> {
+export function setRuleBudget(mind: AgentKnowledge, tokens: number): Promise<RulebookState> {
   return mind.rulebook.update((book) => withBudget(book, tokens), asOwner(mind, "rules budget", { tokens }));
 }
 
@@ -59,14 +63,14 @@ export function parseRuleSchema(json: string): ArgumentSchema {
   const schema = JSON.parse(json);
   if (json.length > SCHEMA_CHARACTERS_MAX) throw new Error(`it has over ${SCHEMA_CHARACTERS_MAX} characters`);
   compileArgumentCheck(schema);
-  const [unknown] = idleKeysOf(schema);
+  const [unknown] = unknownKeywords(schema);
   if (unknown) throw new Error(`${unknown} is not a JSON Schema keyword`);
   if (schema !== false) checkEnforceable(schema);
   return schema;
 }
 
-function asOwner({ vault }: Mind, act: string, details: JsonObject): Reviser {
-  const { home, agent } = vault.records.custodian;
+function asOwner({ vault }: AgentKnowledge, act: string, details: JsonObject): RevisionRecordBuilder {
+  const { home, agent } = vault.records.keyless;
   return (event, summary) =>
     new Operator(home, agent).record({ act, cid: event.cid, ...details }, summary, event);
 }

@@ -2,22 +2,22 @@
 
 import { errorMessage } from "../../base/errors.js";
 import { normalizeNumbers } from "../../base/exact-number.js";
-import type { Briefing } from "../../memory/rules/mind.js";
+import type { Briefing } from "../../memory/rules/agent-knowledge.js";
 import type { Fields } from "../../record/events.js";
-import type { Oversight } from "../../warden/oversight.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
 import type { Society } from "../society/society.js";
 import { readAccount } from "./account.js";
-import { Check } from "./check.js";
-import { Counsel } from "./counsel.js";
+import { TaskCheck } from "./check.js";
+import { openCreditBalance } from "./credit-balance.js";
 import type { Decider } from "./deciders/decider.js";
-import { Journal } from "./journal.js";
-import { work } from "./loop.js";
-import type { Faculties, TaskOptions, TaskResult } from "./model.js";
-import { Progress } from "./progress.js";
+import { TaskJournal } from "./journal.js";
+import { runSteps } from "./loop.js";
+import { MeteredModel } from "./metered-model.js";
+import type { LoopFeatures, TaskOptions, TaskResult } from "./model.js";
+import { TaskProgress } from "./progress.js";
 import { FINISH } from "./prompt.js";
-import { openPurse } from "./purse.js";
-import { recall, remember } from "./recollection.js";
-import { reflect } from "./reflection.js";
+import { learnFromErrors } from "./reflection.js";
+import { recallForTask, rememberTask } from "./task-memory.js";
 import { nextTau } from "./threshold.js";
 import type { Toolbox } from "./toolbox.js";
 
@@ -25,11 +25,11 @@ const REFLECTIONS_AFTER_A_TASK = 3;
 const REFLECTIONS_ON_REQUEST = 50;
 
 /** What an open agent shares among its tasks. */
-export interface Equipment {
-  readonly services: Oversight;
+export interface AgentContext {
+  readonly services: AgentServices;
   readonly decider: Decider;
   readonly toolbox: Toolbox;
-  readonly features: Faculties;
+  readonly features: LoopFeatures;
   readonly society: Society | undefined;
   readonly maxTokens: number;
 }
@@ -40,26 +40,26 @@ type ResolvedTaskOptions = TaskOptions & {
   readonly signal: AbortSignal;
 };
 
-export async function carryOutTask(
-  context: Equipment,
+export async function runTask(
+  context: AgentContext,
   task: string,
   options: ResolvedTaskOptions,
 ): Promise<TaskResult> {
   const { services, decider, toolbox, features, society, maxTokens } = context;
   const { learn = true, fresh = false, eager = false, signal, onStep = () => {} } = options;
-  const check = options.check === undefined ? undefined : new Check(services, options.check);
+  const check = options.check === undefined ? undefined : new TaskCheck(services, options.check);
   const brief = (): Promise<Briefing> => readBriefing(services, check !== undefined, learn);
-  const balanceSource = await openPurse(services, society);
-  const journal = new Journal(services, balanceSource.isOwn);
+  const balanceSource = await openCreditBalance(services, society);
+  const journal = new TaskJournal(services, balanceSource.isOwn);
   const briefing = await brief();
   const attempt = await journal.begin(task, briefing.core?.hash ?? null, fresh);
   const { earlier, account } = attempt;
   if (attempt.task !== attempt.id)
     services.note(`resuming this interrupted task; calls so far: ${earlier.length}`);
 
-  const progress = new Progress(earlier, (action) => toolbox.readsOnly(action));
-  const model = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
-  const learningModel = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
+  const progress = new TaskProgress(earlier, (action) => toolbox.isReadOnly(action));
+  const model = new MeteredModel(services, decider, { tau: account.tau, maxTokens, signal });
+  const learningModel = new MeteredModel(services, decider, { tau: account.tau, maxTokens, signal });
   const usage = (): Pick<Fields<"task/end">, "inference" | "learning" | "steps" | "tools"> => ({
     inference: model.spent,
     learning: learningModel.spent,
@@ -70,9 +70,9 @@ export async function carryOutTask(
   });
   try {
     const credits = await balanceSource.balance(account);
-    const memories = features.memory ? await recall(services, task) : "";
+    const memories = features.memory ? await recallForTask(services, task) : "";
     const limits = { credits, signal, stepsMax: options.steps, isEager: eager };
-    const { status, answer } = await work({
+    const { status, answer } = await runSteps({
       ...context,
       ...limits,
       model,
@@ -122,46 +122,46 @@ export async function carryOutTask(
 }
 
 /** Learns rules from earlier errors, outside any task. Resolves to the number of new rules. */
-export async function study(
-  { services, decider, society, maxTokens }: Equipment,
+export async function learnOutsideTask(
+  { services, decider, society, maxTokens }: AgentContext,
   signal: AbortSignal,
 ): Promise<number> {
-  const balanceSource = await openPurse(services, society);
+  const balanceSource = await openCreditBalance(services, society);
   const account = await readAccount(services.ledger);
-  const learningModel = new Counsel(services, decider, { tau: account.tau, maxTokens, signal });
+  const learningModel = new MeteredModel(services, decider, { tau: account.tau, maxTokens, signal });
   const limits = { most: REFLECTIONS_ON_REQUEST, credits: await balanceSource.balance(account) };
   try {
-    return await reflect(services, learningModel, await readBriefing(services, false, true), limits);
+    return await learnFromErrors(services, learningModel, await readBriefing(services, false, true), limits);
   } finally {
     if (learningModel.spent > 0)
       await balanceSource.balance(
-        await new Journal(services, balanceSource.isOwn).charge(learningModel.spent),
+        await new TaskJournal(services, balanceSource.isOwn).charge(learningModel.spent),
       );
   }
 }
 
 /** Saves the task to memory and learns from its errors. A failure here does not change the task's outcome. */
 async function learnFrom(
-  { services, features }: Equipment,
+  { services, features }: AgentContext,
   task: string,
   result: Pick<TaskResult, "status" | "steps">,
-  learningModel: Counsel,
+  learningModel: MeteredModel,
   credits: number,
 ): Promise<void> {
   try {
-    if (features.memory) await remember(services, task, result);
+    if (features.memory) await rememberTask(services, task, result);
     if (
       features.rules === "none" ||
       result.steps.every(({ outcome }) => outcome !== "failed" && outcome !== "refused")
     )
       return;
     const briefing = await readBriefing(services, false, true);
-    await reflect(services, learningModel, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
+    await learnFromErrors(services, learningModel, briefing, { most: REFLECTIONS_AFTER_A_TASK, credits });
   } catch (error) {
     services.note(`learning from this task did not finish: ${errorMessage(error)}`);
   }
 }
 
-async function readBriefing(services: Oversight, isChecked: boolean, learns: boolean): Promise<Briefing> {
+async function readBriefing(services: AgentServices, isChecked: boolean, learns: boolean): Promise<Briefing> {
   return (await services.memory()).ask("brief", { isChecked, learns });
 }

@@ -1,15 +1,15 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { type JsonNumber, mapNumbers, parseExact, stringifyExact } from "../../base/exact-json.js";
 import { normalizeNumber } from "../../base/exact-number.js";
-import { type ArgumentCheck, compileArgumentCheck } from "../../policy/constitution/argument-schemas.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
+import { type ArgumentCheck, compileArgumentCheck } from "../../policy/tools/argument-schemas.js";
 import { LOOP_HOST } from "../../record/tasks.js";
 import { type ActionTool, checkTools } from "../../schema/actions.js";
-import { explain, type Refusal } from "../../warden/gate/proposal.js";
+import { explainGateRefusal, type GateRefusal } from "../../warden/gate/proposal.js";
 import { finishScreened } from "../../warden/gate/screening.js";
-import type { Oversight } from "../../warden/oversight.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
 import type { Action, AgentTool, Step } from "./model.js";
-import { FINISH, replyOf } from "./prompt.js";
+import { FINISH, formatResult } from "./prompt.js";
 
 export function checkOwnTools(tools: readonly AgentTool[]): void {
   if (tools.length > 0) checkTools(tools);
@@ -29,7 +29,7 @@ export class Toolbox {
   readonly #own: ReadonlyMap<string, AgentTool & { check: ArgumentCheck }>;
 
   constructor(
-    private readonly services: Oversight,
+    private readonly services: AgentServices,
     own: readonly AgentTool[],
   ) {
     this.#own = new Map(
@@ -44,11 +44,11 @@ export class Toolbox {
     const hasServers = Object.keys(this.services.spec.constitution.servers).length > 0;
     return [
       ...this.#own.values(),
-      ...(hasServers ? await (await this.services.gateway()).serversTools() : []),
+      ...(hasServers ? await (await this.services.gateway()).listServerTools() : []),
     ];
   }
 
-  readsOnly({ name }: Action): boolean {
+  isReadOnly({ name }: Action): boolean {
     return matchesAny(this.services.spec.constitution.tools.readOnly, name);
   }
 
@@ -57,7 +57,7 @@ export class Toolbox {
     if (!tool) {
       const answer = await (await this.services.gateway()).call(action, signal);
       if ("refusal" in answer) return refused(action, answer.refusal);
-      return { action, outcome: answer.worked ? "done" : "failed", reply: replyOf(answer.result) };
+      return { action, outcome: answer.worked ? "done" : "failed", reply: formatResult(answer.result) };
     }
     const args = mapNumbers(action.arguments, toJavaScript);
     const permit = await this.services.gate.admit({
@@ -75,7 +75,7 @@ export class Toolbox {
       ? ({ status: "success", summary: "the tool answered", result } as const)
       : ({ status: signal.aborted ? "cancelled" : "failure", summary: "the tool failed", result } as const);
     const notice = await finishScreened(permit, outcome, (text) => this.services.screen(text));
-    return { action, outcome: worked ? "done" : "failed", reply: notice ?? replyOf(result) };
+    return { action, outcome: worked ? "done" : "failed", reply: notice ?? formatResult(result) };
   }
 }
 
@@ -109,6 +109,6 @@ async function runOwnTool(
   }
 }
 
-function refused(action: Action, refusal: Refusal): Step {
-  return { action, outcome: "refused", reply: explain(refusal), rule: refusal.rule };
+function refused(action: Action, refusal: GateRefusal): Step {
+  return { action, outcome: "refused", reply: explainGateRefusal(refusal), rule: refusal.rule };
 }

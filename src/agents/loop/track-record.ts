@@ -13,7 +13,7 @@ const DRIFT_CALLS_MIN = 10;
 export type { TrackRecord };
 
 /** Add the chain's records in order, and then read the totals. */
-export class Tally {
+export class TrackRecordCounter {
   #born: string | null = null;
   readonly #tasks = new Map<string, TaskStatus>();
   readonly #actions = { proposed: 0, refused: 0 };

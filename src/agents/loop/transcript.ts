@@ -6,15 +6,15 @@ import { CALL_KINDS, isToolCall } from "../../record/calls.js";
 import { type DecodedAs, decodeAs } from "../../record/decode.js";
 import { GATE_DOMAIN } from "../../record/envelope.js";
 import type { KindIn } from "../../record/events.js";
-import { callKey, explain } from "../../warden/gate/proposal.js";
-import type { Oversight } from "../../warden/oversight.js";
+import { callKey, explainGateRefusal } from "../../warden/gate/proposal.js";
+import type { AgentServices } from "../../warden/session/agent-services.js";
 import type { Action, Step } from "./model.js";
-import { REPLIES, replyOf } from "./prompt.js";
+import { formatResult, REPLIES } from "./prompt.js";
 
 type Call = DecodedAs<KindIn<"gate">>;
 
 /** The opening and closing records of one attempt at a task. */
-export interface Span {
+export interface AttemptRecords {
   readonly begin: DecodedAs<"task/begin">;
   readonly end: DecodedAs<"task/end"> | undefined;
 }
@@ -29,7 +29,10 @@ export interface SealedStep {
 /**
  * Reads the steps of one attempt. Throws if the arguments of a call that was allowed have since been erased.
  */
-export async function stepsIn({ ledger, texts }: Oversight, { begin, end }: Span): Promise<SealedStep[]> {
+export async function readSealedSteps(
+  { ledger, texts }: AgentServices,
+  { begin, end }: AttemptRecords,
+): Promise<SealedStep[]> {
   const calls = new Map<string, { first: Call; last: Call }>();
   const session = begin.run ?? "";
   for await (const { record } of ledger.read({
@@ -66,7 +69,14 @@ function stepOf(action: Action | undefined, entry: Call, result: unknown): Step[
   if (entry.kind === "gate/held") return [];
   if (entry.kind === "gate/refusal")
     return action
-      ? [{ action, outcome: "refused", reply: explain({ ...entry, reason: summary }), rule: entry.rule }]
+      ? [
+          {
+            action,
+            outcome: "refused",
+            reply: explainGateRefusal({ ...entry, reason: summary }),
+            rule: entry.rule,
+          },
+        ]
       : [];
   if (!action)
     throw new LoricaError(
@@ -76,7 +86,7 @@ function stepOf(action: Action | undefined, entry: Call, result: unknown): Step[
     );
   if (entry.kind === "gate/intent" || status === "cancelled" || status === "unknown")
     return [{ action, outcome: "unknown", reply: REPLIES.unknown }];
-  const reply = result === null ? REPLIES.erased : replyOf(result);
+  const reply = result === null ? REPLIES.erased : formatResult(result);
   return [
     {
       action,

@@ -9,15 +9,15 @@ import type { NamedFile } from "./machine/acts.js";
 const BYTES_MAX = 16 * 2 ** 30;
 
 /** A file that is about to be stored. */
-export interface Offer {
+export interface AssetUpload {
   readonly name: string;
   open(): AsyncIterable<Uint8Array> | Iterable<Uint8Array>;
 }
 
 /** The name and hash of each upload, in the same order. */
-export type Kept<Uploads> = { -readonly [Index in keyof Uploads]: NamedFile };
+export type StoredFiles<Uploads> = { -readonly [Index in keyof Uploads]: NamedFile };
 
-export function offerFile(path: string): Offer {
+export function fileUpload(path: string): AssetUpload {
   return { name: basename(path), open: () => createReadStream(path) };
 }
 
@@ -29,10 +29,10 @@ export class AssetStore {
    * Stores all the files, or none: none if one cannot be read, or if `approve` throws when given their
    * hashes.
    */
-  async keep<const Uploads extends readonly Offer[]>(
+  async store<const Uploads extends readonly AssetUpload[]>(
     uploads: Uploads,
-    approve: (files: Kept<Uploads>) => void,
-  ): Promise<Kept<Uploads>> {
+    approve: (files: StoredFiles<Uploads>) => void,
+  ): Promise<StoredFiles<Uploads>> {
     makePrivateFolder(this.folder);
     const stem = join(this.folder, randomUUID());
     const temporaryPath = (index: number): string => `${stem}.${index}.tmp`;
@@ -40,11 +40,11 @@ export class AssetStore {
     try {
       for (const [index, upload] of uploads.entries())
         files.push({ name: upload.name, hash: await copy(upload, temporaryPath(index)) });
-      approve(files as Kept<Uploads>);
+      approve(files as StoredFiles<Uploads>);
       for (const [index, { hash }] of files.entries())
         await rename(temporaryPath(index), join(this.folder, hash));
       syncFolder(this.folder);
-      return files as Kept<Uploads>;
+      return files as StoredFiles<Uploads>;
     } finally {
       for (const index of uploads.keys()) await rm(temporaryPath(index), { force: true });
     }
@@ -66,7 +66,7 @@ export class AssetStore {
 }
 
 /** Copies an upload to `path`, and resolves to its hash. */
-async function copy({ name, open }: Offer, path: string): Promise<string> {
+async function copy({ name, open }: AssetUpload, path: string): Promise<string> {
   const digest = createHash("sha256");
   async function* hashed(): AsyncIterable<Uint8Array> {
     let bytes = 0;

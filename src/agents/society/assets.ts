@@ -1,11 +1,11 @@
 // Finding and buying the files and rule packs that members have published.
 import { LoricaError } from "../../base/errors.js";
-import type { Asset, State } from "./machine/state.js";
-import type { Signer } from "./replay.js";
+import type { Asset, SocietyState } from "./machine/state.js";
+import type { ActSigner } from "./replay.js";
 import type { Society } from "./society.js";
 
 /** Finds an asset by at least the first four digits of its hash. */
-export function findAsset({ assets }: State, prefix: string): Asset {
+export function findAsset({ assets }: SocietyState, prefix: string): Asset {
   const [asset, other] = [...assets.values()].filter(
     (each) => prefix.length >= 4 && each.asset.startsWith(prefix.toLowerCase()),
   );
@@ -21,11 +21,11 @@ export function findAsset({ assets }: State, prefix: string): Asset {
  */
 export async function buyAsset(
   society: Society,
-  buyer: Signer,
+  buyer: ActSigner,
   { asset, owner, royalty }: Asset,
   save: (bytes: AsyncIterable<Uint8Array>) => Promise<unknown>,
 ): Promise<number> {
-  society.replay.write(buyer, { type: "use", asset }); // A dry run: it throws if the purchase would be refused.
+  society.replay.sign(buyer, { type: "use", asset }); // A dry run: it throws if the purchase would be refused.
   async function* readAndPay(): AsyncIterable<Uint8Array> {
     yield* society.assets.read(asset);
     await society.act(buyer, { type: "use", asset });

@@ -5,22 +5,22 @@ import { societyMembershipPath } from "../../base/home.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readEpochs } from "../../ledger/epochs.js";
-import { KEY_FILE } from "../../ledger/keys/envelope.js";
+import { KEY_FILE } from "../../ledger/keys/sealed-file.js";
 import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.js";
 import { privateKeyOf, publicKeyOfSeed } from "../../ledger/keys/signing-key.js";
 import { makeReceipt } from "../../ledger/verify/receipts.js";
-import { certifierFor } from "../../memory/custodian.js";
+import { memoryRecordBuilder } from "../../memory/keyless-vault.js";
 import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
 import type { Account } from "../../record/events.js";
 import { readAccount } from "../loop/account.js";
-import { type Member, refuse, type State, standingOf } from "./machine/state.js";
-import type { Signer } from "./replay.js";
+import { memberStatus, refuseAct, type SocietyMember, type SocietyState } from "./machine/state.js";
+import type { ActSigner } from "./replay.js";
 import type { Society } from "./society.js";
 
 const FORMAT: StoredFormat<Membership> = {
   ...KEY_FILE,
   version: 1,
-  isWhole: ({ secret }) => publicKeyOfSeed(secret),
+  isValid: ({ secret }) => publicKeyOfSeed(secret),
 };
 
 export interface Membership {
@@ -51,20 +51,20 @@ export function writeMembership(home: string, agent: string, membership: Members
  * Admits an agent, with its consent sealed in its own chain. The key is stored first, so an interrupted join
  * can be repeated.
  */
-export async function joinSociety(society: Society, agent: string): Promise<Member> {
+export async function joinSociety(society: Society, agent: string): Promise<SocietyMember> {
   const { home } = society;
   const spentBefore = await readSpending(home, agent);
-  if (findMember(society.state, agent)) refuse(`${agent} is a member already`);
+  if (findMember(society.state, agent)) refuseAct(`${agent} is a member already`);
   if (agent.startsWith("society."))
-    refuse("names that start with society. are reserved for the agents that run checks");
+    refuseAct("names that start with society. are reserved for the agents that run checks");
   const known = readMembership(home, agent);
-  if (known && known.society !== society.name) refuse(`${agent} belongs to the society ${known.society}`);
+  if (known && known.society !== society.name) refuseAct(`${agent} belongs to the society ${known.society}`);
   const secret = known?.secret ?? randomBytes(32).toString("hex");
   writeMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
 
   const consent = { kind: "society", society: society.replay.id, key: publicKeyOfSeed(secret) } as const;
   const ledger = new AgentLedger({ home, agent });
-  const draft = certifierFor()(consent, `joined the society ${society.name}`);
+  const draft = memoryRecordBuilder()(consent, `joined the society ${society.name}`);
   const { sequence } = await ledger.append(draft).finally(() => ledger.close());
   const receipt = JSON.stringify(await makeReceipt({ home, agent }, sequence));
   const [{ origin: member = "" } = {}] = await readEpochs({ home, agent });
@@ -73,14 +73,14 @@ export async function joinSociety(society: Society, agent: string): Promise<Memb
 }
 
 /** Finds a member by its name or its DID. */
-export function findMember({ members }: State, name: string): Member | undefined {
+export function findMember({ members }: SocietyState, name: string): SocietyMember | undefined {
   return [...members.values()].find((member) => member.name === name || member.id === name);
 }
 
-export function memberNamed(state: State, name: string): Member {
+export function memberNamed(state: SocietyState, name: string): SocietyMember {
   return (
     findMember(state, name) ??
-    refuse(
+    refuseAct(
       `${name} is not a member`,
       `lorica society status lists the members; a new one needs: lorica society join --agent ${name}`,
     )
@@ -91,10 +91,10 @@ export function memberNamed(state: State, name: string): Member {
  * Returns what signs the agent's acts. If the agent was terminated, this records that first, so its acts are
  * refused.
  */
-export async function signerOf(society: Society, agent: string): Promise<Signer> {
+export async function signerOf(society: Society, agent: string): Promise<ActSigner> {
   const { id } = memberNamed(society.state, agent);
-  await noteTerminations(society, [id]);
-  const secret = readMembership(society.home, agent)?.secret ?? refuse(`the key of ${agent} is missing`);
+  await recordTerminations(society, [id]);
+  const secret = readMembership(society.home, agent)?.secret ?? refuseAct(`the key of ${agent} is missing`);
   return { id, sign: (text) => sign(null, Buffer.from(text), privateKeyOf(secret)).toString("hex") };
 }
 
@@ -102,7 +102,7 @@ export async function signerOf(society: Society, agent: string): Promise<Signer>
  * Records in the society each of these members whose chain shows a termination. Releasing the agent does not
  * undo that.
  */
-export async function noteTerminations(society: Society, ids: Iterable<string>): Promise<void> {
+export async function recordTerminations(society: Society, ids: Iterable<string>): Promise<void> {
   for (const id of new Set(ids)) {
     const member = society.state.members.get(id);
     if (!member || member.isTerminated) continue;
@@ -118,13 +118,13 @@ export async function noteTerminations(society: Society, ids: Iterable<string>):
  * Reports the spending that the agent's chain shows and the society has not recorded yet, so a crash loses no
  * cost.
  */
-export async function postCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
+export async function reportCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
   const before = readMembership(society.home, agent)?.spentBefore ?? spent;
   await society.act(await signerOf(society, agent), (state) => {
     const member = memberNamed(state, agent);
     const inference = Math.max(0, spent.inference - before.inference - member.total.inference);
     const learning = Math.max(0, spent.learning - before.learning - member.total.learning);
-    return inference + learning > 0 && standingOf(member) === "active"
+    return inference + learning > 0 && memberStatus(member) === "active"
       ? { type: "spend", inference, learning }
       : undefined;
   });
@@ -133,9 +133,9 @@ export async function postCosts(society: Society, agent: string, spent: Account[
 /** Charges every active member's costs, and starts the next generation. Resolves to the names of those who went bankrupt. */
 export async function endGeneration(society: Society): Promise<string[]> {
   const { state, home } = society;
-  await noteTerminations(society, state.members.keys());
-  const active = [...state.members.values()].filter((member) => standingOf(member) === "active");
-  for (const { name } of active) await postCosts(society, name, await readSpending(home, name));
+  await recordTerminations(society, state.members.keys());
+  const active = [...state.members.values()].filter((member) => memberStatus(member) === "active");
+  for (const { name } of active) await reportCosts(society, name, await readSpending(home, name));
   await society.act(society.steward, { type: "generation" });
   return active.filter(({ status }) => status === "bankrupt").map(({ name }) => name);
 }

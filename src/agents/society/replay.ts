@@ -2,14 +2,14 @@
 // same state.
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { canonicalize, type Json, type JsonObject } from "../../record/capsule/canonical.js";
 import { parseJson } from "../../record/capsule/parse.js";
 import { decodeAs } from "../../record/decode.js";
 import { verifyReceipt } from "../../record/proof/receipt.js";
 import { ACT, type Act, type ActOf } from "./machine/acts.js";
-import { founded, judgeAct } from "./machine/machine.js";
-import { memberOf, refuse, STEWARD, type State } from "./machine/state.js";
+import { checkAct, initialState } from "./machine/machine.js";
+import { memberOf, refuseAct, type SocietyState, STEWARD } from "./machine/state.js";
 
 const RECORD_CHARACTERS_MAX = 4 << 20;
 const SIGNED_PREFIX = "lorica society 1\n";
@@ -25,27 +25,27 @@ const RECORD = z.strictObject({
   signature: z.string().regex(/^[0-9a-f]{128}$/),
 });
 
-export interface Signer {
+export interface ActSigner {
   readonly id: string;
   sign(text: string): string;
 }
 
 /** The state of a society after the records read so far. */
-export class Replay {
+export class SocietyLog {
   size = 0;
   head: string | null = null;
   /** The society's id, which is the hash of its first record. */
   id = "";
-  #state: State | undefined;
+  #state: SocietyState | undefined;
 
-  get state(): State {
-    return this.#state ?? refuse("there is no record");
+  get state(): SocietyState {
+    return this.#state ?? refuseAct("there is no record");
   }
 
   /**
    * Signs an act and returns the line to store, without changing the state. Throws if the act is not allowed.
    */
-  write(signer: Signer, act: Act): string {
+  sign(signer: ActSigner, act: Act): string {
     const body = {
       version: 1,
       sequence: this.size,
@@ -66,7 +66,7 @@ export class Replay {
   }
 
   /** Applies the next record. Signatures and consent are verified only if `isChecked`. */
-  read(line: string, isChecked: boolean): void {
+  apply(line: string, isChecked: boolean): void {
     try {
       const { hash, apply } = this.#check(line, isChecked);
       apply();
@@ -81,32 +81,36 @@ export class Replay {
   }
 
   #check(line: string, isChecked: boolean): { hash: string; apply: () => void } {
-    if (line.length > RECORD_CHARACTERS_MAX) refuse(`it has over ${RECORD_CHARACTERS_MAX} characters`);
+    if (line.length > RECORD_CHARACTERS_MAX) refuseAct(`it has over ${RECORD_CHARACTERS_MAX} characters`);
     const { data: record, error } = RECORD.safeParse(JSON.parse(line));
     if (!record)
-      refuse(
+      refuseAct(
         `${error.issues[0]?.path.filter((key) => key !== "act").join(".")}: ${error.issues[0]?.message}`,
       );
     const canonical = canonicalize(record as Json);
     // Reject a duplicate key, or a number such as 1.00000000000000000001, which programs would read
     // differently.
-    if (isChecked && canonicalize(parseJson(line)) !== canonical) refuse("it can be read in two ways");
+    if (isChecked && canonicalize(parseJson(line)) !== canonical) refuseAct("it can be read in two ways");
     const { signature, ...body } = record;
     const { sequence, previous, by, act } = body;
-    if (sequence !== this.size || previous !== this.head) refuse("it does not follow the record before it");
+    if (sequence !== this.size || previous !== this.head)
+      refuseAct("it does not follow the record before it");
     const state =
       this.#state ??
-      (act.type === "found" ? founded(act) : refuse("the first record does not found a society"));
+      (act.type === "found" ? initialState(act) : refuseAct("the first record does not found a society"));
     const key = by === STEWARD ? state.charter.key : memberOf(state, by).key;
-    if (isChecked && !PRIMITIVES.verifyEd25519(signature, SIGNED_PREFIX + canonicalize(body as Json), key))
-      refuse(`its signature is not that of ${by}`);
+    if (
+      isChecked &&
+      !NODE_PRIMITIVES.verifyEd25519(signature, SIGNED_PREFIX + canonicalize(body as Json), key)
+    )
+      refuseAct(`its signature is not that of ${by}`);
     if (isChecked && act.type === "admit") this.#requireConsent(act);
     const begin = (): void => {
       this.#state = state;
     };
     return {
-      hash: PRIMITIVES.sha3(canonical),
-      apply: this.#state ? judgeAct(state, act, body) : begin,
+      hash: NODE_PRIMITIVES.sha3(canonical),
+      apply: this.#state ? checkAct(state, act, body) : begin,
     };
   }
 
@@ -116,11 +120,11 @@ export class Replay {
    */
   #requireConsent({ member, key, receipt }: ActOf<"admit">): void {
     const document = parseJson(receipt) as JsonObject;
-    const { fault, succession } = verifyReceipt(document, { keys: [] }, PRIMITIVES);
-    if (fault) refuse(`the member's receipt is not valid: ${fault.message}`);
+    const { fault, succession } = verifyReceipt(document, { keys: [] }, NODE_PRIMITIVES);
+    if (fault) refuseAct(`the member's receipt is not valid: ${fault.message}`);
     const consent = decodeAs(JSON.parse(String(document.record)), "society");
     if (succession[0]?.origin !== member || consent?.society !== this.id || consent.key !== key)
-      refuse("the member's chain does not say that it joined this society with that key");
+      refuseAct("the member's chain does not say that it joined this society with that key");
   }
 }
 
@@ -128,11 +132,11 @@ export class Replay {
 export async function verifyRecords(
   lines: AsyncIterable<string> | Iterable<string>,
   head: string | undefined,
-): Promise<Replay> {
-  const replay = new Replay();
+): Promise<SocietyLog> {
+  const replay = new SocietyLog();
   let hasHead = head === undefined;
   for await (const line of lines) {
-    if (line.trim() !== "") replay.read(line, true);
+    if (line.trim() !== "") replay.apply(line, true);
     hasHead ||= replay.head === head;
   }
   if (replay.size === 0) throw new LoricaError("USAGE", "there are no records");

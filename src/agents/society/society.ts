@@ -4,10 +4,10 @@ import { LoricaError } from "../../base/errors.js";
 import { OperatorKey } from "../../ledger/keys/operator.js";
 import { PrivateDatabase } from "../../ledger/private-database.js";
 import type { Queries } from "../../ledger/queries.js";
-import { AssetStore, type Kept, type Offer } from "./asset-store.js";
+import { AssetStore, type AssetUpload, type StoredFiles } from "./asset-store.js";
 import type { Act, ActOf } from "./machine/acts.js";
-import { STEWARD, type State } from "./machine/state.js";
-import { Replay, type Signer } from "./replay.js";
+import { type SocietyState, STEWARD } from "./machine/state.js";
+import { type ActSigner, SocietyLog } from "./replay.js";
 
 const FORMAT = {
   version: 1,
@@ -27,7 +27,7 @@ function knownSocieties(home: string): string[] {
  * twice.
  */
 export class Society {
-  readonly replay = new Replay();
+  readonly replay = new SocietyLog();
   readonly assets: AssetStore;
   readonly #database: PrivateDatabase;
 
@@ -44,7 +44,7 @@ export class Society {
     const act = { type: "found", key: new OperatorKey(home).publicKey, ...charter } as const;
     const society = new Society(home, charter.name);
     // A dry run, which validates the name before it is used as a folder's name.
-    society.replay.write(society.steward, act);
+    society.replay.sign(society.steward, act);
     await society.act(society.steward, act);
     return society;
   }
@@ -68,16 +68,16 @@ export class Society {
     return society;
   }
 
-  get state(): State {
+  get state(): SocietyState {
     return this.replay.state;
   }
 
   /** The name of the agent in whose chain the checks of contracts are recorded. */
-  get judge(): string {
+  get checkAgent(): string {
     return `society.${this.name}`.slice(0, 64);
   }
 
-  get steward(): Signer {
+  get steward(): ActSigner {
     const key = new OperatorKey(this.home);
     return { id: STEWARD, sign: (text) => key.sign(text) };
   }
@@ -86,12 +86,12 @@ export class Society {
    * Signs and appends an act, and resolves to its sequence number once it is durable. If `act` is a function,
    * it is called under the write lock with the latest state, and may return undefined to append nothing.
    */
-  async act(signer: Signer, act: Act | ((state: State) => Act | undefined)): Promise<number> {
+  async act(signer: ActSigner, act: Act | ((state: SocietyState) => Act | undefined)): Promise<number> {
     const sequence = await this.#database.write((sql) => {
       this.#catchUp(sql);
       const next = typeof act === "function" ? act(this.state) : act;
       if (next)
-        sql.run("INSERT INTO records VALUES (?, ?)", this.replay.size, this.replay.write(signer, next));
+        sql.run("INSERT INTO records VALUES (?, ?)", this.replay.size, this.replay.sign(signer, next));
       return this.replay.size;
     });
     await this.refresh();
@@ -102,22 +102,22 @@ export class Society {
    * Stores files, and then appends an act that names them. A refused act leaves no files behind, unless a
    * concurrent act caused the refusal.
    */
-  async actOn<const Uploads extends readonly Offer[]>(
-    signer: Signer,
+  async actWithFiles<const Uploads extends readonly AssetUpload[]>(
+    signer: ActSigner,
     uploads: Uploads,
-    actOf: (files: Kept<Uploads>) => Act,
-  ): Promise<{ sequence: number; files: Kept<Uploads> }> {
-    const files = await this.assets.keep(uploads, (named) => this.replay.write(signer, actOf(named)));
+    actOf: (files: StoredFiles<Uploads>) => Act,
+  ): Promise<{ sequence: number; files: StoredFiles<Uploads> }> {
+    const files = await this.assets.store(uploads, (named) => this.replay.sign(signer, actOf(named)));
     return { sequence: await this.act(signer, actOf(files)), files };
   }
 
   /** Publishes a file as an asset. Resolves to its hash. */
   async publish(
-    signer: Signer,
-    upload: Offer,
+    signer: ActSigner,
+    upload: AssetUpload,
     terms: Pick<ActOf<"publish">, "kind" | "royalty">,
   ): Promise<string> {
-    const { files } = await this.actOn(signer, [upload], ([{ name, hash }]) => ({
+    const { files } = await this.actWithFiles(signer, [upload], ([{ name, hash }]) => ({
       type: "publish",
       asset: hash,
       name,
@@ -146,7 +146,7 @@ export class Society {
    */
   #catchUp(sql: Queries): void {
     for (let page = pageFrom(sql, this.replay.size); page.length > 0; page = pageFrom(sql, this.replay.size))
-      for (const line of page) this.replay.read(line, false);
+      for (const line of page) this.replay.apply(line, false);
   }
 }
 

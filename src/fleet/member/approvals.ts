@@ -5,22 +5,22 @@ import { wardenOf } from "../../policy/orders/names.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decodeAs } from "../../record/decode.js";
 import { GATE_DOMAIN } from "../../record/envelope.js";
-import { bindingOf, type Choice, type HeldCall } from "../../warden/gate/approvals.js";
-import { type Waiting, waitingWith } from "../../warden/operator/waiting.js";
-import type { Page, WaitingCall, WaitingText } from "./reports.js";
-import { allAt, chainPath, give, type Line, patiently } from "./steering.js";
+import { type ApprovalChoice, approvalBinding, type HeldCall } from "../../warden/gate/approvals.js";
+import { type HeldCallDetails, toHeldCallDetails } from "../../warden/operator/held-call.js";
+import type { ApiPage, WaitingCall, WaitingText } from "./api-types.js";
+import { chainPath, fetchAllPages, type OverseerApi, pollUntil, sendOrder } from "./operator-api.js";
 
 /**
  * Returns up to `limit` of the fleet's calls that are waiting for approval, and how many there are in total.
  */
-export async function waitingCalls(
-  link: Line,
+export async function listWaitingCalls(
+  link: OverseerApi,
   limit?: number,
-): Promise<{ calls: (Waiting & { agent: string })[]; total: number }> {
-  const all = interleaveByMachine(await allAt<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
-  const calls: (Waiting & { agent: string })[] = [];
+): Promise<{ calls: (HeldCallDetails & { agent: string })[]; total: number }> {
+  const all = interleaveByMachine(await fetchAllPages<WaitingCall>(link, "/v1/approvals", { limit: "1000" }));
+  const calls: (HeldCallDetails & { agent: string })[] = [];
   for (const listed of all.slice(0, limit)) {
-    const found = await lookInto(link, listed);
+    const found = await fetchWaitingCall(link, listed);
     if (found) calls.push({ agent: listed.chain, ...found.call });
   }
   return { calls, total: all.length };
@@ -30,21 +30,21 @@ export async function waitingCalls(
  * Approves or denies a held call through the overseer. Returns the record in which the agent's gate applied
  * the answer.
  */
-export async function answerFromAfar(
-  link: Line,
+export async function answerRemoteCall(
+  link: OverseerApi,
   chain: string,
   held: HeldCall,
-  { act, scope, note }: Choice,
+  { act, scope, note }: ApprovalChoice,
 ): Promise<SealedCapsule> {
-  await give(link, {
+  await sendOrder(link, {
     act: "answer",
     target: chain,
     approve: act === "approve",
     scope,
     note,
-    ...bindingOf(held),
+    ...approvalBinding(held),
   });
-  const settled = await patiently(
+  const settled = await pollUntil(
     () => firstRecord(link, chain, { parent: held.record.id, domain: GATE_DOMAIN }),
     Boolean,
   );
@@ -60,17 +60,17 @@ export async function answerFromAfar(
  * Fetches a waiting call for display. The details come from its sealed record, and its text is included only
  * if it matches the hash in that record. Undefined if the record is not a well-formed held call.
  */
-export async function lookInto(
-  link: Line,
+export async function fetchWaitingCall(
+  link: OverseerApi,
   { chain, id }: WaitingCall,
-): Promise<{ held: HeldCall; call: Waiting } | undefined> {
+): Promise<{ held: HeldCall; call: HeldCallDetails } | undefined> {
   const record = await firstRecord(link, chain, { id });
   const { salt, text } = await link.call<WaitingText>("GET", `${chainPath(chain)}/waiting/${id}`);
   const held = decodeAs(record, "gate/held");
   if (!held) return undefined;
   const matchesRecord = salt !== null && text !== null && saltedHash(salt, text) === held.text;
   try {
-    return { held, call: waitingWith(held, matchesRecord ? text : undefined) };
+    return { held, call: toHeldCallDetails(held, matchesRecord ? text : undefined) };
   } catch {
     // A malformed record from one compromised machine must not hide the other machines' calls.
     return undefined;
@@ -78,12 +78,12 @@ export async function lookInto(
 }
 
 async function firstRecord(
-  link: Line,
+  link: OverseerApi,
   chain: string,
   filter: Record<string, string>,
 ): Promise<SealedCapsule | undefined> {
   const query = new URLSearchParams({ ...filter, limit: "1" });
-  return (await link.call<Page<SealedCapsule>>("GET", `${chainPath(chain)}/records?${query}`)).items[0];
+  return (await link.call<ApiPage<SealedCapsule>>("GET", `${chainPath(chain)}/records?${query}`)).items[0];
 }
 
 /**

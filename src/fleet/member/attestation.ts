@@ -4,20 +4,20 @@ import { hash, randomBytes } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
 import { writeDurably } from "../../base/files.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { quote } from "../../ledger/tpm/attestation.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { createQuote } from "../../ledger/tpm/attestation.js";
 import { measureCode } from "../../ledger/tpm/measurement.js";
 import { type Quote, quoteFlaw } from "../../ledger/tpm/quote.js";
-import { constitutionPath } from "../../policy/orders/folder.js";
-import type { Expectation } from "../../policy/orders/orders.js";
+import { constitutionPath } from "../../policy/orders/fleet-files.js";
+import type { TpmExpectation } from "../../policy/orders/orders.js";
 import { canonicalize } from "../../record/capsule/canonical.js";
-import { type OverseerClient, resultOf } from "./client.js";
+import { type OverseerClient, parseOverseerResult } from "./client.js";
 import type { FleetKeys } from "./membership.js";
 
 /** The constitution hash that a quote covers when no fleet constitution applies. */
 export const NO_CONSTITUTION = "0".repeat(64);
 
-export interface Challenge {
+export interface QuoteChallenge {
   /** Null if the overseer requires no quote from this member. */
   readonly nonce: string | null;
   /** The text of the fleet constitution that the quote must cover, if there is one. */
@@ -25,13 +25,17 @@ export interface Challenge {
 }
 
 /** The value that one side's TPM signs, which binds its quote to the nonce and to that side's TLS key. */
-export function challengeOf(side: "warden" | "overseer", nonce: string, keyFingerprint: string): Buffer {
+export function hashQuoteChallenge(
+  side: "warden" | "overseer",
+  nonce: string,
+  keyFingerprint: string,
+): Buffer {
   return hash("sha256", `lorica quote 1\n${side}\n${nonce}\n${keyFingerprint}\n`, "buffer");
 }
 
 /** The hash of the overseer's public keys. Its quote covers this where a warden's covers the constitution. */
-export function digestOfKeys({ lease, witness }: FleetKeys): string {
-  return PRIMITIVES.sha3(canonicalize({ ed25519: lease.ed25519, ml_dsa_65: lease.ml_dsa_65, witness }));
+export function hashFleetKeys({ lease, witness }: FleetKeys): string {
+  return NODE_PRIMITIVES.sha3(canonicalize({ ed25519: lease.ed25519, ml_dsa_65: lease.ml_dsa_65, witness }));
 }
 
 /** Returns this machine's TPM quote for the key that it is about to use, if the overseer requires one. */
@@ -42,13 +46,13 @@ export async function quoteIfAsked(
   keyFingerprint: string,
 ): Promise<Quote | undefined> {
   if (client.member.role !== "warden") return undefined;
-  const { nonce, constitution } = await client.call<Challenge>("POST", "/v1/challenges", { url });
+  const { nonce, constitution } = await client.call<QuoteChallenge>("POST", "/v1/challenges", { url });
   if (nonce === null) return undefined;
   const measurement = {
     code: measureCode(),
     constitution: constitution === null ? NO_CONSTITUTION : measureStoredConstitution(home, constitution),
   };
-  return quote(measurement, challengeOf("warden", nonce, keyFingerprint));
+  return createQuote(measurement, hashQuoteChallenge("warden", nonce, keyFingerprint));
 }
 
 /**
@@ -56,7 +60,7 @@ export async function quoteIfAsked(
  * quote must cover.
  */
 function measureStoredConstitution(home: string, text: string): string {
-  const path = constitutionPath(home, PRIMITIVES.sha3(text));
+  const path = constitutionPath(home, NODE_PRIMITIVES.sha3(text));
   if (!existsSync(path)) writeDurably(path, text);
   return hash("sha3-256", readFileSync(path));
 }
@@ -67,16 +71,16 @@ function measureStoredConstitution(home: string, text: string): string {
 export async function attestOverseer(
   client: OverseerClient,
   url: string,
-  expected: readonly Expectation[],
+  expected: readonly TpmExpectation[],
   keys: FleetKeys,
 ): Promise<void> {
   const nonce = randomBytes(32).toString("hex");
   const answer = await client.send("POST", "/v1/attestation", { url, body: { nonce } });
-  const { key, quote: shown } = resultOf<{ key: string; quote: unknown }>(answer);
-  const challenge = challengeOf("overseer", nonce, answer.peer);
+  const { key, quote: shown } = parseOverseerResult<{ key: string; quote: unknown }>(answer);
+  const challenge = hashQuoteChallenge("overseer", nonce, answer.peer);
   const flaws = expected
     .filter((each) => each.key === key)
-    .map((each) => quoteFlaw(shown, { ...each, constitution: digestOfKeys(keys) }, challenge));
+    .map((each) => quoteFlaw(shown, { ...each, constitution: hashFleetKeys(keys) }, challenge));
   if (flaws.includes(undefined)) return;
   throw new LoricaError(
     "QUOTE_REFUSED",

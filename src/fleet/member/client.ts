@@ -9,15 +9,15 @@ import { isErrorCode } from "../../base/error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { parseExactIntegers } from "../../base/exact-json.js";
 import { readAtMost } from "../../base/streams.js";
-import { idOf, type Member, memberIn, overseerId } from "../../policy/orders/names.js";
-import { fingerprintOf, keyExchangeOf, lifeOf, type Svid, spiffeIdOf, tlsOptions } from "./svid.js";
+import { type FleetMember, memberId, overseerId, parseMemberId } from "../../policy/orders/names.js";
+import { fingerprintOf, keyExchangeOf, type Svid, spiffeIdOf, tlsOptions, validityPeriod } from "./svid.js";
 
 const CONNECT_MS_MAX = 3000;
 const IDLE_TIMEOUT_MS = 15_000;
 const RATE_LIMIT_WAIT_MS_MAX = 20_000;
 const RESPONSE_BYTES_MAX = 128 << 20;
 
-export interface Call {
+export interface OverseerRequest {
   /** An object is sent as JSON, and a string as plain text. */
   readonly body?: object | string | undefined;
   /** Sends the request only to this overseer, with no failover. */
@@ -26,7 +26,7 @@ export interface Call {
   readonly silenceMs?: number | undefined;
 }
 
-export interface Answer {
+export interface OverseerResponse {
   readonly status: number;
   readonly text: string;
   /** The fingerprint of the TLS key of the overseer that responded. */
@@ -64,15 +64,15 @@ export class OverseerChannel {
   }
 
   /** Returns the parsed JSON of a successful response. Otherwise throws the error that the overseer sent. */
-  async call<Result>(method: string, path: string, call: Call = {}): Promise<Result> {
-    return resultOf(await this.send(method, path, call));
+  async call<Result>(method: string, path: string, call: OverseerRequest = {}): Promise<Result> {
+    return parseOverseerResult(await this.send(method, path, call));
   }
 
   /**
    * Sends a request, and retries it once if the overseer fails. An overseer can fail after acting but before
    * responding, so every request must be safe to send twice.
    */
-  async send(method: string, path: string, call: Call = {}): Promise<Answer> {
+  async send(method: string, path: string, call: OverseerRequest = {}): Promise<OverseerResponse> {
     if (call.url) return this.#exchange(call.url, method, path, call);
     const chosen = this.choose();
     try {
@@ -111,20 +111,31 @@ export class OverseerChannel {
    * Sends a request. If it is rate-limited, waits for Retry-After and resends it, so a backlog drains at the
    * allowed rate.
    */
-  async #exchange(url: string, method: string, path: string, call: Call): Promise<Answer> {
+  async #exchange(
+    url: string,
+    method: string,
+    path: string,
+    call: OverseerRequest,
+  ): Promise<OverseerResponse> {
     for (let waitedMs = 0; ; ) {
       const answer = await this.#exchangeOnce(url, method, path, call);
       const waitMs = 1000 * (answer.retryAfterSeconds ?? Number.POSITIVE_INFINITY);
       waitedMs += waitMs;
-      if (waitedMs > RATE_LIMIT_WAIT_MS_MAX || errorIn(answer).code !== "RATE_LIMITED") return answer;
+      if (waitedMs > RATE_LIMIT_WAIT_MS_MAX || parseOverseerError(answer).code !== "RATE_LIMITED")
+        return answer;
       await sleep(waitMs, undefined, { signal: this.#closed.signal }).catch(() => {});
       if (this.#closed.signal.aborted) return answer;
     }
   }
 
-  async #exchangeOnce(url: string, method: string, path: string, call: Call): Promise<Answer> {
+  async #exchangeOnce(
+    url: string,
+    method: string,
+    path: string,
+    call: OverseerRequest,
+  ): Promise<OverseerResponse> {
     this.requireUsable();
-    let answer: Answer;
+    let answer: OverseerResponse;
     try {
       const response = await this.#request(new URL(path, url), method, call);
       const peer = this.#peers.get(response.socket as TLSSocket) ?? "";
@@ -147,11 +158,18 @@ export class OverseerChannel {
       );
     }
     if (answer.status >= 500)
-      throw new LoricaError("FLEET_UNREACHABLE", `${url} cannot serve: ${errorIn(answer).message}`);
+      throw new LoricaError(
+        "FLEET_UNREACHABLE",
+        `${url} cannot serve: ${parseOverseerError(answer).message}`,
+      );
     return answer;
   }
 
-  #request(url: URL, method: string, { body, silenceMs = IDLE_TIMEOUT_MS }: Call): Promise<IncomingMessage> {
+  #request(
+    url: URL,
+    method: string,
+    { body, silenceMs = IDLE_TIMEOUT_MS }: OverseerRequest,
+  ): Promise<IncomingMessage> {
     return new Promise((resolve, reject) => {
       const isText = typeof body === "string";
       const headers =
@@ -183,12 +201,12 @@ export class OverseerChannel {
 
 /** The channel of a fleet member, whose identity is read from its certificate. */
 export class OverseerClient extends OverseerChannel {
-  readonly member: Member;
+  readonly member: FleetMember;
   readonly certificate: X509Certificate;
 
   constructor(urls: readonly string[], svid: Svid) {
     const certificate = new X509Certificate(svid.certificate);
-    const member = memberIn(spiffeIdOf(certificate) ?? "");
+    const member = parseMemberId(spiffeIdOf(certificate) ?? "");
     if (!member)
       throw new LoricaError(
         "SVID_UNREADABLE",
@@ -201,11 +219,11 @@ export class OverseerClient extends OverseerChannel {
   }
 
   get id(): string {
-    return idOf(this.member);
+    return memberId(this.member);
   }
 
   protected override requireUsable(): void {
-    const { untilMs } = lifeOf(this.certificate);
+    const { untilMs } = validityPeriod(this.certificate);
     if (untilMs < Date.now())
       throw new LoricaError(
         "FLEET_EXPIRED",
@@ -216,8 +234,8 @@ export class OverseerClient extends OverseerChannel {
 }
 
 /** Parses the JSON of a successful response, or throws the error in a failed one. */
-export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
-  if (answer.status >= 300) throw errorIn(answer);
+export function parseOverseerResult<Result>(answer: Omit<OverseerResponse, "peer">): Result {
+  if (answer.status >= 300) throw parseOverseerError(answer);
   try {
     return parseExactIntegers(answer.text);
   } catch {
@@ -230,7 +248,7 @@ export function resultOf<Result>(answer: Omit<Answer, "peer">): Result {
 }
 
 /** Converts a failed response to an error, with the overseer's code, message and hint if it sent them. */
-export function errorIn({ status, text }: Omit<Answer, "peer">): LoricaError {
+export function parseOverseerError({ status, text }: Omit<OverseerResponse, "peer">): LoricaError {
   try {
     const { code, message, hint } = JSON.parse(text);
     // A newer overseer may send a code that this version does not know.

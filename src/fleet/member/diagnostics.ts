@@ -1,7 +1,7 @@
 // The fleet checks of `lorica doctor`.
-import { isJoined, type Seat } from "../../policy/orders/folder.js";
+import { isJoined, type MembershipKind } from "../../policy/orders/fleet-files.js";
 import { type Diagnostic, diagnosticFromError } from "../../warden/operator/diagnostics.js";
-import type { Link } from "./link.js";
+import type { FleetLink } from "./link.js";
 
 /** Contacts the overseer once for each membership that this machine has. With none, it contacts nobody. */
 export async function diagnoseFleet(home: string): Promise<Diagnostic[]> {
@@ -10,10 +10,10 @@ export async function diagnoseFleet(home: string): Promise<Diagnostic[]> {
   return Promise.all(joined.map((kind) => diagnoseConnection(home, kind)));
 }
 
-async function diagnoseConnection(home: string, kind: Seat): Promise<Diagnostic> {
-  let link: Link | undefined;
+async function diagnoseConnection(home: string, kind: MembershipKind): Promise<Diagnostic> {
+  let link: FleetLink | undefined;
   try {
-    link = new (await import("./link.js")).Link(home, kind);
+    link = new (await import("./link.js")).FleetLink(home, kind);
     await link.call("GET", "/healthz");
     const { id, keyExchange = "" } = link.client;
     const detail = `${id}, over TLS 1.3 with ${keyExchange}`;

@@ -3,32 +3,32 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { LoricaError } from "../../base/errors.js";
 import { tryLock } from "../../ledger/sqlite.js";
-import { fleetPath, type Seat } from "../../policy/orders/folder.js";
-import type { Member } from "../../policy/orders/names.js";
+import { fleetPath, type MembershipKind } from "../../policy/orders/fleet-files.js";
+import type { FleetMember } from "../../policy/orders/names.js";
 import { attestOverseer, quoteIfAsked } from "./attestation.js";
 import { OverseerClient } from "./client.js";
-import { firstKeys, laterKeys, type PublishedKeys } from "./key-changes.js";
-import { type Demands, type Membership, readMembership, writeMembership } from "./membership.js";
-import { fingerprintOf, newKey, readSvid, type Svid } from "./svid.js";
+import { applyKeyChanges, keysOnJoining, type PublishedKeys } from "./key-changes.js";
+import { type Membership, readMembership, type TrustPins, writeMembership } from "./membership.js";
+import { fingerprintOf, generateTlsKey, readSvid, type Svid } from "./svid.js";
 
 const LOCK_RETRY_MS = 5;
 
 /** What is needed to request a certificate. `keys` and `formerKeys` are absent when joining. */
-type EnrolmentRequest = Demands &
+type EnrolmentRequest = TrustPins &
   Pick<Membership, "urls" | "svid" | "inviter"> &
   Partial<Pick<Membership, "keys" | "formerKeys">>;
 
-function seatOf({ role }: Member): Seat {
+function seatOf({ role }: FleetMember): MembershipKind {
   return role === "warden" ? "warden" : "person";
 }
 
-export function clientFor({ urls, svid }: Pick<Membership, "urls" | "svid">): OverseerClient {
+export function createOverseerClient({ urls, svid }: Pick<Membership, "urls" | "svid">): OverseerClient {
   return new OverseerClient(urls, typeof svid === "string" ? readSvid(svid) : svid);
 }
 
 /** Joins a fleet, by exchanging a join token for a certificate or by presenting a certificate from SPIRE. */
-export async function join(home: string, request: EnrolmentRequest): Promise<Member> {
-  const client = clientFor(request);
+export async function joinFleet(home: string, request: EnrolmentRequest): Promise<FleetMember> {
+  const client = createOverseerClient(request);
   const seat = seatOf(client.member);
   await exclusively(home, seat, async () => {
     writeMembership(home, seat, await enrol(home, client, request));
@@ -37,14 +37,14 @@ export async function join(home: string, request: EnrolmentRequest): Promise<Mem
 }
 
 /** Renews the certificate, and stores `changes` in the membership if that succeeds. */
-export function renew(
+export function renewMembership(
   home: string,
-  seat: Seat,
-  changes: Partial<Demands & Pick<Membership, "urls">> = {},
+  seat: MembershipKind,
+  changes: Partial<TrustPins & Pick<Membership, "urls">> = {},
 ): Promise<void> {
   return exclusively(home, seat, async () => {
     const membership = { ...readMembership(home, seat), ...changes };
-    const client = clientFor(membership);
+    const client = createOverseerClient(membership);
     writeMembership(home, seat, await enrol(home, client, membership).finally(() => client.close()));
   });
 }
@@ -53,11 +53,15 @@ export function renew(
  * Pins the overseer's new keys if it has rotated them. This needs no renewal, so a refused TPM quote cannot
  * stop leases.
  */
-export async function followKeys(home: string, seat: Seat, published: PublishedKeys): Promise<void> {
+export async function pinRotatedKeys(
+  home: string,
+  seat: MembershipKind,
+  published: PublishedKeys,
+): Promise<void> {
   const release = await waitForLock(lockPath(home, seat));
   try {
     const membership = readMembership(home, seat);
-    const known = laterKeys(membership, published);
+    const known = applyKeyChanges(membership, published);
     if (known.keys !== membership.keys) writeMembership(home, seat, { ...membership, ...known });
   } finally {
     release();
@@ -73,7 +77,7 @@ export async function waitForLock(path: string): Promise<() => void> {
   }
 }
 
-function lockPath(home: string, seat: Seat): string {
+function lockPath(home: string, seat: MembershipKind): string {
   return fleetPath(home, `${seat}.lock`);
 }
 
@@ -84,11 +88,11 @@ async function enrol(home: string, client: OverseerClient, request: EnrolmentReq
   // lease.
   const published = await client.call<PublishedKeys>("GET", "/v1/keys", { url });
   const { keys, formerKeys, svid } = request.keys
-    ? laterKeys({ ...request, keys: request.keys }, published)
-    : firstKeys(request.svid, published);
+    ? applyKeyChanges({ ...request, keys: request.keys }, published)
+    : keysOnJoining(request.svid, published);
   if (overseers.length > 0) await attestOverseer(client, url, overseers, keys);
 
-  const next = typeof svid === "string" ? undefined : newKey();
+  const next = typeof svid === "string" ? undefined : generateTlsKey();
   const quote = await quoteIfAsked(home, client, url, fingerprintOf((next ?? client.certificate).publicKey));
   const body = { key: next?.publicKey.export({ type: "spki", format: "der" }).toString("base64"), quote };
   const issued = await client.call<Omit<Svid, "key">>(
@@ -106,7 +110,7 @@ async function enrol(home: string, client: OverseerClient, request: EnrolmentReq
  * Allows one renewal at a time. With two at once, this machine could store the key that the overseer has
  * dropped.
  */
-async function exclusively(home: string, seat: Seat, work: () => Promise<void>): Promise<void> {
+async function exclusively(home: string, seat: MembershipKind, work: () => Promise<void>): Promise<void> {
   const release = tryLock(lockPath(home, seat));
   if (!release)
     throw new LoricaError(

@@ -4,12 +4,12 @@ import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { writeDurably } from "../../base/files.js";
 import { OperatorKey } from "../../ledger/keys/operator.js";
-import { fleetPath, isJoined, type Seat, seatPath } from "../../policy/orders/folder.js";
-import { some } from "../../record/describe/phrases.js";
-import { runningAgents } from "../../sandbox/workspace/run-marks.js";
-import type { Link } from "./link.js";
+import { fleetPath, isJoined, type MembershipKind, membershipPath } from "../../policy/orders/fleet-files.js";
+import { listFirstFew } from "../../record/describe/phrases.js";
+import { runningAgents } from "../../sandbox/workspace/run-markers.js";
+import type { FleetLink } from "./link.js";
 import { pinnedKeys } from "./membership.js";
-import { lifeOf, SVID_FILES, type Svid } from "./svid.js";
+import { SVID_FILES, type Svid, validityPeriod } from "./svid.js";
 
 /** `lorica fleet whoami --json` prints these fields. */
 export interface FleetIdentity {
@@ -26,7 +26,7 @@ export interface FleetIdentity {
 }
 
 /** Whether this machine has joined as a warden, as a person, or both. Throws if it has joined no fleet. */
-export function requireMemberships(home: string): Seat[] {
+export function requireMemberships(home: string): MembershipKind[] {
   const kinds = (["warden", "person"] as const).filter((kind) => isJoined(home, kind));
   if (kinds.length > 0) return kinds;
   throw new LoricaError(
@@ -37,8 +37,8 @@ export function requireMemberships(home: string): Seat[] {
 }
 
 /** Contacts the overseer, to learn the current fleet keys and the key exchange in use. */
-export async function fetchIdentity(link: Link, kind: Seat): Promise<FleetIdentity> {
-  await link.followKeys();
+export async function fetchIdentity(link: FleetLink, kind: MembershipKind): Promise<FleetIdentity> {
+  await link.pinRotatedKeys();
   await link.call("GET", "/healthz");
   const { id, member, keyExchange } = link.client;
   const { urls, keys, formerKeys = [] } = link.membership;
@@ -55,12 +55,12 @@ export async function fetchIdentity(link: Link, kind: Seat): Promise<FleetIdenti
 }
 
 /** When the member's certificate expires, as an ISO 8601 time. */
-export function certificateExpiry({ client }: Link): string {
-  return new Date(lifeOf(client.certificate).untilMs).toISOString();
+export function certificateExpiry({ client }: FleetLink): string {
+  return new Date(validityPeriod(client.certificate).untilMs).toISOString();
 }
 
 /** Writes the member's certificate, private key and root certificate to `folder`. Returns the file names. */
-export function exportSvid({ membership: { svid } }: Link, folder: string): string[] {
+export function exportSvid({ membership: { svid } }: FleetLink, folder: string): string[] {
   if (typeof svid === "string") throw new LoricaError("USAGE", `SPIRE keeps them in ${svid} already`);
   for (const [part, name] of Object.entries(SVID_FILES))
     writeDurably(join(folder, name), svid[part as keyof Svid]);
@@ -74,10 +74,10 @@ export function leaveFleet(home: string): void {
   if (kinds.includes("warden") && running.length > 0)
     throw new LoricaError(
       "USAGE",
-      `leaving would lift the fleet's orders from what is running: ${some(running)}`,
+      `leaving would lift the fleet's orders from what is running: ${listFirstFew(running)}`,
       "end those runs first",
     );
   const state = ["lease.json", "unsent"].map((name) => fleetPath(home, name));
-  for (const path of [...kinds.map((kind) => seatPath(home, kind)), ...state])
+  for (const path of [...kinds.map((kind) => membershipPath(home, kind)), ...state])
     rmSync(path, { force: true, recursive: true });
 }

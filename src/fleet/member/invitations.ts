@@ -4,33 +4,35 @@ import { readText } from "../../base/text.js";
 import { OperatorKey } from "../../ledger/keys/operator.js";
 import { describeTpm } from "../../ledger/tpm/attestation.js";
 import { measureCode } from "../../ledger/tpm/measurement.js";
-import type { Role } from "../../policy/orders/names.js";
-import type { Expectation } from "../../policy/orders/orders.js";
-import type { Link } from "./link.js";
-import { give } from "./steering.js";
-import { parseToken, writeToken } from "./token.js";
+import type { FleetRole } from "../../policy/orders/names.js";
+import type { TpmExpectation } from "../../policy/orders/orders.js";
+import type { FleetLink } from "./link.js";
+import { sendOrder } from "./operator-api.js";
+import { encodeJoinToken, parseJoinToken } from "./token.js";
 
 const MEASUREMENT_VERSION = 1;
 const MEASUREMENT_BYTES_MAX = 4096;
 
 interface InvitationRequest {
-  readonly role: Role;
+  readonly role: FleetRole;
   readonly name: string;
   readonly lifeMs: number;
   /** What the new warden's TPM must attest to. */
-  readonly expectation?: Expectation | undefined;
+  readonly expectation?: TpmExpectation | undefined;
 }
 
 /** Returns a join token that pins this operator's key, or null in a fleet where SPIRE issues the identities. */
 export async function requestJoinToken(
-  link: Link,
+  link: FleetLink,
   { role, name, lifeMs, expectation }: InvitationRequest,
 ): Promise<string | null> {
-  if (expectation) await give(link, { act: "expect", target: name, expectation });
+  if (expectation) await sendOrder(link, { act: "expect", target: name, expectation });
   const body = { role, name, life_ms: lifeMs };
   const { token } = await link.call<{ token: string | null }>("POST", "/v1/invitations", { body });
   // The key is added here and not by the overseer, so a compromised overseer cannot choose whom a machine trusts.
-  return token && writeToken({ ...parseToken(token), inviter: new OperatorKey(link.home).publicKey });
+  return (
+    token && encodeJoinToken({ ...parseJoinToken(token), inviter: new OperatorKey(link.home).publicKey })
+  );
 }
 
 /** What this machine's TPM would attest to, in the form that `readMeasurement` reads. */
@@ -39,7 +41,7 @@ export function measureMachine(): object {
 }
 
 /** Reads a file that `lorica fleet measure` printed. */
-export async function readMeasurement(path: string): Promise<Expectation> {
+export async function readMeasurement(path: string): Promise<TpmExpectation> {
   const text = await readText(path, MEASUREMENT_BYTES_MAX);
   const isHex = (value: unknown, digits: number): boolean =>
     typeof value === "string" && value.length === digits && /^[0-9a-f]+$/.test(value);

@@ -2,9 +2,9 @@
 // member that was offline for any number of rotations can get from the keys that it pinned to the current
 // ones.
 import { LoricaError } from "../../base/errors.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import type { SigningKey } from "../../ledger/keys/signing-key.js";
-import { type KeyPairing, parseCheckpoint } from "../../record/proof/checkpoint.js";
+import { type HexByAlgorithm, parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { cosignedAt, parseWitnessKey } from "../../record/proof/cosignature.js";
 import type { FleetKeys, FormerKeys, Membership } from "./membership.js";
 
@@ -20,7 +20,7 @@ export interface KeyChange {
 export interface SignedKeyChange {
   /** The change, as JSON. */
   readonly text: string;
-  readonly signatures: KeyPairing;
+  readonly signatures: HexByAlgorithm;
 }
 
 /** The response to `GET /v1/keys`. Lorica 0.1 sends no `changes`. */
@@ -40,11 +40,11 @@ export function signKeyChange(change: KeyChange, key: SigningKey): SignedKeyChan
  * The keys that a joining member pins. It trusts the overseer for them, as it has only its token's root to
  * check against.
  */
-export function firstKeys(
+export function keysOnJoining(
   svid: Membership["svid"],
   { lease, witness, changes = [] }: PublishedKeys,
 ): KnownKeys {
-  const known = changes.map(changeIn).reduce(applyChange, { svid, keys: { lease, witness } });
+  const known = changes.map(parseKeyChange).reduce(applyChange, { svid, keys: { lease, witness } });
   return { ...known, keys: { lease, witness } };
 }
 
@@ -52,9 +52,9 @@ export function firstKeys(
  * Applies each change that follows from the known keys. Throws if one lacks either signature of the keys that
  * it retires.
  */
-export function laterKeys(known: KnownKeys, { changes = [] }: PublishedKeys): KnownKeys {
+export function applyKeyChanges(known: KnownKeys, { changes = [] }: PublishedKeys): KnownKeys {
   return changes.reduce((current, signed) => {
-    const change = changeIn(signed);
+    const change = parseKeyChange(signed);
     if (change.from.lease !== current.keys.lease.ed25519) return current;
     if (isSignedBy(signed, current.keys.lease)) return applyChange(current, change);
     throw refused("the keys that it retires did not sign it");
@@ -67,11 +67,14 @@ export function firstLeaseKey({ keys, formerKeys }: Omit<KnownKeys, "svid">): st
 }
 
 /** Returns the fleet's current or former witness key that cosigned the checkpoint, if any did. */
-export function cosignerOf({ keys, formerKeys = [] }: KnownKeys, note: string): string | undefined {
+export function findCosigner({ keys, formerKeys = [] }: KnownKeys, note: string): string | undefined {
   const checkpoint = parseCheckpoint(note);
   return [keys, ...formerKeys]
     .map(({ witness }) => witness)
-    .find((key) => cosignedAt(PRIMITIVES, checkpoint, parseWitnessKey(PRIMITIVES.sha256, key)) !== undefined);
+    .find(
+      (key) =>
+        cosignedAt(NODE_PRIMITIVES, checkpoint, parseWitnessKey(NODE_PRIMITIVES.sha256, key)) !== undefined,
+    );
 }
 
 /**
@@ -87,7 +90,7 @@ function applyChange({ svid, formerKeys = [] }: KnownKeys, { from, to, root }: K
 }
 
 /** Parses a change without verifying its signatures. */
-export function changeIn({ text }: SignedKeyChange): KeyChange {
+export function parseKeyChange({ text }: SignedKeyChange): KeyChange {
   try {
     const change: KeyChange = JSON.parse(text);
     if (typeof change.from.lease === "string" && typeof change.to.lease.ed25519 === "string") return change;
@@ -97,10 +100,10 @@ export function changeIn({ text }: SignedKeyChange): KeyChange {
   throw refused("it is malformed");
 }
 
-function isSignedBy({ text, signatures }: SignedKeyChange, keys: KeyPairing): boolean {
+function isSignedBy({ text, signatures }: SignedKeyChange, keys: HexByAlgorithm): boolean {
   return (
-    PRIMITIVES.verifyEd25519(signatures.ed25519, SIGNED_PREFIX + text, keys.ed25519) &&
-    PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, SIGNED_PREFIX + text, keys.ml_dsa_65)
+    NODE_PRIMITIVES.verifyEd25519(signatures.ed25519, SIGNED_PREFIX + text, keys.ed25519) &&
+    NODE_PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, SIGNED_PREFIX + text, keys.ml_dsa_65)
   );
 }
 

@@ -3,10 +3,10 @@
 // signature.
 import { hash } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import type { SigningKey } from "../../ledger/keys/signing-key.js";
 import type { Order } from "../../policy/orders/orders.js";
-import type { KeyPairing } from "../../record/proof/checkpoint.js";
+import type { HexByAlgorithm } from "../../record/proof/checkpoint.js";
 import {
   inclusionProof,
   leafHash,
@@ -17,7 +17,7 @@ import {
 } from "../../record/proof/merkle.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES } from "../../record/proof/primitives.js";
 
-const { sha256 } = PRIMITIVES;
+const { sha256 } = NODE_PRIMITIVES;
 
 export interface Lease {
   readonly version: 1;
@@ -41,7 +41,7 @@ export interface SignedLease {
   readonly index: number;
   readonly size: number;
   readonly proof: readonly string[];
-  readonly signatures: KeyPairing;
+  readonly signatures: HexByAlgorithm;
 }
 
 function signedText(root: string): string {
@@ -67,9 +67,9 @@ export function signLeases(leases: readonly Lease[], key: SigningKey): SignedLea
  * Verifies and parses a lease. Throws unless both of the overseer's keys signed it, for this warden and this
  * request.
  */
-export function openLease(
+export function verifyLease(
   signed: SignedLease,
-  keys: KeyPairing,
+  keys: HexByAlgorithm,
   wanted: Pick<Lease, "holder" | "nonce">,
 ): Lease {
   const refuse = (reason: string): LoricaError =>
@@ -77,9 +77,9 @@ export function openLease(
   if (!isWellFormed(signed)) throw refuse("it is malformed");
   const { text, index, size, proof, signatures } = signed;
   const root = rootFromProof(sha256, { recordHash: hash("sha256", text), index, size }, proof);
-  if (!root || !PRIMITIVES.verifyEd25519(signatures.ed25519, signedText(root), keys.ed25519))
+  if (!root || !NODE_PRIMITIVES.verifyEd25519(signatures.ed25519, signedText(root), keys.ed25519))
     throw refuse("its Ed25519 signature is not the overseer's");
-  if (!PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, signedText(root), keys.ml_dsa_65))
+  if (!NODE_PRIMITIVES.verifyMlDsa(signatures.ml_dsa_65, signedText(root), keys.ml_dsa_65))
     throw refuse("its ML-DSA-65 signature is not the overseer's");
   const lease: Lease = JSON.parse(text);
   if (lease.version !== 1) throw refuse(`it has version ${lease.version}, so upgrade Lorica`);

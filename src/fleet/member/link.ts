@@ -1,10 +1,10 @@
 import { errorCode } from "../../base/errors.js";
-import { type Seat, seatPath, stampOf } from "../../policy/orders/folder.js";
-import type { Call, OverseerClient } from "./client.js";
-import { clientFor, followKeys, renew } from "./enrolment.js";
-import { cosignerOf } from "./key-changes.js";
+import { fileChangeStamp, type MembershipKind, membershipPath } from "../../policy/orders/fleet-files.js";
+import type { OverseerClient, OverseerRequest } from "./client.js";
+import { createOverseerClient, pinRotatedKeys, renewMembership } from "./enrolment.js";
+import { findCosigner } from "./key-changes.js";
 import { type Membership, readMembership } from "./membership.js";
-import { lifeOf, svidStamp } from "./svid.js";
+import { svidStamp, validityPeriod } from "./svid.js";
 
 const RENEW_AFTER_MS_MAX = 24 * 3_600_000;
 const RETIRE_AFTER_MS = 120_000;
@@ -13,7 +13,7 @@ const RETIRE_AFTER_MS = 120_000;
  * A member's connection to its fleet. It combines the stored membership with a client, and updates both after
  * a renewal.
  */
-export class Link {
+export class FleetLink {
   membership: Membership;
   client: OverseerClient;
   #stamp: string;
@@ -22,12 +22,12 @@ export class Link {
 
   constructor(
     readonly home: string,
-    private readonly seat: Seat,
+    private readonly seat: MembershipKind,
   ) {
-    const stamp = stampOf(seatPath(home, seat));
+    const stamp = fileChangeStamp(membershipPath(home, seat));
     this.membership = readMembership(home, seat);
     this.#stamp = stamp + this.#svidStamp();
-    this.client = clientFor(this.membership);
+    this.client = createOverseerClient(this.membership);
   }
 
   get id(): string {
@@ -37,13 +37,13 @@ export class Link {
   /**
    * Calls the overseer's API. If the overseer first requires attestation, renews the membership and retries.
    */
-  async call<Result>(method: string, path: string, call?: Call): Promise<Result> {
+  async call<Result>(method: string, path: string, call?: OverseerRequest): Promise<Result> {
     try {
       return await this.client.call(method, path, call);
     } catch (error) {
       // SPIRE has given this machine a new key, which its TPM has not attested yet.
       if (errorCode(error) !== "FLEET_UNATTESTED") throw error;
-      this.#attesting ??= renew(this.home, this.seat).finally(() => (this.#attesting = undefined));
+      this.#attesting ??= renewMembership(this.home, this.seat).finally(() => (this.#attesting = undefined));
       await this.#attesting;
       return this.client.call(method, path, call);
     }
@@ -54,18 +54,18 @@ export class Link {
    * the old ones.
    */
   reload(): void {
-    const stamp = stampOf(seatPath(this.home, this.seat)) + this.#svidStamp();
+    const stamp = fileChangeStamp(membershipPath(this.home, this.seat)) + this.#svidStamp();
     if (stamp === this.#stamp) return;
     const membership = readMembership(this.home, this.seat);
-    const [old, client] = [this.client, clientFor(membership)];
+    const [old, client] = [this.client, createOverseerClient(membership)];
     [this.membership, this.client, this.#stamp] = [membership, client, stamp];
     this.#retired.add(old); // It is closed later, because its requests may still be in progress.
     setTimeout(() => this.#retired.delete(old) && old.close(), RETIRE_AFTER_MS).unref();
   }
 
   /** Fetches and pins the overseer's new keys, if it has rotated them. */
-  async followKeys(url?: string): Promise<void> {
-    await followKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
+  async pinRotatedKeys(url?: string): Promise<void> {
+    await pinRotatedKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
     this.reload();
   }
 
@@ -73,9 +73,9 @@ export class Link {
    * Returns the witness key that cosigned the checkpoint, if any did. Checks for a key rotation before giving
    * up.
    */
-  async cosignerOf(note: string): Promise<string | undefined> {
-    if (!cosignerOf(this.membership, note)) await this.followKeys();
-    return cosignerOf(this.membership, note);
+  async findCosigner(note: string): Promise<string | undefined> {
+    if (!findCosigner(this.membership, note)) await this.pinRotatedKeys();
+    return findCosigner(this.membership, note);
   }
 
   /** Renews the certificate once half of its life or one day has passed, whichever comes first. */
@@ -84,9 +84,9 @@ export class Link {
     const halfMs =
       typeof svid === "string"
         ? RENEW_AFTER_MS_MAX
-        : (lifeOf(this.client.certificate).untilMs - renewedMs) / 2;
+        : (validityPeriod(this.client.certificate).untilMs - renewedMs) / 2;
     if (Math.abs(Date.now() - renewedMs) < Math.min(halfMs, RENEW_AFTER_MS_MAX)) return;
-    await renew(this.home, this.seat);
+    await renewMembership(this.home, this.seat);
     this.reload();
   }
 

@@ -1,18 +1,18 @@
 // The file in which a member keeps its certificate, the overseers' URLs, and the keys that it has pinned.
 import { LoricaError } from "../../base/errors.js";
 import { readStored } from "../../base/stored.js";
-import { KEY_FILE } from "../../ledger/keys/envelope.js";
+import { KEY_FILE } from "../../ledger/keys/sealed-file.js";
 import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.js";
-import { type Seat, seatPath } from "../../policy/orders/folder.js";
-import type { Expectation } from "../../policy/orders/orders.js";
-import type { KeyPairing } from "../../record/proof/checkpoint.js";
+import { type MembershipKind, membershipPath } from "../../policy/orders/fleet-files.js";
+import type { TpmExpectation } from "../../policy/orders/orders.js";
+import type { HexByAlgorithm } from "../../record/proof/checkpoint.js";
 import type { Svid } from "./svid.js";
 
-const FORMAT = { ...KEY_FILE, version: 1, cure: "join again with a new token" };
+const FORMAT = { ...KEY_FILE, version: 1, remedy: "join again with a new token" };
 
 /** The public keys that all of a fleet's overseers share. */
 export interface FleetKeys {
-  readonly lease: KeyPairing;
+  readonly lease: HexByAlgorithm;
   readonly witness: string;
 }
 
@@ -25,16 +25,16 @@ export interface FormerKeys {
 }
 
 /** The restrictions that a machine's owner sets when joining, with `--signer` and `--expect-overseer`. */
-export interface Demands {
+export interface TrustPins {
   /**
    * If not empty, only these operator keys can give this machine a constitution, an approval or a release.
    */
   readonly signers: readonly string[];
   /** If not empty, an overseer's TPM quote must match one of these. */
-  readonly overseers: readonly Expectation[];
+  readonly overseers: readonly TpmExpectation[];
 }
 
-export interface Membership extends Demands {
+export interface Membership extends TrustPins {
   readonly urls: readonly string[];
   /** The certificate from the built-in authority, or the path of the folder that SPIRE maintains. */
   readonly svid: Svid | string;
@@ -54,8 +54,8 @@ export function pinnedKeys({ signers, inviter }: Membership): readonly string[] 
   return signers.length > 0 || inviter === undefined ? signers : [inviter];
 }
 
-export function readMembership(home: string, seat: Seat): Membership {
-  const membership = readStored<Membership>(seatPath(home, seat), FORMAT, readSecretFile);
+export function readMembership(home: string, seat: MembershipKind): Membership {
+  const membership = readStored<Membership>(membershipPath(home, seat), FORMAT, readSecretFile);
   if (membership) return membership;
   throw new LoricaError(
     "FLEET_NONE",
@@ -64,10 +64,10 @@ export function readMembership(home: string, seat: Seat): Membership {
   );
 }
 
-export function writeMembership(home: string, seat: Seat, membership: Membership): void {
+export function writeMembership(home: string, seat: MembershipKind, membership: Membership): void {
   writeSecretFile(
     home,
-    seatPath(home, seat),
+    membershipPath(home, seat),
     `${JSON.stringify({ ...membership, version: FORMAT.version })}\n`,
   );
 }

@@ -1,15 +1,15 @@
 // What an operator should know before and after giving an order: whether it is valid, and whether it took effect.
 import { resolve } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { loadImposed, privilegedKeys } from "../../policy/constitution/load.js";
-import { FILE_BYTES_MAX, readSource } from "../../policy/constitution/read.js";
-import { compileToolPolicy } from "../../policy/constitution/verdict.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { loadFleetConstitution, privilegedKeys } from "../../policy/constitution/load.js";
+import { POLICY_FILE_BYTES_MAX, readPolicySource } from "../../policy/constitution/read.js";
 import { EVERYONE, wardenOf } from "../../policy/orders/names.js";
 import { type Order, ordersFor } from "../../policy/orders/orders.js";
-import type { Link } from "./link.js";
-import type { MemberSummary } from "./reports.js";
-import { allAt, chainPath, patiently } from "./steering.js";
+import { compileToolPolicy } from "../../policy/tools/verdict.js";
+import type { MemberSummary } from "./api-types.js";
+import type { FleetLink } from "./link.js";
+import { chainPath, fetchAllPages, pollUntil } from "./operator-api.js";
 
 /**
  * Reads a constitution and compiles it, since an invalid one would stop every agent that it governs from
@@ -18,9 +18,13 @@ import { allAt, chainPath, patiently } from "./steering.js";
 export async function readConstitutionToPublish(
   file: string,
 ): Promise<{ text: string; hash: string; privileged: readonly string[] }> {
-  const source = readSource(resolve(file), FILE_BYTES_MAX);
-  compileToolPolicy((await loadImposed(source, ".", {})).tools);
-  return { text: source.text, hash: PRIMITIVES.sha3(source.text), privileged: await privilegedKeys(source) };
+  const source = readPolicySource(resolve(file), POLICY_FILE_BYTES_MAX);
+  compileToolPolicy((await loadFleetConstitution(source, ".", {})).tools);
+  return {
+    text: source.text,
+    hash: NODE_PRIMITIVES.sha3(source.text),
+    privileged: await privilegedKeys(source),
+  };
 }
 
 /**
@@ -51,7 +55,7 @@ export function findNarrowerConstitutions(orders: readonly Order[], wider: strin
   return [...newest.values()].filter(({ statement }) => "hash" in statement && statement.hash);
 }
 
-export function isKnownToOverseer(link: Link, agent: string): Promise<boolean> {
+export function isKnownToOverseer(link: FleetLink, agent: string): Promise<boolean> {
   return link.call("GET", chainPath(agent)).then(
     () => true,
     (error) => (errorCode(error) === "NOT_FOUND" ? false : Promise.reject(error)),
@@ -60,16 +64,16 @@ export function isKnownToOverseer(link: Link, agent: string): Promise<boolean> {
 
 /** Waits a few seconds for the target's machines to receive order `serial`. `missing` are those that did not. */
 export async function waitForDelivery(
-  link: Link,
+  link: FleetLink,
   target: string,
   serial: number,
 ): Promise<{ machines: number; missing: MemberSummary[] }> {
   const listWardens = async (): Promise<MemberSummary[]> =>
-    (await allAt<MemberSummary>(link, "/v1/members", { limit: "1000" })).filter(
+    (await fetchAllPages<MemberSummary>(link, "/v1/members", { limit: "1000" })).filter(
       ({ role, name, removed }) =>
         role === "warden" && !removed && (target === EVERYONE || name === wardenOf(target)),
     );
-  const wardens = await patiently(listWardens, (all) =>
+  const wardens = await pollUntil(listWardens, (all) =>
     all.every((warden) => warden.serial >= serial || !warden.in_touch),
   );
   return { machines: wardens.length, missing: wardens.filter((warden) => warden.serial < serial) };

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { SecureContextOptions, TLSSocket } from "node:tls";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
-import { stampOf } from "../../policy/orders/folder.js";
+import { fileChangeStamp } from "../../policy/orders/fleet-files.js";
 
 /** The file names that SPIFFE's helper program conventionally writes. */
 export const SVID_FILES = {
@@ -24,7 +24,7 @@ export interface Svid {
   readonly bundle: string;
 }
 
-export function newKey(): { key: string; publicKey: KeyObject } {
+export function generateTlsKey(): { key: string; publicKey: KeyObject } {
   const { privateKey, publicKey } = generateKeyPairSync("ec", { namedCurve: "P-256" });
   return { key: String(privateKey.export({ type: "pkcs8", format: "pem" })), publicKey };
 }
@@ -43,13 +43,13 @@ export function spiffeIdOf(certificate: X509Certificate): string | undefined {
   return uris.length === 1 && !certificate.ca ? uris[0]?.slice("URI:".length) : undefined;
 }
 
-export function lifeOf({ validFrom, validTo }: X509Certificate): { fromMs: number; untilMs: number } {
+export function validityPeriod({ validFrom, validTo }: X509Certificate): { fromMs: number; untilMs: number } {
   return { fromMs: Date.parse(validFrom), untilMs: Date.parse(validTo) };
 }
 
 /** A value that changes whenever one of the SVID's files does. */
 export function svidStamp(folder: string): string {
-  return stampOf(...FILES.map((name) => join(folder, name)));
+  return fileChangeStamp(...FILES.map((name) => join(folder, name)));
 }
 
 /**

@@ -3,7 +3,7 @@
 import { hash } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { LoricaError } from "../../base/errors.js";
-import { refuseLater } from "../../base/stored.js";
+import { rejectNewerVersion } from "../../base/stored.js";
 import { isHex } from "../../record/proof/primitives.js";
 import type { Svid } from "./svid.js";
 
@@ -11,13 +11,13 @@ const PREFIX = "lorica1_";
 const CHECKSUM_CHARACTERS = 8;
 const BYTES_MAX = 64 << 10;
 
-export interface Token extends Svid {
+export interface JoinToken extends Svid {
   readonly urls: readonly string[];
   /** The operator key that the new member pins. */
   readonly inviter?: string | undefined;
 }
 
-export function writeToken(token: Token): string {
+export function encodeJoinToken(token: JoinToken): string {
   const body = deflateRawSync(JSON.stringify(token)).toString("base64url");
   return PREFIX + body + checksum(body);
 }
@@ -25,10 +25,10 @@ export function writeToken(token: Token): string {
 /**
  * Parses a token and checks its checksum. Whitespace is ignored, because mail and terminals wrap long lines.
  */
-export function parseToken(given: string): Token {
+export function parseJoinToken(given: string): JoinToken {
   const text = given.replace(/\s/g, "");
   const body = text.slice(PREFIX.length, -CHECKSUM_CHARACTERS);
-  refuseLater("that join token", Number(/^lorica(\d+)_/.exec(text)?.[1] ?? 1));
+  rejectNewerVersion("that join token", Number(/^lorica(\d+)_/.exec(text)?.[1] ?? 1));
   if (!text.startsWith(PREFIX))
     throw new LoricaError(
       "TOKEN_INVALID",
@@ -50,7 +50,7 @@ export function parseToken(given: string): Token {
   );
 }
 
-function decodeBody(body: string): Token | undefined {
+function decodeBody(body: string): JoinToken | undefined {
   try {
     const json = inflateRawSync(Buffer.from(body, "base64url"), { maxOutputLength: BYTES_MAX });
     const { urls, certificate, key, bundle, inviter } = JSON.parse(String(json));

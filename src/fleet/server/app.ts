@@ -5,10 +5,10 @@ import type { HttpBindings } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { z } from "zod";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { accountOf, identify, requireMember } from "./callers.js";
-import { RetryLater } from "./load.js";
+import { identifyCaller, rateLimitAccount, requireMember } from "./callers.js";
 import { PEER_PATH } from "./peers.js";
-import { isText, type Parts, type Route } from "./route.js";
+import { RetryLater } from "./rate-limiter.js";
+import { isText, type OverseerServices, type Route } from "./route.js";
 import { SizeConflict } from "./witness.js";
 
 /** The default limit on a body. It is small because JSON is parsed on the same thread that grants leases. */
@@ -45,7 +45,10 @@ const STATUSES: Record<string, number> = {
 
 type RequestContext = Context<{ Bindings: HttpBindings }>;
 
-export function createApp(routes: readonly Route[], services: Parts): Hono<{ Bindings: HttpBindings }> {
+export function createApp(
+  routes: readonly Route[],
+  services: OverseerServices,
+): Hono<{ Bindings: HttpBindings }> {
   const app = new Hono<{ Bindings: HttpBindings }>();
   for (const route of routes) {
     app.on(route.method, route.path.replace(/\{(\w+)\}/g, ":$1"), async (context) => {
@@ -78,11 +81,11 @@ export function createApp(routes: readonly Route[], services: Parts): Hono<{ Bin
 async function handleRequest(
   { req: request, env }: RequestContext,
   route: Route,
-  services: Parts,
+  services: OverseerServices,
 ): Promise<Response> {
   // A browser that has a member's certificate would present it for requests from any site's page.
   if (request.header("origin")) throw new LoricaError("FLEET_REFUSED", "a web page cannot call this");
-  const caller = identify(env.incoming.socket as TLSSocket, route, services.secrets.domain);
+  const caller = identifyCaller(env.incoming.socket as TLSSocket, route, services.secrets.domain);
   const [bytes, bytesMax] = [
     Number(request.header("content-length") ?? 0),
     route.bodyBytesMax ?? BODY_BYTES_MAX,
@@ -91,7 +94,7 @@ async function handleRequest(
     throw new LoricaError("REQUEST_INVALID", "a body needs a Content-Length");
   if (bytes > bytesMax)
     throw new LoricaError("REQUEST_TOO_LARGE", `the body is over the limit of ${bytesMax} bytes`);
-  const cost = { account: accountOf(caller, services), tenant: caller.tenant, route, bytes };
+  const cost = { account: rateLimitAccount(caller, services), tenant: caller.tenant, route, bytes };
   const result = await services.limiter.admit(cost, async () => {
     await requireMember(caller, route, services);
     const input = validate(
@@ -135,7 +138,7 @@ function validate(schema: z.ZodType, value: unknown, where: string): unknown {
   );
 }
 
-function errorResponse(error: unknown, { onNote }: Parts): Response {
+function errorResponse(error: unknown, { onNote }: OverseerServices): Response {
   if (error instanceof SizeConflict) return respond(409, "text/x.tlog.size", `${error.size}\n`);
   const status = (error instanceof LoricaError && STATUSES[error.code]) || 500;
   if (status === 500) onNote(`a request failed: ${errorMessage(error)}`);

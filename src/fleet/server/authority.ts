@@ -3,7 +3,7 @@ import { createPrivateKey, type KeyObject, randomBytes, webcrypto, X509Certifica
 import { isIP } from "node:net";
 import { BitString, Integer, OctetString, Utf8String } from "asn1js";
 import * as pki from "pkijs";
-import { fingerprintOf, newKey } from "../member/svid.js";
+import { fingerprintOf, generateTlsKey } from "../member/svid.js";
 
 const ROOT_LIFE_MS = 20 * 365 * 86_400_000;
 const CLOCK_SKEW_MS = 5 * 60_000;
@@ -13,14 +13,14 @@ const USAGE = { digitalSignature: 0x80, keyCertSign: 0x04, cRLSign: 0x02 } as co
 const NAME_TYPE = { dns: 2, uri: 6, address: 7 } as const;
 
 /** The root's private key and certificate, in PEM. */
-export interface Authority {
+export interface CertificateAuthority {
   readonly key: string;
   readonly certificate: string;
   /** Each earlier root, newest first, with the `link` certificate in which it signed its successor's key. */
   readonly former?: readonly { readonly root: string; readonly link: string }[];
 }
 
-export interface Subject {
+export interface CertificateSubject {
   readonly id: string;
   readonly publicKey: KeyObject;
   readonly lifeMs: number;
@@ -28,8 +28,8 @@ export interface Subject {
   readonly hosts?: readonly string[];
 }
 
-export async function createAuthority(domain: string): Promise<Authority> {
-  const { key, publicKey } = newKey();
+export async function createAuthority(domain: string): Promise<CertificateAuthority> {
+  const { key, publicKey } = generateTlsKey();
   const name = organization(`Lorica authority ${fingerprintOf(publicKey).slice(0, 16)}`);
   return { key, certificate: await signCertificate(draftRoot(domain, publicKey, name), key) };
 }
@@ -39,8 +39,11 @@ export async function createAuthority(domain: string): Promise<Authority> {
  * that knows only an earlier root still trusts the overseer. The name stays the same, because RFC 5280 does
  * not count such a self-issued certificate towards the path length limit.
  */
-export async function succeedAuthority(old: Authority, domain: string): Promise<Authority> {
-  const { key, publicKey } = newKey();
+export async function rotateAuthority(
+  old: CertificateAuthority,
+  domain: string,
+): Promise<CertificateAuthority> {
+  const { key, publicKey } = generateTlsKey();
   const { name, keyIdentifier } = issuerOf(old);
   const link = await signCertificate(draftRoot(domain, publicKey, name, keyIdentifier), old.key);
   const certificate = await signCertificate(draftRoot(domain, publicKey, name), key);
@@ -65,7 +68,7 @@ function draftRoot(
 }
 
 /** The issuer name and authority key identifier for a certificate that this authority signs. */
-function issuerOf(authority: Authority): {
+function issuerOf(authority: CertificateAuthority): {
   name: pki.RelativeDistinguishedNames;
   keyIdentifier: pki.Extension;
 } {
@@ -78,7 +81,10 @@ function issuerOf(authority: Authority): {
 }
 
 /** Issues a leaf certificate, in PEM, for both client and server use. */
-export function issue(authority: Authority, subject: Subject): Promise<string> {
+export function issueCertificate(
+  authority: CertificateAuthority,
+  subject: CertificateSubject,
+): Promise<string> {
   const { name, keyIdentifier } = issuerOf(authority);
   const certificate = draftCertificate(subject, organization("Lorica"), name, [
     extension(pki.id_BasicConstraints, true, new pki.BasicConstraints({ cA: false }).toSchema()),
@@ -103,7 +109,7 @@ export function isLeaf({ raw }: X509Certificate): boolean {
 }
 
 function draftCertificate(
-  { id, publicKey, lifeMs, hosts = [] }: Subject,
+  { id, publicKey, lifeMs, hosts = [] }: CertificateSubject,
   subject: pki.RelativeDistinguishedNames,
   issuer: pki.RelativeDistinguishedNames,
   extensions: pki.Extension[],

@@ -3,14 +3,14 @@
 import type { X509Certificate } from "node:crypto";
 import type { TLSSocket } from "node:tls";
 import { LoricaError } from "../../base/errors.js";
-import { type Member, memberIn } from "../../policy/orders/names.js";
-import { type Expectation, ordersFor } from "../../policy/orders/orders.js";
-import { fingerprintOf, lifeOf, spiffeIdOf } from "../member/svid.js";
+import { type FleetMember, parseMemberId } from "../../policy/orders/names.js";
+import { ordersFor, type TpmExpectation } from "../../policy/orders/orders.js";
+import { fingerprintOf, spiffeIdOf, validityPeriod } from "../member/svid.js";
 import { isLeaf } from "./authority.js";
-import type { Found } from "./member-table.js";
+import { qualifiedMemberName } from "./member-state.js";
+import type { VerifiedMemberState } from "./member-table.js";
 import { callerRefused, removedMemberError, replacedKeyError, spentTokenError } from "./refusals.js";
-import type { Caller, Parts, Route } from "./route.js";
-import { nameOf } from "./standing.js";
+import type { Caller, OverseerServices, Route } from "./route.js";
 
 const callersBySocket = new WeakMap<TLSSocket, (Caller & { readonly untilMs: number }) | undefined>();
 
@@ -19,7 +19,7 @@ const callersBySocket = new WeakMap<TLSSocket, (Caller & { readonly untilMs: num
  * has expired, or has a role that the route does not allow. Call this and `requireMember` for every request,
  * because a connection can stay open after its certificate expires or its member is removed.
  */
-export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain: string): Caller {
+export function identifyCaller(socket: TLSSocket, route: Pick<Route, "roles">, domain: string): Caller {
   if (!callersBySocket.has(socket)) callersBySocket.set(socket, readCaller(socket, domain));
   const caller = callersBySocket.get(socket);
   if (!caller)
@@ -41,7 +41,7 @@ export function identify(socket: TLSSocket, route: Pick<Route, "roles">, domain:
 /**
  * Throws unless the caller's join token is unspent, or the caller is a current member with an accepted key.
  */
-export async function requireMember(caller: Caller, route: Route, services: Parts): Promise<void> {
+export async function requireMember(caller: Caller, route: Route, services: OverseerServices): Promise<void> {
   const { members, secrets } = services;
   if (caller.isJoining) {
     if (await members.isTokenValid(caller, caller.key)) return;
@@ -50,7 +50,7 @@ export async function requireMember(caller: Caller, route: Route, services: Part
   const state = await members.table.read(caller);
   if (checkMemberKey(caller, state, secrets.authority !== undefined) === "registered") return;
   if (!state) await members.add(caller);
-  if (!route.isBeforeAttestation && expectationOf(caller, services))
+  if (!route.isBeforeAttestation && expectedMeasurements(caller, services))
     throw new LoricaError(
       "FLEET_UNATTESTED",
       "this machine's TPM has not attested that key",
@@ -64,7 +64,7 @@ export async function requireMember(caller: Caller, route: Route, services: Part
  */
 export function checkMemberKey(
   caller: Caller,
-  state: Found | undefined,
+  state: VerifiedMemberState | undefined,
   hasOwnAuthority: boolean,
 ): "registered" | "unregistered" {
   if (state?.isForged)
@@ -79,13 +79,16 @@ export function checkMemberKey(
  * The rate-limit account that a request counts against. Keys that are not the member's current ones share a
  * second account, so that whoever holds a replaced key cannot use up the member's rate.
  */
-export function accountOf(caller: Caller, { members }: Parts): string {
-  const isCurrent = members.copy.standingOf(caller)?.keys.includes(caller.key);
-  return isCurrent ? nameOf(caller) : `${nameOf(caller)}/other`;
+export function rateLimitAccount(caller: Caller, { members }: OverseerServices): string {
+  const isCurrent = members.copy.memberState(caller)?.keys.includes(caller.key);
+  return isCurrent ? qualifiedMemberName(caller) : `${qualifiedMemberName(caller)}/other`;
 }
 
 /** The TPM measurements that an operator requires of this warden, if any. */
-export function expectationOf(member: Member, { orderStore }: Parts): Expectation | undefined {
+export function expectedMeasurements(
+  member: FleetMember,
+  { orderStore }: OverseerServices,
+): TpmExpectation | undefined {
   if (member.role !== "warden") return undefined;
   const orders = orderStore.entriesFor(member).map(({ order }) => order);
   return ordersFor(orders, "expect", [member.name])[0]?.statement.expectation ?? undefined;
@@ -97,8 +100,8 @@ function readCaller(socket: TLSSocket, domain: string): (Caller & { untilMs: num
     socket.getX509Certificate() as X509Certificate,
   ];
   const member =
-    socket.authorized && certificate && isLeaf(certificate) && memberIn(spiffeIdOf(certificate) ?? "");
+    socket.authorized && certificate && isLeaf(certificate) && parseMemberId(spiffeIdOf(certificate) ?? "");
   if (!member || member.domain !== domain) return undefined;
   const keys = { key: fingerprintOf(certificate.publicKey), overseerKey: fingerprintOf(own.publicKey) };
-  return { ...member, ...keys, untilMs: lifeOf(certificate).untilMs };
+  return { ...member, ...keys, untilMs: validityPeriod(certificate).untilMs };
 }

@@ -1,13 +1,13 @@
 // Looks up a chain for a request, and enforces which chains the caller may use.
 import { LoricaError } from "../../base/errors.js";
 import { chainNamed, type StoredChain } from "../../ledger/postgres/chains.js";
-import type { Caller, Parts } from "./route.js";
+import type { Caller, OverseerServices } from "./route.js";
 
 /** Returns a chain of the caller's tenant. Another tenant's chain is reported as not found. */
 export async function requireChain(
   { tenant }: Caller,
   name: string,
-  { database }: Parts,
+  { database }: OverseerServices,
 ): Promise<StoredChain> {
   const chain = await chainNamed(database.query, tenant, name);
   if (chain) return chain;
@@ -28,7 +28,7 @@ export function requireOwnName({ name }: Caller, chain: string): void {
 export async function requireOwnChain(
   caller: Caller,
   name: string,
-  { database }: Parts,
+  { database }: OverseerServices,
 ): Promise<StoredChain> {
   requireOwnName(caller, name);
   const chain = await chainNamed(database.query, caller.tenant, name);

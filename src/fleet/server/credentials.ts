@@ -3,9 +3,17 @@ import type { ServerOptions } from "node:https";
 import { LoricaError } from "../../base/errors.js";
 import { SerialQueue } from "../../base/serial-queue.js";
 import { overseerId } from "../../policy/orders/names.js";
-import { lifeOf, newKey, readSvid, type Svid, spiffeIdOf, svidStamp, tlsOptions } from "../member/svid.js";
-import { issue } from "./authority.js";
-import type { Secrets } from "./secrets.js";
+import {
+  generateTlsKey,
+  readSvid,
+  type Svid,
+  spiffeIdOf,
+  svidStamp,
+  tlsOptions,
+  validityPeriod,
+} from "../member/svid.js";
+import { issueCertificate } from "./authority.js";
+import type { OverseerSecrets } from "./secrets.js";
 
 const LIFE_MS = 24 * 3_600_000;
 const KEEP_ALIVE_MS = 65_000;
@@ -34,7 +42,7 @@ export function serverOptions(svid: Svid): ServerOptions {
  * The overseer's own certificate and key. It issues them itself, or reads those that SPIRE maintains in
  * `folder`.
  */
-export class Credentials {
+export class OverseerCredentials {
   /** Set by the first `refresh`. */
   svid!: Svid;
   onChange: ((svid: Svid, before: Svid) => void) | undefined;
@@ -44,7 +52,7 @@ export class Credentials {
   readonly #refreshing = new SerialQueue();
 
   constructor(
-    private readonly secrets: Secrets,
+    private readonly secrets: OverseerSecrets,
     private readonly folder: string | undefined,
   ) {
     if (!secrets.authority === !folder)
@@ -66,7 +74,7 @@ export class Credentials {
       if (!svid) return;
       const before = this.svid;
       this.svid = svid;
-      this.untilMs = lifeOf(new X509Certificate(svid.certificate)).untilMs;
+      this.untilMs = validityPeriod(new X509Certificate(svid.certificate)).untilMs;
       this.onChange?.(svid, before);
     });
   }
@@ -87,9 +95,14 @@ export class Credentials {
     const leftMs = this.untilMs - Date.now();
     const isFresh = leftMs > LIFE_MS / 2 && leftMs <= LIFE_MS;
     if (!authority || (isFresh && this.svid.bundle.startsWith(authority.certificate))) return undefined;
-    const { key, publicKey } = newKey();
+    const { key, publicKey } = generateTlsKey();
     const hosts = [...new Set(urls.map((url) => new URL(url).hostname))];
-    const certificate = await issue(authority, { id: overseerId(domain), publicKey, lifeMs: LIFE_MS, hosts });
+    const certificate = await issueCertificate(authority, {
+      id: overseerId(domain),
+      publicKey,
+      lifeMs: LIFE_MS,
+      hosts,
+    });
     // Former roots stay trusted for members that have not renewed yet. A stolen former root key admits
     // nobody, because a member's key must also be registered in its row.
     const { former = [] } = authority;

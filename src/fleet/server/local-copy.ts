@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { PrivateDatabase } from "../../ledger/private-database.js";
-import type { Secrets } from "./secrets.js";
-import { type MemberName, nameOf, outranks, type Standing } from "./standing.js";
+import { type MemberName, type MemberState, outranks, qualifiedMemberName } from "./member-state.js";
+import type { OverseerSecrets } from "./secrets.js";
 
 const FORMAT = { version: 1, schema: "CREATE TABLE facts (key TEXT PRIMARY KEY, fact TEXT NOT NULL) STRICT" };
 
@@ -18,16 +18,16 @@ export interface OrderRow {
  * One item of the local copy, which overseers also send to each other: a member's state, or an order in
  * force.
  */
-export type Fact =
-  | { readonly kind: "member"; readonly standing: Standing }
+export type ReplicatedFact =
+  | { readonly kind: "member"; readonly standing: MemberState }
   | { readonly kind: "order"; readonly slot: string; readonly order: OrderRow };
 
-function keyOf(fact: Fact): string {
-  return fact.kind === "member" ? nameOf(fact.standing) : `${fact.order.tenant} ${fact.slot}`;
+function keyOf(fact: ReplicatedFact): string {
+  return fact.kind === "member" ? qualifiedMemberName(fact.standing) : `${fact.order.tenant} ${fact.slot}`;
 }
 
-function isNewer(fact: Fact, known: Fact | undefined): boolean {
-  const rankOf = (each: Fact): readonly number[] =>
+function isNewer(fact: ReplicatedFact, known: ReplicatedFact | undefined): boolean {
+  const rankOf = (each: ReplicatedFact): readonly number[] =>
     each.kind === "member" ? each.standing.rank : [each.order.serial];
   return !known || outranks(rankOf(fact), rankOf(known));
 }
@@ -42,8 +42,8 @@ export class LocalCopy {
    * `change` numbers the facts in the order in which this process learned them, which is also the map's
    * order.
    */
-  readonly #facts = new Map<string, { fact: Fact; change: number }>();
-  readonly #unsaved = new Map<string, Fact>();
+  readonly #facts = new Map<string, { fact: ReplicatedFact; change: number }>();
+  readonly #unsaved = new Map<string, ReplicatedFact>();
   #changes = 0;
 
   private constructor(private readonly file: PrivateDatabase) {}
@@ -52,7 +52,7 @@ export class LocalCopy {
    * Opens the copy. Its file is named after the fleet, so a home that is given another fleet's keys starts
    * empty.
    */
-  static async open({ home, fleetId }: Secrets): Promise<LocalCopy> {
+  static async open({ home, fleetId }: OverseerSecrets): Promise<LocalCopy> {
     const copy = new LocalCopy(new PrivateDatabase(join(home, "overseer", `${fleetId}.db`), FORMAT));
     try {
       const rows = await copy.file.write((sql) =>
@@ -69,12 +69,12 @@ export class LocalCopy {
     return copy;
   }
 
-  standingOf(member: MemberName): Standing | undefined {
-    const fact = this.#facts.get(nameOf(member))?.fact;
+  memberState(member: MemberName): MemberState | undefined {
+    const fact = this.#facts.get(qualifiedMemberName(member))?.fact;
     return fact?.kind === "member" ? fact.standing : undefined;
   }
 
-  standings(): Standing[] {
+  memberStates(): MemberState[] {
     return [...this.#facts.values()].flatMap(({ fact }) => (fact.kind === "member" ? fact.standing : []));
   }
 
@@ -83,7 +83,7 @@ export class LocalCopy {
   }
 
   /** Returns up to `limit` of the facts that were learned after change number `after`. */
-  since(after: number, limit: number): { fact: Fact; change: number }[] {
+  since(after: number, limit: number): { fact: ReplicatedFact; change: number }[] {
     return [...this.#facts.values()].filter(({ change }) => change > after).slice(0, limit);
   }
 
@@ -91,7 +91,7 @@ export class LocalCopy {
    * Adds the facts that are newer than those known, and returns them. They apply at once, and are durable
    * after `save`.
    */
-  learn(facts: readonly Fact[]): Fact[] {
+  learn(facts: readonly ReplicatedFact[]): ReplicatedFact[] {
     return facts.filter((fact) => {
       const key = keyOf(fact);
       if (!isNewer(fact, this.#facts.get(key)?.fact)) return false;
@@ -106,7 +106,7 @@ export class LocalCopy {
    * Learns and saves. A full disk must not stop leases and freezes, so a write error is left for the next
    * `save` to report.
    */
-  async keep(facts: readonly Fact[]): Promise<void> {
+  async learnAndSave(facts: readonly ReplicatedFact[]): Promise<void> {
     if (this.learn(facts).length > 0) await this.save().catch(() => {});
   }
 
@@ -117,7 +117,7 @@ export class LocalCopy {
     await this.file.write((sql) => {
       for (const [key, fact] of unsaved) {
         // Another process in this home may have saved a newer one.
-        if (isNewer(fact, sql.value<Fact>("fact", "facts WHERE key = ?", key)))
+        if (isNewer(fact, sql.value<ReplicatedFact>("fact", "facts WHERE key = ?", key)))
           sql.run("INSERT OR REPLACE INTO facts VALUES (?, ?)", key, JSON.stringify(fact));
       }
     });

@@ -1,19 +1,19 @@
 import { SerialQueue } from "../../base/serial-queue.js";
-import { type Postgres, planned, type Query } from "../../ledger/postgres/database.js";
+import { namedStatement, type Postgres, type PostgresQuery } from "../../ledger/postgres/database.js";
 import type { LocalCopy } from "./local-copy.js";
-import { requireCurrentKeys, type Secrets } from "./secrets.js";
 import {
-  firstStanding,
+  encodeMemberRow,
+  initialMemberState,
   MEMBER_COLUMNS,
   type MemberName,
   type MemberRow,
-  nameOf,
+  type MemberState,
   outranks,
-  rowOf,
-  type Standing,
-  standingIn,
+  qualifiedMemberName,
   type UnspentToken,
-} from "./standing.js";
+  verifyMemberRow,
+} from "./member-state.js";
+import { type OverseerSecrets, requireCurrentKeys } from "./secrets.js";
 
 /** The SQL condition that selects one member. Its parameters come from `memberParameters`. */
 export const THIS_MEMBER = "tenant = $1 AND role = $2 AND name = $3";
@@ -28,7 +28,7 @@ export const LOCK_MEMBERS = "LOCK TABLE lorica.retired_keys IN EXCLUSIVE MODE";
  * A member's state. `isForged` marks a row with an invalid tag for a member that the local copy lacks; it
  * counts as removed.
  */
-export type Found = Standing & { readonly isForged?: true };
+export type VerifiedMemberState = MemberState & { readonly isForged?: true };
 
 export function memberParameters({ tenant, role, name }: MemberName): string[] {
   return [tenant, role, name];
@@ -45,22 +45,22 @@ export class MemberTable {
 
   constructor(
     private readonly database: Postgres,
-    private readonly secrets: Secrets,
+    private readonly secrets: OverseerSecrets,
     private readonly copy: LocalCopy,
     private readonly onNote: (note: string) => void,
   ) {}
 
   /** Returns the member's verified state, repairing its row if necessary. */
-  async read(member: MemberName): Promise<Found | undefined> {
+  async read(member: MemberName): Promise<VerifiedMemberState | undefined> {
     // The copy is read first. It learns of a change only after the commit, so a race cannot make the row look
     // rolled back.
-    const known = this.copy.standingOf(member);
+    const known = this.copy.memberState(member);
     const row = await readRow(this.database.query, member);
     if (!row && !known) return undefined;
-    const stored = standingIn(row, this.secrets);
+    const stored = verifyMemberRow(row, this.secrets);
     if (!isCurrent(stored, known)) return (await this.change(member, () => undefined)).state;
-    await this.copy.keep([{ kind: "member", standing: stored }]);
-    return this.copy.standingOf(member);
+    await this.copy.learnAndSave([{ kind: "member", standing: stored }]);
+    return this.copy.memberState(member);
   }
 
   /**
@@ -69,17 +69,20 @@ export class MemberTable {
    */
   async change(
     member: MemberName,
-    edit: (standing: Found | undefined, requester: Found | undefined) => Standing | undefined,
+    edit: (
+      standing: VerifiedMemberState | undefined,
+      requester: VerifiedMemberState | undefined,
+    ) => MemberState | undefined,
     askedBy?: MemberName,
-  ): Promise<{ state: Found | undefined; isChanged: boolean }> {
+  ): Promise<{ state: VerifiedMemberState | undefined; isChanged: boolean }> {
     const { state, isChanged } = await this.#exclusively(async (query) => {
       await requireCurrentKeys(query, this.secrets);
       const found = await this.#repair(query, member);
       const edited = edit(found, askedBy && (await this.#repair(query, askedBy)));
-      if (edited) await writeRows(query, [rowOf(edited, this.secrets)]);
-      return { state: (edited ?? found) as Found | undefined, isChanged: edited !== undefined };
+      if (edited) await writeMemberRows(query, [encodeMemberRow(edited, this.secrets)]);
+      return { state: (edited ?? found) as VerifiedMemberState | undefined, isChanged: edited !== undefined };
     });
-    if (state && !state.isForged) await this.copy.keep([{ kind: "member", standing: state }]);
+    if (state && !state.isForged) await this.copy.learnAndSave([{ kind: "member", standing: state }]);
     return { state, isChanged };
   }
 
@@ -88,14 +91,17 @@ export class MemberTable {
    * requests.
    */
   async audit(): Promise<void> {
-    const suspect = new Map<string, MemberName>(this.copy.standings().map((known) => [nameOf(known), known]));
-    const valid: Standing[] = [];
+    const suspect = new Map<string, MemberName>(
+      this.copy.memberStates().map((known) => [qualifiedMemberName(known), known]),
+    );
+    const valid: MemberState[] = [];
     for (const row of await this.database.query<MemberRow>(`SELECT ${MEMBER_COLUMNS} FROM lorica.members`)) {
-      const [stored, known] = [standingIn(row, this.secrets), this.copy.standingOf(row)];
+      const [stored, known] = [verifyMemberRow(row, this.secrets), this.copy.memberState(row)];
       if (isCurrent(stored, known)) {
         valid.push(stored);
-        suspect.delete(nameOf(row));
-      } else if (known || !this.#forged.has(nameOf(row))) suspect.set(nameOf(row), row);
+        suspect.delete(qualifiedMemberName(row));
+      } else if (known || !this.#forged.has(qualifiedMemberName(row)))
+        suspect.set(qualifiedMemberName(row), row);
     }
     this.copy.learn(valid.map((standing) => ({ kind: "member", standing })));
     for (const member of suspect.values()) await this.read(member);
@@ -107,33 +113,33 @@ export class MemberTable {
    * created, and only while the local copy has no members, so restoring a dump from before the upgrade does
    * not repeat it.
    */
-  async adoptReleasedRows(): Promise<void> {
-    if (!this.secrets.mayHaveUntaggedMembers || this.copy.standings().length > 0) return;
+  async adoptUntaggedRows(): Promise<void> {
+    if (!this.secrets.mayHaveUntaggedMembers || this.copy.memberStates().length > 0) return;
     const adopted = await this.#exclusively(async (query) => {
       const rows = await query<MemberRow & { tokens: UnspentToken[] }>(
         `SELECT ${MEMBER_COLUMNS}, coalesce(released_tokens, '[]') AS tokens FROM lorica.members`,
       );
       if (rows.some(({ tag }) => tag !== null)) return [];
       const standings = rows.map(({ removed, keys, tokens, ...row }) => ({
-        ...firstStanding(row),
+        ...initialMemberState(row),
         removed,
         keys,
         tokens,
       }));
-      await writeRows(
+      await writeMemberRows(
         query,
-        standings.map((standing) => rowOf(standing, this.secrets)),
+        standings.map((standing) => encodeMemberRow(standing, this.secrets)),
       );
       return standings;
     });
-    await this.copy.keep(adopted.map((standing) => ({ kind: "member", standing })));
+    await this.copy.learnAndSave(adopted.map((standing) => ({ kind: "member", standing })));
   }
 
   /**
    * Runs `work` under the lock. Calls are queued in this process, so that those waiting do not use up the
    * connection pool.
    */
-  #exclusively<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+  #exclusively<Result>(work: (query: PostgresQuery) => Promise<Result>): Promise<Result> {
     return this.#queue.run(() =>
       this.database.transaction(async (query) => {
         await query(LOCK_MEMBERS);
@@ -146,29 +152,29 @@ export class MemberTable {
    * Returns the member's verified state, and restores its row from the local copy if the row is missing,
    * forged or old.
    */
-  async #repair(query: Query, member: MemberName): Promise<Found | undefined> {
-    const known = this.copy.standingOf(member);
+  async #repair(query: PostgresQuery, member: MemberName): Promise<VerifiedMemberState | undefined> {
+    const known = this.copy.memberState(member);
     const row = await readRow(query, member);
-    const stored = standingIn(row, this.secrets);
+    const stored = verifyMemberRow(row, this.secrets);
     if (isCurrent(stored, known)) return stored;
-    const name = nameOf(member);
+    const name = qualifiedMemberName(member);
     const fault = stored ? "was rolled back" : "was not written by an overseer with these keys";
     if (known) {
       const outcome = `it is being restored${known.removed ? ", and the member stays removed" : ""}`;
       this.onNote(`the database's row for ${name} ${row ? fault : "was deleted"}; ${outcome}`);
-      await writeRows(query, [rowOf(known, this.secrets)]);
+      await writeMemberRows(query, [encodeMemberRow(known, this.secrets)]);
       return known;
     }
     if (!row) return undefined;
     if (!this.#forged.has(name))
       this.onNote(`the database's row for ${name} ${fault}; that member is refused`);
     this.#forged.add(name);
-    return { ...firstStanding(member), removed: true, isForged: true };
+    return { ...initialMemberState(member), removed: true, isForged: true };
   }
 }
 
 /** True if the row had a valid tag and is no older than the local copy's state. */
-function isCurrent(stored: Standing | undefined, known: Standing | undefined): stored is Standing {
+function isCurrent(stored: MemberState | undefined, known: MemberState | undefined): stored is MemberState {
   return stored !== undefined && !(known && outranks(known.rank, stored.rank));
 }
 
@@ -176,14 +182,14 @@ function isCurrent(stored: Standing | undefined, known: Standing | undefined): s
  * Reads a member's row. The name is compared again here, because the table's owner controls which rows a
  * query returns.
  */
-async function readRow(query: Query, member: MemberName): Promise<MemberRow | undefined> {
-  const sql = planned(`SELECT ${MEMBER_COLUMNS} FROM lorica.members WHERE ${THIS_MEMBER}`);
+async function readRow(query: PostgresQuery, member: MemberName): Promise<MemberRow | undefined> {
+  const sql = namedStatement(`SELECT ${MEMBER_COLUMNS} FROM lorica.members WHERE ${THIS_MEMBER}`);
   return (await query<MemberRow>(sql, ...memberParameters(member))).find(
-    (row) => nameOf(row) === nameOf(member),
+    (row) => qualifiedMemberName(row) === qualifiedMemberName(member),
   );
 }
 
-export async function writeRows(query: Query, rows: readonly MemberRow[]): Promise<void> {
+export async function writeMemberRows(query: PostgresQuery, rows: readonly MemberRow[]): Promise<void> {
   await query(
     `INSERT INTO lorica.members (${MEMBER_COLUMNS})
      SELECT ${MEMBER_COLUMNS} FROM json_populate_recordset(NULL::lorica.members, $1)

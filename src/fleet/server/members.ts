@@ -1,29 +1,29 @@
 import { randomBytes } from "node:crypto";
 import type { Postgres } from "../../ledger/postgres/database.js";
-import { idOf, type Member } from "../../policy/orders/names.js";
-import type { MemberSummary } from "../member/reports.js";
-import { fingerprintOf, newKey } from "../member/svid.js";
-import { writeToken } from "../member/token.js";
-import { issue } from "./authority.js";
+import { type FleetMember, memberId } from "../../policy/orders/names.js";
+import type { MemberSummary } from "../member/api-types.js";
+import { fingerprintOf, generateTlsKey } from "../member/svid.js";
+import { encodeJoinToken } from "../member/token.js";
+import { issueCertificate } from "./authority.js";
 import { LocalCopy } from "./local-copy.js";
-import { MemberTable, memberParameters, THIS_MEMBER } from "./member-table.js";
-import { removedMemberError } from "./refusals.js";
-import type { Secrets } from "./secrets.js";
 import {
   afterInvitation,
   afterJoining,
   afterRemoval,
   afterRenewal,
-  firstStanding,
+  initialMemberState,
   isInviterCurrent,
   isUnexpired,
   MEMBER_COLUMNS,
   type MemberRow,
-  type Standing,
-  standingIn,
+  type MemberState,
+  verifyMemberRow,
   withChallenge,
-} from "./standing.js";
-import { openDatabase } from "./tables.js";
+} from "./member-state.js";
+import { MemberTable, memberParameters, THIS_MEMBER } from "./member-table.js";
+import { removedMemberError } from "./refusals.js";
+import type { OverseerSecrets } from "./secrets.js";
+import { openOverseerDatabase } from "./tables.js";
 
 const NONCE_LIFE_MS = 120_000;
 
@@ -33,7 +33,7 @@ export class Members {
 
   constructor(
     readonly database: Postgres,
-    private readonly secrets: Secrets,
+    private readonly secrets: OverseerSecrets,
     readonly copy: LocalCopy,
     onNote: (note: string) => void,
   ) {
@@ -44,16 +44,20 @@ export class Members {
    * Opens the member list for the duration of `work`. For commands that run in an overseer's home, even while
    * it serves.
    */
-  static async during<Result>(
-    { secrets, databaseUrl, onNote }: { secrets: Secrets; databaseUrl: string; onNote(note: string): void },
+  static async openDuring<Result>(
+    {
+      secrets,
+      databaseUrl,
+      onNote,
+    }: { secrets: OverseerSecrets; databaseUrl: string; onNote(note: string): void },
     work: (members: Members) => Promise<Result>,
   ): Promise<Result> {
     const copy = await LocalCopy.open(secrets);
     let database: Postgres | undefined;
     try {
-      database = await openDatabase(databaseUrl, 2);
+      database = await openOverseerDatabase(databaseUrl, 2);
       const members = new Members(database, secrets, copy, onNote);
-      await members.table.adoptReleasedRows();
+      await members.table.adoptUntaggedRows();
       return await work(members);
     } finally {
       copy.close();
@@ -65,9 +69,9 @@ export class Members {
    * Admits a member, even one that was removed. Returns its join token, or null if SPIRE issues the
    * certificates.
    */
-  async invite(member: Member, lifeMs: number, operator?: Member): Promise<string | null> {
-    const { key, publicKey } = newKey();
-    const admit = (found = firstStanding(member), requester?: Standing): Standing => {
+  async invite(member: FleetMember, lifeMs: number, operator?: FleetMember): Promise<string | null> {
+    const { key, publicKey } = generateTlsKey();
+    const admit = (found = initialMemberState(member), requester?: MemberState): MemberState => {
       // This check runs under the lock, so an invitation that was queued behind its operator's removal fails.
       if (operator && requester?.removed !== false) throw removedMemberError(operator);
       const inviter = requester && { name: requester.name, admission: requester.rank[0] };
@@ -77,16 +81,16 @@ export class Members {
     await this.table.change(member, admit, operator);
     const { authority, urls } = this.secrets;
     if (!authority) return null;
-    const certificate = await issue(authority, {
-      id: idOf({ ...member, isJoining: true }),
+    const certificate = await issueCertificate(authority, {
+      id: memberId({ ...member, isJoining: true }),
       publicKey,
       lifeMs,
     });
-    return writeToken({ urls, certificate, key, bundle: authority.certificate });
+    return encodeJoinToken({ urls, certificate, key, bundle: authority.certificate });
   }
 
   /** True if the token with that key fingerprint is unspent, and its inviter has not been removed. */
-  async isTokenValid(member: Member, key: string): Promise<boolean> {
+  async isTokenValid(member: FleetMember, key: string): Promise<boolean> {
     const token = (await this.table.read(member))?.tokens.find((each) => each.key === key);
     if (token?.inviter === undefined) return token !== undefined;
     const inviter = await this.table.read({
@@ -98,39 +102,39 @@ export class Members {
   }
 
   /** Spends a join token and makes `key` the member's only key. False if the token was already spent. */
-  join(member: Member, token: string, key: string, isAttested: boolean): Promise<boolean> {
+  join(member: FleetMember, token: string, key: string, isAttested: boolean): Promise<boolean> {
     return this.#registerKey(member, isAttested, (state) => afterJoining(state, token, key));
   }
 
   /** Registers the member's next key. False if `presented` has been replaced; see `afterRenewal`. */
-  renew(member: Member, presented: string | null, key: string, isAttested: boolean): Promise<boolean> {
+  renew(member: FleetMember, presented: string | null, key: string, isAttested: boolean): Promise<boolean> {
     return this.#registerKey(member, isAttested, (state) => afterRenewal(state, presented, key));
   }
 
   /** Adds a member that has a certificate from SPIRE, unless it exists already. */
-  async add(member: Member): Promise<void> {
-    await this.table.change(member, (found) => (found ? undefined : firstStanding(member)));
+  async add(member: FleetMember): Promise<void> {
+    await this.table.change(member, (found) => (found ? undefined : initialMemberState(member)));
   }
 
   /**
    * Removes a member, and resolves once the local copy has saved that too. Undefined if there is no such
    * member.
    */
-  async remove(member: Member): Promise<Standing | undefined> {
+  async remove(member: FleetMember): Promise<MemberState | undefined> {
     const { state } = await this.table.change(member, (found) => found && afterRemoval(found));
     await this.copy.save();
     return state;
   }
 
   /** Creates and stores the nonce for the member's next TPM quote. */
-  async newNonce(member: Member): Promise<string> {
+  async newNonce(member: FleetMember): Promise<string> {
     const challenge = { nonce: randomBytes(32).toString("hex"), expiresMs: Date.now() + NONCE_LIFE_MS };
     await this.#changeAdmitted(member, (state) => withChallenge(state, challenge));
     return challenge.nonce;
   }
 
   /** Returns the member's unexpired nonce and deletes it, so that each nonce is used only once. */
-  async takeNonce(member: Member): Promise<string | undefined> {
+  async takeNonce(member: FleetMember): Promise<string | undefined> {
     let nonce: string | undefined;
     await this.#changeAdmitted(member, (state) => {
       if (state.challenge && isUnexpired(state.challenge)) nonce = state.challenge.nonce;
@@ -143,7 +147,11 @@ export class Members {
    * Records that a warden asked for a lease. These columns are only displayed, so the tag does not cover
    * them.
    */
-  async noteSeen(member: Member, serial: number | undefined, keyExchange: string | undefined): Promise<void> {
+  async noteSeen(
+    member: FleetMember,
+    serial: number | undefined,
+    keyExchange: string | undefined,
+  ): Promise<void> {
     await this.database.query(
       `UPDATE lorica.members SET seen = now(), serial = coalesce($4, serial), key_exchange = coalesce($5, key_exchange) WHERE ${THIS_MEMBER}`,
       ...memberParameters(member),
@@ -174,18 +182,18 @@ export class Members {
       limit,
       leaseMs,
     );
-    await this.copy.keep(
+    await this.copy.learnAndSave(
       rows
-        .flatMap((row) => standingIn(row, this.secrets) ?? [])
+        .flatMap((row) => verifyMemberRow(row, this.secrets) ?? [])
         .map((state) => ({ kind: "member", standing: state })),
     );
     return rows.map((row) => {
       const { tenant: _tenant, keys: _keys, details: _details, tag: _tag, ...summary } = row;
-      return { ...summary, removed: this.copy.standingOf(row)?.removed ?? true };
+      return { ...summary, removed: this.copy.memberState(row)?.removed ?? true };
     });
   }
 
-  async #registerKey(member: Member, isAttested: boolean, edit: Edit): Promise<boolean> {
+  async #registerKey(member: FleetMember, isAttested: boolean, edit: Edit): Promise<boolean> {
     if (!(await this.#changeAdmitted(member, edit))) return false;
     const sql = `UPDATE lorica.members SET attested = CASE WHEN $4 THEN now() END WHERE ${THIS_MEMBER}`;
     // This column is only displayed. Failing to update it must not cost the member its certificate, as its
@@ -195,10 +203,10 @@ export class Members {
   }
 
   /** Applies `edit` unless the member is unknown or removed. True if the state changed. */
-  async #changeAdmitted(member: Member, edit: Edit): Promise<boolean> {
+  async #changeAdmitted(member: FleetMember, edit: Edit): Promise<boolean> {
     return (await this.table.change(member, (found) => (found && !found.removed ? edit(found) : undefined)))
       .isChanged;
   }
 }
 
-type Edit = (state: Standing) => Standing | undefined;
+type Edit = (state: MemberState) => MemberState | undefined;

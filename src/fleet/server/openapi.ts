@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { ownVersion } from "../../base/installation.js";
 import { isText, type Route } from "./route.js";
-import { FAILURE } from "./shapes.js";
+import { ERROR_RESPONSE } from "./schemas.js";
 
 function schemaOf(zodSchema: z.ZodType, io: "input" | "output"): z.core.JSONSchema.JSONSchema {
   const { $schema: _, ...schema } = z.toJSONSchema(zodSchema, { io });
@@ -37,7 +37,7 @@ export function describeRoutes(routes: readonly Route[], urls: readonly string[]
         200: { description: "Success.", content: contentOf(answer, "output") },
         default: {
           description: "The request was refused, or cannot be served now.",
-          content: contentOf(FAILURE, "output"),
+          content: contentOf(ERROR_RESPONSE, "output"),
         },
       },
     };

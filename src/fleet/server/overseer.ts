@@ -7,20 +7,20 @@ import { getRequestListener } from "@hono/node-server";
 import { errorMessage, LoricaError, messageWithHint } from "../../base/errors.js";
 import { Replicas } from "../../ledger/postgres/replicas.js";
 import { createApp } from "./app.js";
-import { Credentials, serverOptions } from "./credentials.js";
-import { Grantor } from "./grantor.js";
-import { Load } from "./load.js";
+import { OverseerCredentials, serverOptions } from "./credentials.js";
+import { LeaseIssuer } from "./lease-issuer.js";
 import { LocalCopy } from "./local-copy.js";
 import { Members } from "./members.js";
 import { Metrics } from "./metrics.js";
-import { OrderBook } from "./order-book.js";
+import { OrderStore } from "./order-store.js";
 import { Peers } from "./peers.js";
 import { Quota } from "./quota.js";
 import { Quoter } from "./quoter.js";
-import type { Parts } from "./route.js";
+import { RateLimiter } from "./rate-limiter.js";
+import type { OverseerServices } from "./route.js";
 import { allRoutes } from "./routes/all.js";
-import type { Secrets } from "./secrets.js";
-import { dropExpired, openDatabase } from "./tables.js";
+import type { OverseerSecrets } from "./secrets.js";
+import { dropExpired, openOverseerDatabase } from "./tables.js";
 
 const CONNECTIONS = 10;
 /**
@@ -38,8 +38,8 @@ const TIDY_EVERY_MS = 60_000;
 
 export interface OverseerOptions {
   /** Adds the web pages that are served beside the API. */
-  readonly mountPages: (api: ReturnType<typeof createApp>, services: Parts) => void;
-  readonly secrets: Secrets;
+  readonly mountPages: (api: ReturnType<typeof createApp>, services: OverseerServices) => void;
+  readonly secrets: OverseerSecrets;
   readonly databaseUrl: string;
   readonly host: string | undefined;
   readonly port: number;
@@ -57,23 +57,23 @@ export interface OverseerOptions {
 /** Serves until `options.signal` is aborted. */
 export async function runOverseer(options: OverseerOptions): Promise<void> {
   const { secrets, databaseUrl, certificateMs, signal, onNote } = options;
-  const credentials = new Credentials(secrets, options.svidFolder);
+  const credentials = new OverseerCredentials(secrets, options.svidFolder);
   await credentials.refresh();
   const copy = await LocalCopy.open(secrets);
-  const database = await openDatabase(databaseUrl, CONNECTIONS);
-  const orderDatabase = await openDatabase(databaseUrl, ORDER_CONNECTIONS);
-  const memberDatabase = await openDatabase(databaseUrl, MEMBER_CONNECTIONS);
-  const orderStore = new OrderBook(orderDatabase, secrets, copy, onNote);
-  const services: Parts = {
+  const database = await openOverseerDatabase(databaseUrl, CONNECTIONS);
+  const orderDatabase = await openOverseerDatabase(databaseUrl, ORDER_CONNECTIONS);
+  const memberDatabase = await openOverseerDatabase(databaseUrl, MEMBER_CONNECTIONS);
+  const orderStore = new OrderStore(orderDatabase, secrets, copy, onNote);
+  const services: OverseerServices = {
     secrets,
     database,
     orderStore,
     replicas: await Replicas.open(database),
     members: new Members(memberDatabase, secrets, copy, onNote),
     peers: new Peers(secrets, credentials, copy, orderStore),
-    limiter: new Load(options.memberBytesPerSecond),
+    limiter: new RateLimiter(options.memberBytesPerSecond),
     quota: new Quota(database, options.memberBytesMax),
-    leaseIssuer: new Grantor(orderStore, secrets, options.leaseMs),
+    leaseIssuer: new LeaseIssuer(orderStore, secrets, options.leaseMs),
     metrics: new Metrics(),
     quoter: new Quoter(),
     certificateMs,
@@ -116,11 +116,11 @@ export async function runOverseer(options: OverseerOptions): Promise<void> {
     await peers.exchange();
     await orderStore.catchUp();
     await orderStore.catchUpWithCopy();
-    await members.table.adoptReleasedRows();
-    const hadNoCopy = copy.standings().length === 0;
+    await members.table.adoptUntaggedRows();
+    const hadNoCopy = copy.memberStates().length === 0;
     await members.table.audit();
     options.onListening(await listen(server, options));
-    if (hadNoCopy && copy.standings().length > 0)
+    if (hadNoCopy && copy.memberStates().length > 0)
       onNote(
         "this overseer had no local copy of the members and could not get one from another overseer, so it trusts the database about who was removed",
       );

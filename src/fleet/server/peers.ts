@@ -7,10 +7,10 @@ import { overseerId } from "../../policy/orders/names.js";
 import { OverseerChannel } from "../member/client.js";
 import { type Svid, spiffeIdOf } from "../member/svid.js";
 import { isLeaf } from "./authority.js";
-import type { Credentials } from "./credentials.js";
-import type { Fact, LocalCopy } from "./local-copy.js";
-import type { OrderBook } from "./order-book.js";
-import type { Secrets } from "./secrets.js";
+import type { OverseerCredentials } from "./credentials.js";
+import type { LocalCopy, ReplicatedFact } from "./local-copy.js";
+import type { OrderStore } from "./order-store.js";
+import type { OverseerSecrets } from "./secrets.js";
 
 export const PEER_PATH = "/v1/peers";
 const FACTS_AT_ONCE = 500;
@@ -23,13 +23,13 @@ interface PeerRequest {
    * processes.
    */
   readonly cursors: Readonly<Record<string, number>>;
-  readonly facts: readonly Fact[];
+  readonly facts: readonly ReplicatedFact[];
 }
 
 interface PeerResponse {
   readonly epoch: number;
   readonly process: string;
-  readonly changes: readonly { readonly fact: Fact; readonly change: number }[];
+  readonly changes: readonly { readonly fact: ReplicatedFact; readonly change: number }[];
 }
 
 export class Peers {
@@ -38,14 +38,14 @@ export class Peers {
   #open: { svid: Svid; channel: OverseerChannel } | undefined;
 
   constructor(
-    private readonly secrets: Secrets,
-    private readonly credentials: Credentials,
+    private readonly secrets: OverseerSecrets,
+    private readonly credentials: OverseerCredentials,
     private readonly copy: LocalCopy,
-    private readonly orderStore: OrderBook,
+    private readonly orderStore: OrderStore,
   ) {}
 
   /** Sends `facts` to every reachable overseer, and fetches what each has learned since the last exchange. */
-  async exchange(facts: readonly Fact[] = []): Promise<void> {
+  async exchange(facts: readonly ReplicatedFact[] = []): Promise<void> {
     await Promise.allSettled(this.secrets.urls.map((url) => this.#exchangeWith(url, facts)));
   }
 
@@ -69,7 +69,7 @@ export class Peers {
     this.#open?.channel.close();
   }
 
-  async #exchangeWith(url: string, facts: readonly Fact[]): Promise<void> {
+  async #exchangeWith(url: string, facts: readonly ReplicatedFact[]): Promise<void> {
     for (let isMore = true; isMore; ) {
       const { epoch } = this.secrets;
       const body: PeerRequest = { epoch, cursors: this.#cursors, facts };
@@ -91,7 +91,11 @@ export class Peers {
    * are still current. Facts carry no tag, so one sent with stolen old keys would be stored under the new
    * keys.
    */
-  async #learn(authenticatedEpoch: number, peerEpoch: number, facts: readonly Fact[]): Promise<boolean> {
+  async #learn(
+    authenticatedEpoch: number,
+    peerEpoch: number,
+    facts: readonly ReplicatedFact[],
+  ): Promise<boolean> {
     const { secrets } = this;
     if (authenticatedEpoch !== secrets.epoch || peerEpoch < secrets.epoch) return false;
     secrets.reportedEpoch = Math.max(secrets.reportedEpoch, peerEpoch);

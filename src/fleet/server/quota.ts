@@ -1,7 +1,7 @@
-import { grouped } from "../../base/words.js";
-import { type Postgres, planned } from "../../ledger/postgres/database.js";
-import { RetryLater } from "./load.js";
-import { type MemberName, nameOf } from "./standing.js";
+import { formatThousands } from "../../base/display.js";
+import { namedStatement, type Postgres } from "../../ledger/postgres/database.js";
+import { type MemberName, qualifiedMemberName } from "./member-state.js";
+import { RetryLater } from "./rate-limiter.js";
 
 const RETRY_AFTER_SECONDS = 30;
 
@@ -20,9 +20,9 @@ export class Quota {
 
   /** Throws unless the member has room for that many more bytes. */
   async requireRoom(member: MemberName, bytes: number): Promise<void> {
-    const name = nameOf(member);
+    const name = qualifiedMemberName(member);
     if (!this.#saved.has(name)) {
-      const sql = planned("SELECT bytes FROM lorica.storage WHERE member = $1");
+      const sql = namedStatement("SELECT bytes FROM lorica.storage WHERE member = $1");
       const [row] = await this.database.query(sql, name);
       if (!this.#saved.has(name)) this.#saved.set(name, row?.bytes ?? 0);
     }
@@ -30,7 +30,7 @@ export class Quota {
     if (used + bytes <= this.bytesMax) return;
     throw new RetryLater(
       "QUOTA_REACHED",
-      `${member.role} ${member.name} has no room for ${grouped(bytes)} more bytes at the overseer, where it has stored ${grouped(used)} of the ${grouped(this.bytesMax)} allowed`,
+      `${member.role} ${member.name} has no room for ${formatThousands(bytes)} more bytes at the overseer, where it has stored ${formatThousands(used)} of the ${formatThousands(this.bytesMax)} allowed`,
       "raise the limit with: lorica serve --member-storage",
       RETRY_AFTER_SECONDS,
     );
@@ -38,7 +38,7 @@ export class Quota {
 
   /** Adds to the member's usage. Call it once the bytes are stored. */
   count(member: MemberName, bytes: number): void {
-    const name = nameOf(member);
+    const name = qualifiedMemberName(member);
     this.#unsaved.set(name, (this.#unsaved.get(name) ?? 0) + bytes);
   }
 

@@ -1,6 +1,6 @@
 // The errors with which the overseer refuses a caller's certificate or join token.
 import { LoricaError } from "../../base/errors.js";
-import type { MemberName } from "./standing.js";
+import type { MemberName } from "./member-state.js";
 
 export function callerRefused(message: string): LoricaError {
   return new LoricaError("FLEET_REFUSED", message, "ask an operator for a new token, and join with it");

@@ -1,13 +1,13 @@
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
-import type { Query } from "../../ledger/postgres/database.js";
+import type { PostgresQuery } from "../../ledger/postgres/database.js";
 import { tryLock } from "../../ledger/sqlite.js";
 import type { OrderRow } from "./local-copy.js";
-import { LOCK_MEMBERS, writeRows } from "./member-table.js";
+import { encodeMemberRow, MEMBER_COLUMNS, type MemberRow, verifyMemberRow } from "./member-state.js";
+import { LOCK_MEMBERS, writeMemberRows } from "./member-table.js";
 import { Members } from "./members.js";
-import { tagOfOrder } from "./order-book.js";
-import { retiredKeys, Secrets, successorOf } from "./secrets.js";
-import { MEMBER_COLUMNS, type MemberRow, rowOf, standingIn } from "./standing.js";
+import { tagOfOrder } from "./order-store.js";
+import { OverseerSecrets, readSuccessorKey, retiredKeysError } from "./secrets.js";
 
 const ORDERS_AT_ONCE = 500;
 
@@ -19,13 +19,13 @@ export async function rotateKeys(
   home: string,
   databaseUrl: string,
   onNote: (note: string) => void,
-): Promise<Secrets> {
-  Secrets.read(home); // Throws if this home has no fleet, before a lock file is created there.
+): Promise<OverseerSecrets> {
+  OverseerSecrets.read(home); // Throws if this home has no fleet, before a lock file is created there.
   const release = tryLock(join(home, "overseer", "rotation.lock"));
   if (!release) throw new LoricaError("FLEET_BUSY", "another process is rotating these keys");
   try {
-    const secrets = Secrets.read(home);
-    const next = await Members.during({ secrets, databaseUrl, onNote }, ({ database }) =>
+    const secrets = OverseerSecrets.read(home);
+    const next = await Members.openDuring({ secrets, databaseUrl, onNote }, ({ database }) =>
       database.transaction((query) => switchToNextKeys(query, secrets)),
     );
     next.save();
@@ -38,21 +38,21 @@ export async function rotateKeys(
 /**
  * Retags the database with the next keys and retires the current ones, unless an earlier attempt already did.
  */
-async function switchToNextKeys(query: Query, secrets: Secrets): Promise<Secrets> {
+async function switchToNextKeys(query: PostgresQuery, secrets: OverseerSecrets): Promise<OverseerSecrets> {
   await query(LOCK_MEMBERS);
-  const successor = await successorOf(query, secrets);
+  const successor = await readSuccessorKey(query, secrets);
   const next = await secrets.prepareNext();
   if (successor === next.publicKeys.lease.ed25519) return next;
-  if (successor !== undefined) throw retiredKeys();
+  if (successor !== undefined) throw retiredKeysError();
 
   await query("LOCK TABLE lorica.orders IN EXCLUSIVE MODE");
   await retagOrders(query, secrets, next);
   // Members come last, because a lease request updates its member's row and so must wait for this commit.
   const rows = await query<MemberRow>(`SELECT ${MEMBER_COLUMNS} FROM lorica.members`);
-  const states = rows.flatMap((row) => standingIn(row, secrets) ?? []);
-  await writeRows(
+  const states = rows.flatMap((row) => verifyMemberRow(row, secrets) ?? []);
+  await writeMemberRows(
     query,
-    states.map((standing) => rowOf(standing, next)),
+    states.map((standing) => encodeMemberRow(standing, next)),
   );
   await query(
     "INSERT INTO lorica.retired_keys VALUES ($1, $2)",
@@ -65,7 +65,11 @@ async function switchToNextKeys(query: Query, secrets: Secrets): Promise<Secrets
 /**
  * A row with an invalid tag is left unchanged, so that a rotation never turns a forged row into a valid one.
  */
-async function retagOrders(query: Query, secrets: Secrets, next: Secrets): Promise<void> {
+async function retagOrders(
+  query: PostgresQuery,
+  secrets: OverseerSecrets,
+  next: OverseerSecrets,
+): Promise<void> {
   for (let after: number | undefined = 0; after !== undefined; ) {
     const rows: (OrderRow & { tag: string })[] = await query(
       `SELECT * FROM lorica.orders WHERE serial > $1 ORDER BY serial LIMIT ${ORDERS_AT_ONCE}`,

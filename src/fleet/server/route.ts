@@ -3,28 +3,28 @@
 import type { z } from "zod";
 import type { Postgres } from "../../ledger/postgres/database.js";
 import type { Replicas } from "../../ledger/postgres/replicas.js";
-import type { Member, Role } from "../../policy/orders/names.js";
-import type { Grantor } from "./grantor.js";
-import type { Load } from "./load.js";
+import type { FleetMember, FleetRole } from "../../policy/orders/names.js";
+import type { LeaseIssuer } from "./lease-issuer.js";
 import type { Members } from "./members.js";
 import type { Metrics } from "./metrics.js";
-import type { OrderBook } from "./order-book.js";
+import type { OrderStore } from "./order-store.js";
 import type { Peers } from "./peers.js";
 import type { Quota } from "./quota.js";
 import type { Quoter } from "./quoter.js";
-import type { Secrets } from "./secrets.js";
+import type { RateLimiter } from "./rate-limiter.js";
+import type { OverseerSecrets } from "./secrets.js";
 
 /** The services and settings that route handlers use. */
-export interface Parts {
-  readonly secrets: Secrets;
+export interface OverseerServices {
+  readonly secrets: OverseerSecrets;
   readonly database: Postgres;
   readonly replicas: Replicas;
   readonly members: Members;
-  readonly orderStore: OrderBook;
+  readonly orderStore: OrderStore;
   readonly peers: Peers;
-  readonly limiter: Load;
+  readonly limiter: RateLimiter;
   readonly quota: Quota;
-  readonly leaseIssuer: Grantor;
+  readonly leaseIssuer: LeaseIssuer;
   readonly metrics: Metrics;
   readonly quoter: Quoter;
   /** The lifetime of the certificates that the overseer issues. */
@@ -33,7 +33,7 @@ export interface Parts {
 }
 
 /** The member that made a request. Its tenant comes from its certificate, never from the request. */
-export interface Caller extends Member {
+export interface Caller extends FleetMember {
   /** The fingerprints of the caller's and the overseer's TLS keys on this connection. */
   readonly key: string;
   readonly overseerKey: string;
@@ -48,7 +48,7 @@ export interface Route<Input = unknown, Body = unknown> {
   readonly path: string;
   readonly summary: string;
   /** The roles that may call it. "joining" is the holder of a join token. */
-  readonly roles: readonly (Role | "joining")[];
+  readonly roles: readonly (FleetRole | "joining")[];
   /** Set if a warden may call it before its TPM has attested its key. */
   readonly isBeforeAttestation?: true;
   /**
@@ -68,7 +68,7 @@ export interface Route<Input = unknown, Body = unknown> {
   /** Handles a validated request. An object is sent as JSON, and a string unchanged. */
   handle(
     request: { caller: Caller; input: Input; body: Body; disconnected: AbortSignal },
-    services: Parts,
+    services: OverseerServices,
   ): Promise<object | string>;
 }
 

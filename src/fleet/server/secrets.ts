@@ -5,8 +5,8 @@ import { createHmac, randomBytes, sign } from "node:crypto";
 import { existsSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
-import { KEY_FILE } from "../../ledger/keys/envelope.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { KEY_FILE } from "../../ledger/keys/sealed-file.js";
 import { readSecretFile, writeSecretFile } from "../../ledger/keys/secret-file.js";
 import {
   generateKey,
@@ -15,22 +15,22 @@ import {
   SigningKey,
   type StoredKey,
 } from "../../ledger/keys/signing-key.js";
-import { planned, type Query } from "../../ledger/postgres/database.js";
-import { overseerPath, stampOf } from "../../policy/orders/folder.js";
+import { namedStatement, type PostgresQuery } from "../../ledger/postgres/database.js";
+import { fileChangeStamp, overseerPath } from "../../policy/orders/fleet-files.js";
 import type { Checkpoint } from "../../record/proof/checkpoint.js";
 import { type Witness, witnessKey, writeCosignature } from "../../record/proof/cosignature.js";
-import { changeIn, firstLeaseKey, type SignedKeyChange, signKeyChange } from "../member/key-changes.js";
+import { firstLeaseKey, parseKeyChange, type SignedKeyChange, signKeyChange } from "../member/key-changes.js";
 import type { FleetKeys } from "../member/membership.js";
-import { type Authority, createAuthority, succeedAuthority } from "./authority.js";
+import { type CertificateAuthority, createAuthority, rotateAuthority } from "./authority.js";
 
 const FORMAT: StoredFormat<Stored> = {
   ...KEY_FILE,
   version: 1,
-  isWhole: ({ lease, witness }) =>
+  isValid: ({ lease, witness }) =>
     lease.secret && new SigningKey(lease, lease.secret) && publicKeyOfSeed(witness),
 };
 
-export interface Founding {
+export interface FleetSettings {
   readonly domain: string;
   /** The URLs at which members reach the overseers. */
   readonly urls: readonly string[];
@@ -40,7 +40,7 @@ export interface Founding {
 
 /** The keys that a rotation replaces. */
 interface StoredKeys {
-  readonly authority: Authority | undefined;
+  readonly authority: CertificateAuthority | undefined;
   readonly lease: StoredKey;
   /** The seed of the Ed25519 key that cosigns checkpoints. */
   readonly witness: string;
@@ -50,7 +50,7 @@ interface StoredKeys {
   readonly changes?: readonly SignedKeyChange[];
 }
 
-interface Stored extends Omit<Founding, "isSpire">, StoredKeys {
+interface Stored extends Omit<FleetSettings, "isSpire">, StoredKeys {
   /** The new keys of a rotation that has not finished. */
   readonly next?: StoredKeys;
 }
@@ -59,7 +59,7 @@ interface Stored extends Omit<Founding, "isSpire">, StoredKeys {
  * The overseer's current keys. `reload` can replace them, so read a key where it is needed instead of keeping
  * a copy.
  */
-export class Secrets {
+export class OverseerSecrets {
   leaseKey!: SigningKey;
   publicKeys!: FleetKeys;
   /** The highest epoch that another overseer has reported since these keys came into use. */
@@ -77,7 +77,7 @@ export class Secrets {
     this.#use(stored);
   }
 
-  static async create(home: string, { domain, urls, isSpire }: Founding): Promise<Secrets> {
+  static async create(home: string, { domain, urls, isSpire }: FleetSettings): Promise<OverseerSecrets> {
     if (existsSync(overseerPath(home)))
       throw new LoricaError(
         "FLEET_EXISTS",
@@ -86,11 +86,11 @@ export class Secrets {
       );
     const authority = isSpire ? undefined : await createAuthority(domain);
     write(home, { domain, urls, authority, ...newKeys(0), changes: [] });
-    return Secrets.read(home);
+    return OverseerSecrets.read(home);
   }
 
-  static read(home: string): Secrets {
-    return new Secrets(home, read(home));
+  static read(home: string): OverseerSecrets {
+    return new OverseerSecrets(home, read(home));
   }
 
   get domain(): string {
@@ -101,7 +101,7 @@ export class Secrets {
     return this.#stored.urls;
   }
 
-  get authority(): Authority | undefined {
+  get authority(): CertificateAuthority | undefined {
     return this.#stored.authority;
   }
 
@@ -116,7 +116,7 @@ export class Secrets {
 
   /** An identifier of the fleet that stays the same across rotations. */
   get fleetId(): string {
-    const formerKeys = this.changes.map((change) => changeIn(change).from);
+    const formerKeys = this.changes.map((change) => parseKeyChange(change).from);
     return firstLeaseKey({ keys: this.publicKeys, formerKeys }).slice(0, 16);
   }
 
@@ -129,11 +129,11 @@ export class Secrets {
    * Switches to the keys in the file if they are a later epoch of this fleet's. Any other keys are ignored.
    */
   reload(): void {
-    const stamp = stampOf(overseerPath(this.home));
+    const stamp = fileChangeStamp(overseerPath(this.home));
     if (stamp === this.#stamp) return;
     const stored = read(this.home);
     const own = this.publicKeys.lease.ed25519;
-    if (stored.changes?.some((change) => changeIn(change).from.lease === own)) this.#use(stored);
+    if (stored.changes?.some((change) => parseKeyChange(change).from.lease === own)) this.#use(stored);
     this.#stamp = stamp;
   }
 
@@ -141,10 +141,10 @@ export class Secrets {
    * Returns the next epoch's keys. They are saved as pending first, so an interrupted rotation resumes with
    * the same ones.
    */
-  async prepareNext(): Promise<Secrets> {
+  async prepareNext(): Promise<OverseerSecrets> {
     const next = this.#stored.next ?? (await this.#makeNext());
     write(this.home, { ...this.#stored, next });
-    return new Secrets(this.home, { domain: this.domain, urls: this.urls, ...next });
+    return new OverseerSecrets(this.home, { domain: this.domain, urls: this.urls, ...next });
   }
 
   /** Writes these keys to overseer.json, replacing all the secret keys that it contained. */
@@ -157,7 +157,7 @@ export class Secrets {
     const signText = (text: string): string =>
       sign(null, Buffer.from(text), privateKeyOf(this.#stored.witness)).toString("hex");
     return writeCosignature(
-      PRIMITIVES.sha256,
+      NODE_PRIMITIVES.sha256,
       checkpoint,
       this.#witness,
       Math.floor(Date.now() / 1000),
@@ -176,11 +176,11 @@ export class Secrets {
   }
 
   async #makeNext(): Promise<StoredKeys> {
-    const authority = this.authority && (await succeedAuthority(this.authority, this.domain));
+    const authority = this.authority && (await rotateAuthority(this.authority, this.domain));
     const keys = { authority, ...newKeys(this.epoch + 1) };
     const change = {
       from: { lease: this.publicKeys.lease.ed25519, witness: this.publicKeys.witness },
-      to: new Secrets(this.home, { ...this.#stored, ...keys }).publicKeys,
+      to: new OverseerSecrets(this.home, { ...this.#stored, ...keys }).publicKeys,
       root: authority?.certificate ?? null,
     };
     return { ...keys, changes: [...this.changes, signKeyChange(change, this.leaseKey)] };
@@ -195,7 +195,7 @@ export class Secrets {
     this.leaseKey = new SigningKey(lease, lease.secret as NonNullable<StoredKey["secret"]>);
     this.publicKeys = {
       lease: { ed25519: lease.ed25519, ml_dsa_65: lease.ml_dsa_65 },
-      witness: witnessKey(PRIMITIVES.sha256, this.#witness),
+      witness: witnessKey(NODE_PRIMITIVES.sha256, this.#witness),
     };
   }
 }
@@ -204,8 +204,11 @@ export class Secrets {
  * Returns the lease key that replaced these keys, if any has. Only a holder of these keys can create the row
  * that says so.
  */
-export async function successorOf(query: Query, secrets: Secrets): Promise<string | undefined> {
-  const sql = planned("SELECT successor FROM lorica.retired_keys WHERE tag = $1");
+export async function readSuccessorKey(
+  query: PostgresQuery,
+  secrets: OverseerSecrets,
+): Promise<string | undefined> {
+  const sql = namedStatement("SELECT successor FROM lorica.retired_keys WHERE tag = $1");
   return (await query(sql, secrets.tagOf("retired")))[0]?.successor;
 }
 
@@ -213,18 +216,18 @@ export async function successorOf(query: Query, secrets: Secrets): Promise<strin
  * Throws if the keys have been rotated and the new ones cannot be loaded. An overseer with retired keys would
  * treat every new order as a forgery, so it must stop serving and let another overseer respond.
  */
-export async function requireCurrentKeys(query: Query, secrets: Secrets): Promise<void> {
+export async function requireCurrentKeys(query: PostgresQuery, secrets: OverseerSecrets): Promise<void> {
   for (;;) {
     const { epoch } = secrets;
-    const isRetired = (await successorOf(query, secrets)) !== undefined;
+    const isRetired = (await readSuccessorKey(query, secrets)) !== undefined;
     if (secrets.epoch === epoch) secrets.isRetired = isRetired;
     if (!isRetired && epoch >= secrets.reportedEpoch) return;
     secrets.reload();
-    if (secrets.epoch === epoch) throw retiredKeys();
+    if (secrets.epoch === epoch) throw retiredKeysError();
   }
 }
 
-export function retiredKeys(): LoricaError {
+export function retiredKeysError(): LoricaError {
   return new LoricaError(
     "KEYS_RETIRED",
     "this overseer's keys have been rotated, and it does not have the new ones",

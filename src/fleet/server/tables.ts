@@ -38,7 +38,7 @@ const TAGGED_MEMBERS = `
 const OVERSEER_TABLES = { part: "overseer", steps: [INITIAL_TABLES, TAGGED_MEMBERS] };
 
 /** Connects, and brings the tables up to date. */
-export async function openDatabase(url: string, connections: number): Promise<Postgres> {
+export async function openOverseerDatabase(url: string, connections: number): Promise<Postgres> {
   const database = await Postgres.open(url, connections);
   try {
     await database.migrate(LEDGER_TABLES);

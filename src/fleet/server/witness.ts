@@ -1,7 +1,7 @@
 // The checks of a c2sp.org/tlog-witness witness. This one is stricter than the specification: it cosigns a
 // checkpoint only if it covers exactly the records that the overseer has stored.
 import { LoricaError } from "../../base/errors.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import { type StoredChain, treeSoFar } from "../../ledger/postgres/chains.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { isConsistent } from "../../record/proof/merkle.js";
@@ -12,7 +12,7 @@ const SIGNATURES_MAX = 16;
 /**
  * An add-checkpoint request: a new checkpoint, and a consistency proof from the size that was last cosigned.
  */
-export interface Submission {
+export interface CheckpointSubmission {
   readonly oldSize: number;
   readonly proof: readonly string[];
   readonly checkpoint: Checkpoint;
@@ -25,7 +25,7 @@ export class SizeConflict extends LoricaError {
   }
 }
 
-export function parseSubmission(body: string): Submission {
+export function parseSubmission(body: string): CheckpointSubmission {
   const [head, oldSize, proof = ""] = REQUEST.exec(body) ?? [];
   if (!head || /(?!\n)\p{Cc}/u.test(body))
     throw invalid("the body is not an old size, up to 63 hashes, a blank line and a checkpoint");
@@ -45,16 +45,19 @@ export function cosignedSize({ checkpoint }: StoredChain): number {
 }
 
 /** Throws unless the checkpoint may be cosigned. The checks are in the order that the specification gives. */
-export function requireExtension(chain: StoredChain, { oldSize, proof, checkpoint }: Submission): void {
+export function requireExtension(
+  chain: StoredChain,
+  { oldSize, proof, checkpoint }: CheckpointSubmission,
+): void {
   const key = chain.statements.findLast(({ sequence }) => sequence < checkpoint.size);
-  const flaw = key ? checkpointFlaw(PRIMITIVES, checkpoint, key) : "the chain had no key at that size";
+  const flaw = key ? checkpointFlaw(NODE_PRIMITIVES, checkpoint, key) : "the chain had no key at that size";
   if (flaw) throw new LoricaError("CHECKPOINT_UNSIGNED", `the checkpoint is not the chain's: ${flaw}`);
   if (oldSize > checkpoint.size) throw invalid("the old size is larger than the checkpoint's");
   const last = chain.checkpoint === null ? { size: 0, root: "" } : parseCheckpoint(chain.checkpoint);
   if (oldSize !== last.size) throw new SizeConflict(last.size);
   if (checkpoint.size === last.size && checkpoint.root !== last.root)
     throw new LoricaError("CHAIN_FORKED", `a second checkpoint of ${last.size} records has another root`);
-  if (!isConsistent(PRIMITIVES.sha256, last, checkpoint, proof))
+  if (!isConsistent(NODE_PRIMITIVES.sha256, last, checkpoint, proof))
     throw new LoricaError(
       "CHAIN_FORKED",
       `a checkpoint of ${checkpoint.size} records does not extend the cosigned one of ${last.size}`,

@@ -3,18 +3,18 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageWithHint } from "../../base/errors.js";
-import { isJoined, writeLiaisonState } from "../../policy/orders/folder.js";
-import { runLiaison } from "./liaison.js";
+import { isJoined, writeSyncState } from "../../policy/orders/fleet-files.js";
+import { runFleetSync } from "./sync-process.js";
 
 const IDLE_MS = 10 * 60_000;
 const LINGER_MS = 9000;
 
 const [home = ""] = process.argv.slice(2);
 try {
-  await runLiaison(home, { idleMs: IDLE_MS, onNote: () => {} });
+  await runFleetSync(home, { idleMs: IDLE_MS, onNote: () => {} });
 } catch (error) {
   // Publish the error and stay alive for a while, so that wardens neither wait for this process nor start
   // another that would fail in the same way.
-  if (isJoined(home)) writeLiaisonState(home, { pid: process.pid, trouble: messageWithHint(error) });
+  if (isJoined(home)) writeSyncState(home, { pid: process.pid, trouble: messageWithHint(error) });
   await sleep(LINGER_MS);
 }

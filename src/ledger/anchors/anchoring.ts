@@ -1,11 +1,11 @@
 // Requests anchors from the configured services, and stores the results in the ledger.
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import type { UploadOutcome } from "../../base/uploader.js";
-import { type Chain, type ChainOptions, noChain, withChain } from "../chain.js";
+import { type ChainOptions, noChainError, type SqliteChain, withChain } from "../chain.js";
 import { checkpointNow } from "../checkpoints.js";
-import { type Anchor, type Service, serviceName } from "./model.js";
-import { type Anchored, sendCourier, withNewest } from "./queue.js";
-import { forgetSentMemo, readSentMemo, writeSentMemo } from "./sent-memo.js";
+import { type Anchor, type AnchorService, serviceName } from "./model.js";
+import { type AnchoredCheckpoint, startAnchorUploader, withNewest } from "./queue.js";
+import { readSentMemo, removeSentMemo, writeSentMemo } from "./sent-memo.js";
 import { requestTimestamp } from "./services.js";
 import { readAnchorSettings } from "./settings.js";
 
@@ -13,7 +13,7 @@ import { readAnchorSettings } from "./settings.js";
 export const ATTEMPT_MS_MAX = 240_000;
 
 export interface AnchorState {
-  readonly service: Service;
+  readonly service: AnchorService;
   readonly latest: { readonly size: number; readonly madeMs: number } | undefined;
   readonly queued: boolean;
   readonly error: string | undefined;
@@ -24,13 +24,18 @@ export interface AnchorState {
  * request. If a memo was sent but not confirmed, its fee may be spent, so the attempt is abandoned and not
  * retried.
  */
-export async function deliver(chain: Chain, service: Service): Promise<UploadOutcome> {
+export async function deliverAnchor(chain: SqliteChain, service: AnchorService): Promise<UploadOutcome> {
   try {
     if (service.type === "solana") await deliverMemo(chain, service);
     else {
-      const pending = await owedTo(chain, service);
+      const pending = await checkpointToAnchor(chain, service);
       if (pending)
-        await settle(chain, service, pending, await requestTimestamp(service.url, service.ca, pending.note));
+        await storeAnchor(
+          chain,
+          service,
+          pending,
+          await requestTimestamp(service.url, service.ca, pending.note),
+        );
     }
     return "done";
   } catch (error) {
@@ -40,16 +45,19 @@ export async function deliver(chain: Chain, service: Service): Promise<UploadOut
 }
 
 /** Never pays twice for one checkpoint: no memo is signed while an earlier one could still be executed. */
-async function deliverMemo(chain: Chain, service: Extract<Service, { type: "solana" }>): Promise<void> {
+async function deliverMemo(
+  chain: SqliteChain,
+  service: Extract<AnchorService, { type: "solana" }>,
+): Promise<void> {
   const { finishMemo, signMemo, sendMemo } = await import("./solana.js");
   const earlier = readSentMemo(chain.folder);
   if (earlier) {
     const anchor = await finishMemo(service.url, earlier, earlier.note);
-    if (anchor) await settle(chain, service, earlier, anchor);
-    forgetSentMemo(chain.folder, earlier);
+    if (anchor) await storeAnchor(chain, service, earlier, anchor);
+    removeSentMemo(chain.folder, earlier);
   }
 
-  const pending = await owedTo(chain, service);
+  const pending = await checkpointToAnchor(chain, service);
   if (!pending) return;
   const memo = await signMemo(service.url, service.wallet, pending.note);
   const isStillQueued = await chain.write(({ anchors }) => {
@@ -60,48 +68,56 @@ async function deliverMemo(chain: Chain, service: Extract<Service, { type: "sola
     return true;
   });
   if (!isStillQueued) return;
-  const forget = (): void => forgetSentMemo(chain.folder, memo);
-  await settle(chain, service, pending, await sendMemo(service.url, memo, pending.note, forget));
+  const forget = (): void => removeSentMemo(chain.folder, memo);
+  await storeAnchor(chain, service, pending, await sendMemo(service.url, memo, pending.note, forget));
   forget();
 }
 
-function owedTo(chain: Chain, service: Service): Promise<{ note: string; size: number } | undefined> {
+function checkpointToAnchor(
+  chain: SqliteChain,
+  service: AnchorService,
+): Promise<{ note: string; size: number } | undefined> {
   return chain.write((store) => {
-    const isQueued = store.anchors.debts().some((request) => request.service === serviceName(service));
+    const isQueued = store.anchors.requests().some((request) => request.service === serviceName(service));
     return isQueued ? checkpointNow(store, chain.sealer, "hand over") : undefined;
   });
 }
 
-function settle(chain: Chain, service: Service, { size }: { size: number }, anchor: Anchor): Promise<void> {
-  return chain.write(({ anchors }) => anchors.settle(serviceName(service), size, anchor));
+function storeAnchor(
+  chain: SqliteChain,
+  service: AnchorService,
+  { size }: { size: number },
+  anchor: Anchor,
+): Promise<void> {
+  return chain.write(({ anchors }) => anchors.complete(serviceName(service), size, anchor));
 }
 
 /** Anchors the current checkpoint with every configured service. A request that fails stays queued. */
 export function anchorNow(options: ChainOptions): Promise<void> {
   return withChain(options, async (chain) => {
-    if (!(await chain.consult((store) => store.head()))) throw noChain(chain.agent);
+    if (!(await chain.read((store) => store.head()))) throw noChainError(chain.agent);
     const { services } = readAnchorSettings(chain.folder);
     await chain.write((store) => {
       const size = checkpointNow(store, chain.sealer, "keep")?.size ?? 0;
       for (const name of services.map(serviceName)) {
         store.anchors.enqueue(name, size);
-        store.anchors.claim(name, Date.now() + ATTEMPT_MS_MAX);
+        store.anchors.setLease(name, Date.now() + ATTEMPT_MS_MAX);
       }
     });
-    const delivered = await Promise.all(services.map((service) => deliver(chain, service)));
+    const delivered = await Promise.all(services.map((service) => deliverAnchor(chain, service)));
     await chain.write((store) => {
-      for (const service of services) store.anchors.claim(serviceName(service), 0);
+      for (const service of services) store.anchors.setLease(serviceName(service), 0);
     });
-    if (delivered.includes("failed")) sendCourier(chain.home, chain.agent);
+    if (delivered.includes("failed")) startAnchorUploader(chain.home, chain.agent);
   });
 }
 
 export function readAnchorStates(options: ChainOptions): Promise<{ size: number; states: AnchorState[] }> {
   return withChain(options, async (chain) => {
-    const found = await chain.consult((store) => ({
+    const found = await chain.read((store) => ({
       size: (store.head()?.sequence ?? -1) + 1,
       states: readAnchorSettings(chain.folder).services.map((service) => {
-        const request = store.anchors.debts().find((each) => each.service === serviceName(service));
+        const request = store.anchors.requests().find((each) => each.service === serviceName(service));
         const latest = store.anchors.latest(serviceName(service));
         return { service, latest, queued: request !== undefined, error: request?.error ?? undefined };
       }),
@@ -111,18 +127,18 @@ export function readAnchorStates(options: ChainOptions): Promise<{ size: number;
 }
 
 /** Returns the checkpoints to include in an export: the anchored ones, followed by a current one. */
-export function checkpointsToHandOver(options: ChainOptions): Promise<Anchored[]> {
+export function checkpointsForExport(options: ChainOptions): Promise<AnchoredCheckpoint[]> {
   return withChain(options, async (chain) => {
-    const anchored = await chain.consult((store) => store.anchors.anchored());
+    const anchored = await chain.read((store) => store.anchors.anchored());
     return withNewest(anchored ?? [], await chain.checkpoint());
   });
 }
 
 export function dropQueuedAnchors(options: ChainOptions): Promise<void> {
   return withChain(options, async (chain) => {
-    if (await chain.consult(() => true))
+    if (await chain.read(() => true))
       await chain.write(({ anchors }) => {
-        for (const { service } of anchors.debts()) anchors.drop(service);
+        for (const { service } of anchors.requests()) anchors.drop(service);
       });
   });
 }

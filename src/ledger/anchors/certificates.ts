@@ -4,7 +4,7 @@ import { X509Certificate } from "node:crypto";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
 
-export function certificatesIn(pem: string): X509Certificate[] {
+export function parseCertificates(pem: string): X509Certificate[] {
   const blocks = pem.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
   return blocks.map((block) => new X509Certificate(block));
 }
@@ -15,7 +15,7 @@ export function certificatesIn(pem: string): X509Certificate[] {
  */
 export function readCertificates(path: string): string {
   try {
-    const certificates = certificatesIn(String(readFileAtMost(path, PEM_BYTES_MAX)));
+    const certificates = parseCertificates(String(readFileAtMost(path, PEM_BYTES_MAX)));
     if (certificates.length === 0) throw new Error("it holds no PEM certificate");
     return certificates.join("");
   } catch (error) {

@@ -2,7 +2,7 @@
 import { LoricaError } from "../../base/errors.js";
 import { agentFolder, resolveHome } from "../../base/home.js";
 import { dropQueuedAnchors } from "./anchoring.js";
-import type { Service } from "./model.js";
+import type { AnchorService } from "./model.js";
 import { type AnchorSettings, NO_ANCHORS, readAnchorSettings, writeAnchorSettings } from "./settings.js";
 
 export const ANCHOR_SETUP_HINT =
@@ -14,9 +14,9 @@ export const ANCHOR_SETUP_HINT =
  */
 export function configureAnchoring(
   agent: string,
-  added: readonly Service[],
+  added: readonly AnchorService[],
   every: AnchorSettings["every"] | undefined,
-): Service[] {
+): AnchorService[] {
   const folder = agentFolder(resolveHome(), agent);
   const before = readAnchorSettings(folder);
   const kept = before.services.filter(({ type }) => !added.some((service) => service.type === type));

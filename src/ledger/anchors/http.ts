@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { readAtMost } from "../../base/streams.js";
 import { retryAfterMs } from "../../base/uploader.js";
-import { takeLogin } from "../../base/urls.js";
+import { moveCredentialsToHeader } from "../../base/urls.js";
 
 const TIMEOUT_MS = 20_000;
 const RESPONSE_BYTES_MAX = 1 << 20;
@@ -28,7 +28,7 @@ export function requireHttpUrl(url: string, flag: string): string {
  */
 export async function post(url: string, contentType: string, body: string | ArrayBuffer): Promise<Buffer> {
   try {
-    const { url: target, headers: login } = takeLogin(url);
+    const { url: target, headers: login } = moveCredentialsToHeader(url);
     const headers = { ...login, "content-type": contentType };
     const [signal, deadline] = [AbortSignal.timeout(TIMEOUT_MS), performance.now() + TIMEOUT_MS];
     if (paced.has(url)) await sleep(PACE_MS);

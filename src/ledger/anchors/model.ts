@@ -1,5 +1,5 @@
 /** A service that issues anchors. `ca` is a root certificate in PEM, and `wallet` is a file path. */
-export type Service =
+export type AnchorService =
   | { readonly type: "rfc3161"; readonly url: string; readonly ca: string }
   | { readonly type: "solana"; readonly url: string; readonly wallet: string };
 
@@ -7,7 +7,7 @@ export type Service =
  * Returns the name under which the ledger stores a service. It omits the URL's path, which may contain an API
  * key.
  */
-export function serviceName({ type, url }: Service): string {
+export function serviceName({ type, url }: AnchorService): string {
   return `${type} ${new URL(url).host}`;
 }
 

@@ -15,13 +15,13 @@ const DAY_MS = 24 * 3_600_000;
 export const ANCHORED_CHECKPOINTS_MAX = 1000;
 
 /** A signed checkpoint note with its anchors. */
-export type Anchored = { readonly note: string; readonly anchors: Json[] };
+export type AnchoredCheckpoint = { readonly note: string; readonly anchors: Json[] };
 
 /**
  * A queued request for an anchor. Each service has at most one, because anchoring the newest checkpoint
  * covers all earlier ones.
  */
-export interface Debt {
+export interface AnchorRequest {
   readonly service: string;
   /** The minimum number of records that the anchor must cover. */
   readonly size: number;
@@ -33,7 +33,7 @@ export interface Debt {
 export class AnchorQueue {
   constructor(private readonly sql: Queries) {}
 
-  debts(): Debt[] {
+  requests(): AnchorRequest[] {
     const fields = "'service', service, 'size', size, 'claimedUntilMs', claimed_until_ms, 'error', error";
     return this.sql.value(`json_group_array(json_object(${fields}))`, "anchor_queue") ?? [];
   }
@@ -45,7 +45,7 @@ export class AnchorQueue {
   }
 
   /** Sets the lease that keeps other uploaders away from this request. A time of 0 releases it. */
-  claim(service: string, untilMs: number): void {
+  setLease(service: string, untilMs: number): void {
     this.sql.run("UPDATE anchor_queue SET claimed_until_ms = ? WHERE service = ?", untilMs, service);
   }
 
@@ -54,7 +54,7 @@ export class AnchorQueue {
   }
 
   /** Stores an anchor, and removes the service's request if the anchor covers it. */
-  settle(service: string, size: number, anchor: Anchor): void {
+  complete(service: string, size: number, anchor: Anchor): void {
     const row = [service, size, Date.now(), JSON.stringify(anchor)];
     this.sql.run("INSERT INTO anchors VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", ...row);
     this.sql.run("DELETE FROM anchor_queue WHERE service = ? AND size <= ?", service, size);
@@ -73,7 +73,7 @@ export class AnchorQueue {
    * Returns the anchored checkpoints of more than `size` records, oldest first. If there are too many, it
    * returns an even sample that includes the newest.
    */
-  anchored(size: number = 0): Anchored[] {
+  anchored(size: number = 0): AnchoredCheckpoint[] {
     const ranked = `SELECT size, row_number() OVER (ORDER BY size DESC) - 1 AS age, count(*) OVER () AS total
       FROM anchors WHERE size > ? GROUP BY size`;
     const step = `(total + ${ANCHORED_CHECKPOINTS_MAX - 1}) / ${ANCHORED_CHECKPOINTS_MAX}`;
@@ -86,7 +86,7 @@ export class AnchorQueue {
   }
 
   /** Returns the first anchored checkpoint of more than `size` records. */
-  earliest(size: number): Anchored | undefined {
+  earliest(size: number): AnchoredCheckpoint | undefined {
     return this.sql.value(
       "json_object('note', note, 'anchors', json_group_array(json(anchor)))",
       "anchors JOIN checkpoints USING (size) WHERE size = (SELECT min(size) FROM anchors WHERE size > ?) GROUP BY size",
@@ -127,22 +127,22 @@ export class AnchorQueue {
   }
 
   #isQueued(name: string): boolean {
-    return this.debts().some(({ service }) => service === name);
+    return this.requests().some(({ service }) => service === name);
   }
 }
 
 /** Appends the checkpoint `note` to the list, unless it is already there. */
-export function withNewest(anchored: Anchored[], note: string | undefined): Anchored[] {
+export function withNewest(anchored: AnchoredCheckpoint[], note: string | undefined): AnchoredCheckpoint[] {
   const isMissing = note !== undefined && !anchored.some((each) => each.note === note);
   return isMissing ? [...anchored, { note, anchors: [] }] : anchored;
 }
 
-export function isUnclaimed({ claimedUntilMs }: Debt): boolean {
+export function needsAnchorUploader({ claimedUntilMs }: AnchorRequest): boolean {
   return isLeaseExpired(claimedUntilMs);
 }
 
 /** Delivers queued anchors in a detached process, so that no writer has to wait for a service, even to exit. */
-export function sendCourier(home: string, agent: string): void {
+export function startAnchorUploader(home: string, agent: string): void {
   startDetached(UPLOADER_SCRIPT, [home, agent], { cwd: home }, "an anchor");
 }
 
@@ -150,12 +150,12 @@ export function sendCourier(home: string, agent: string): void {
  * Takes the lock of the agent's daily timer, and returns a function that releases it. Returns undefined if a
  * timer is running.
  */
-export function lockTimer(agentFolder: string): (() => void) | undefined {
+export function lockAnchorTimer(agentFolder: string): (() => void) | undefined {
   return tryLock(join(agentFolder, "anchor-timer.lock"));
 }
 
-export function startTimer(home: string, agent: string): void {
-  const unlock = lockTimer(folderOf(home, agent));
+export function startAnchorTimer(home: string, agent: string): void {
+  const unlock = lockAnchorTimer(folderOf(home, agent));
   if (!unlock) return;
   unlock();
   startDetached(TIMER_SCRIPT, [home, agent], { cwd: home }, "a daily anchor");

@@ -24,8 +24,8 @@ export interface SentMemo extends Memo {
 const FORMAT: StoredFormat<SentMemo> = {
   version: 1,
   code: "ANCHOR_SETTINGS",
-  cure: "remove it; the next anchor may then cost a second fee",
-  isWhole: ({ network, transaction, wire, note, size, lastValidBlockHeight }) =>
+  remedy: "remove it; the next anchor may then cost a second fee",
+  isValid: ({ network, transaction, wire, note, size, lastValidBlockHeight }) =>
     [network, transaction, wire, note].every((field) => typeof field === "string") &&
     [size, lastValidBlockHeight].every(Number.isSafeInteger),
 };
@@ -43,6 +43,6 @@ export function writeSentMemo(agentFolder: string, memo: SentMemo): void {
 }
 
 /** Deletes the record of this memo. If another process has since recorded a different memo, that one stays. */
-export function forgetSentMemo(agentFolder: string, { transaction }: Memo): void {
+export function removeSentMemo(agentFolder: string, { transaction }: Memo): void {
   if (readSentMemo(agentFolder)?.transaction === transaction) rmSync(pathOf(agentFolder), { force: true });
 }

@@ -1,21 +1,21 @@
 import { join } from "node:path";
 import { writeDurably } from "../../base/files.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
-import type { Service } from "./model.js";
+import type { AnchorService } from "./model.js";
 
 const SCHEDULES = ["request", "day", "checkpoint"] as const;
 
 export interface AnchorSettings {
   readonly every: (typeof SCHEDULES)[number];
   /** There is at most one service of each type. */
-  readonly services: readonly Service[];
+  readonly services: readonly AnchorService[];
 }
 
 const FORMAT: StoredFormat<AnchorSettings> = {
   version: 1,
   code: "ANCHOR_SETTINGS",
-  cure: "run lorica anchor off, and set anchors up again",
-  isWhole: ({ every, services }) => SCHEDULES.includes(every) && services.every(isService),
+  remedy: "run lorica anchor off, and set anchors up again",
+  isValid: ({ every, services }) => SCHEDULES.includes(every) && services.every(isService),
 };
 
 export const NO_ANCHORS: AnchorSettings = { every: "request", services: [] };
@@ -36,7 +36,7 @@ export function writeAnchorSettings(agentFolder: string, settings: AnchorSetting
   );
 }
 
-function isService(service: Service): boolean {
+function isService(service: AnchorService): boolean {
   const detail = service.type === "rfc3161" ? service.ca : service.type === "solana" && service.wallet;
   return URL.canParse(service.url) && typeof detail === "string";
 }

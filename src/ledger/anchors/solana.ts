@@ -29,7 +29,7 @@ const TRANSACTION = z.object({
 });
 
 /** An RPC error that the node returned, as opposed to a network failure. */
-class NodeRefusal extends LoricaError {
+class RpcError extends LoricaError {
   constructor(
     url: string,
     reason: string,
@@ -71,7 +71,7 @@ export async function sendMemo(
   onRefused: () => void,
 ): Promise<Anchor> {
   await submit(url, memo).catch((error) => {
-    if (error instanceof NodeRefusal) onRefused();
+    if (error instanceof RpcError) onRefused();
     throw error;
   });
   return awaitMemo(url, memo, text);
@@ -91,7 +91,7 @@ export async function finishMemo(url: string, memo: Memo, text: string): Promise
   if (status === "invalid" || height > memo.lastValidBlockHeight) return undefined;
   await submit(url, memo).catch((error) => {
     // A node rejects a transaction that it has already executed.
-    if (!(error instanceof NodeRefusal)) throw error;
+    if (!(error instanceof RpcError)) throw error;
   });
   return awaitMemo(url, memo, text);
 }
@@ -153,7 +153,7 @@ async function findTransaction(
   try {
     return await call(url, "getTransaction", [id, settings], TRANSACTION.nullable());
   } catch (error) {
-    const code = error instanceof NodeRefusal ? error.rpcCode : undefined;
+    const code = error instanceof RpcError ? error.rpcCode : undefined;
     if (code === NO_HISTORY) return NO_HISTORY;
     if (HISTORY_GAPS.some((gap) => gap === code)) return null;
     throw error;
@@ -208,10 +208,10 @@ async function call<T>(url: string, method: string, params: unknown[], shape: z.
   );
   try {
     const { result, error } = REPLY.parse(JSON.parse(String(answer)));
-    if (error) throw new NodeRefusal(url, `${method}: ${error.message.slice(0, 300)}`, error.code);
+    if (error) throw new RpcError(url, `${method}: ${error.message.slice(0, 300)}`, error.code);
     return shape.parse(result);
   } catch (error) {
-    if (error instanceof NodeRefusal) throw error;
+    if (error instanceof RpcError) throw error;
     const isMalformed = error instanceof SyntaxError || error instanceof z.ZodError;
     throw serviceError(url, `${method}: ${isMalformed ? "not a Solana node's answer" : errorMessage(error)}`);
   }

@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { agentFolder } from "../../base/home.js";
 import { withChain } from "../chain.js";
-import { lockTimer } from "./queue.js";
+import { lockAnchorTimer } from "./queue.js";
 import { readAnchorSettings } from "./settings.js";
 
 /**
@@ -15,7 +15,7 @@ const POLL_MS = 5000;
 const [home = "", agent = ""] = process.argv.slice(2);
 const folder = agentFolder(home, agent);
 const isDaily = (): boolean => readAnchorSettings(folder).every === "day";
-const unlock = isDaily() ? lockTimer(folder) : undefined;
+const unlock = isDaily() ? lockAnchorTimer(folder) : undefined;
 
 while (unlock && isDaily()) {
   const dueMs = await withChain({ home, agent }, async (chain) => {

@@ -3,7 +3,7 @@ import { hash, randomBytes, X509Certificate } from "node:crypto";
 import { Integer, OctetString } from "asn1js";
 import * as pki from "pkijs";
 import { errorMessage } from "../../base/errors.js";
-import { certificatesIn } from "./certificates.js";
+import { parseCertificates } from "./certificates.js";
 import { post, serviceError } from "./http.js";
 import type { Anchor, AnchorCheck } from "./model.js";
 
@@ -39,7 +39,7 @@ export async function requestTimestamp(url: string, ca: string, text: string): P
  * the token's own time, and revocation is not checked.
  */
 export async function checkTimestamp(token: string, text: string, ca?: string): Promise<AnchorCheck> {
-  const trusted = certificatesIn(ca ?? "");
+  const trusted = parseCertificates(ca ?? "");
   try {
     const { signed, info } = readToken(token);
     if ((signed.certificates?.length ?? 0) > CERTIFICATES_MAX)
@@ -61,7 +61,7 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
     const confirmed = { status: "confirmed", time: info.genTime, by } as const;
     // If the signer is also trusted, pkijs drops it and validates a different certificate, so handle that here.
     const issuers = trusted.filter(({ raw }) => !raw.equals(signer.raw));
-    if (issuers.length < trusted.length && isOwnRoot(signer, info.genTime)) return confirmed;
+    if (issuers.length < trusted.length && isValidSelfSigned(signer, info.genTime)) return confirmed;
     const trustedCerts = issuers.map(({ raw }) => pki.Certificate.fromBER(new Uint8Array(raw)));
     const path = await signed
       .verify({ ...options, checkChain: true, trustedCerts, findIssuer: boundedIssuerSearch() })
@@ -78,7 +78,7 @@ export async function checkTimestamp(token: string, text: string, ca?: string): 
 }
 
 /** True if the certificate is self-signed and was valid at that time. */
-function isOwnRoot(certificate: X509Certificate, time: Date): boolean {
+function isValidSelfSigned(certificate: X509Certificate, time: Date): boolean {
   const { subject, issuer, publicKey, validFrom, validTo } = certificate;
   const isValid = new Date(validFrom) <= time && time <= new Date(validTo);
   return isValid && subject === issuer && certificate.verify(publicKey);

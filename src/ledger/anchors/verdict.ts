@@ -1,4 +1,4 @@
-import { count } from "../../base/words.js";
+import { count } from "../../base/display.js";
 import { type Flaw, newFlaw } from "../../record/proof/faults.js";
 import type { Verification } from "../verify/verify.js";
 import type { AnchorCheck, AnchorTrust } from "./model.js";
@@ -20,7 +20,7 @@ export interface AnchorVerdict {
  * `required`, a chain without a confirmed anchor fails, so that an attacker cannot get a pass by removing the
  * anchors.
  */
-export async function judgeAnchors(
+export async function verifyAnchors(
   verification: Verification,
   trust: AnchorTrust,
   required: boolean,

@@ -6,12 +6,12 @@ import { syncFolder, writeDurably } from "../../base/files.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
 import { withTpmLock } from "../tpm/lock.js";
 import type { SealedSecret } from "../tpm/sealing.js";
-import { KEY_FILE, newWrappingKey, openWrappingKey } from "./envelope.js";
+import { KEY_FILE, newWrappingKey, openWrappingKey } from "./sealed-file.js";
 
 const FORMAT: StoredFormat<Seal> = {
   ...KEY_FILE,
   version: 1,
-  isWhole: ({ key, in_force }) => key && typeof in_force === "boolean",
+  isValid: ({ key, in_force }) => key && typeof in_force === "boolean",
 };
 
 interface Seal {

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { homeOfAgent } from "../../base/home.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
-import { KEY_FILE } from "./envelope.js";
-import { PRIMITIVES } from "./primitives.js";
+import { NODE_PRIMITIVES } from "./primitives.js";
+import { KEY_FILE } from "./sealed-file.js";
 import {
-  conformSecretFile,
+  applySealingToFile,
   readPublicPart,
   readSecretFile,
-  removeDrafts,
+  removeTemporaryFiles,
   writeSecretFile,
 } from "./secret-file.js";
 import { generateKey, SigningKey, type StoredKey } from "./signing-key.js";
@@ -19,7 +19,7 @@ const FORMAT: StoredFormat<{ epochs: StoredKey[]; checksum: string }> = {
   version: 1,
   // Without the checksum, a damaged ML-DSA key would sign without error, and nothing that it signed would
   // verify.
-  isWhole: (file) => file.checksum === checksum(file.epochs),
+  isValid: (file) => file.checksum === checksum(file.epochs),
 };
 
 interface PublicEpoch {
@@ -39,8 +39,10 @@ export function readPublicEpochs(agentFolder: string): PublicEpoch[] {
 }
 
 /** Seals or unseals the key file to match the home's setting. Call it under the ledger's write lock. */
-export function conformIdentity(agentFolder: string): void {
-  conformSecretFile(homeOfAgent(agentFolder), identityPath(agentFolder), () => readPublicEpochs(agentFolder));
+export function applySealingToIdentity(agentFolder: string): void {
+  applySealingToFile(homeOfAgent(agentFolder), identityPath(agentFolder), () =>
+    readPublicEpochs(agentFolder),
+  );
 }
 
 /**
@@ -93,7 +95,7 @@ export class Identity {
       announced: true,
       secret: key.epoch < epoch ? undefined : key.secret,
     });
-    removeDrafts(identityPath(this.folder));
+    removeTemporaryFiles(identityPath(this.folder));
     this.#save(this.epochs.map((key) => (key.epoch <= epoch ? confirmed(key) : key)));
   }
 
@@ -113,5 +115,5 @@ function publicHalves(epochs: readonly StoredKey[]): PublicEpoch[] {
 }
 
 function checksum(epochs: unknown): string {
-  return PRIMITIVES.sha3(JSON.stringify(epochs ?? null));
+  return NODE_PRIMITIVES.sha3(JSON.stringify(epochs ?? null));
 }

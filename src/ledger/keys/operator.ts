@@ -1,11 +1,11 @@
 import { randomBytes, randomUUID, sign } from "node:crypto";
 import { existsSync, linkSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { syncFolder, writing } from "../../base/files.js";
-import { damagedFile, readStored, type StoredFormat } from "../../base/stored.js";
-import { KEY_FILE } from "./envelope.js";
+import { syncFolder, withDiskFullError } from "../../base/files.js";
+import { damagedFileError, readStored, type StoredFormat } from "../../base/stored.js";
 import { hasSeal } from "./home-seal.js";
-import { conformSecretFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
+import { KEY_FILE } from "./sealed-file.js";
+import { applySealingToFile, readPublicPart, readSecretFile, writeSecretFile } from "./secret-file.js";
 import { privateKeyOf, publicKeyOfSeed } from "./signing-key.js";
 import { parsePublicKey, readKeyText } from "./trust.js";
 
@@ -17,8 +17,8 @@ interface KeyPair {
 const FORMAT: StoredFormat<KeyPair> = {
   ...KEY_FILE,
   version: 1,
-  cure: "restore it from a backup, or remove it to get a new operator key",
-  isWhole: ({ ed25519, secret }) => publicKeyOfSeed(secret) === ed25519,
+  remedy: "restore it from a backup, or remove it to get a new operator key",
+  isValid: ({ ed25519, secret }) => publicKeyOfSeed(secret) === ed25519,
 };
 
 export function operatorPath(home: string): string {
@@ -28,7 +28,7 @@ export function operatorPath(home: string): string {
 function readOperator(home: string): KeyPair {
   const pair = readStored(operatorPath(home), FORMAT, readSecretFile);
   if (pair) return pair;
-  throw damagedFile(operatorPath(home), FORMAT);
+  throw damagedFileError(operatorPath(home), FORMAT);
 }
 
 /** This home's operator key. Undefined until an operator has signed something. It works without the TPM. */
@@ -53,8 +53,8 @@ export function parseOperatorKey(text: string, origin: string): string {
 }
 
 /** Seals or unseals the operator's key file to match the home's setting. */
-export function conformOperator(home: string): void {
-  conformSecretFile(home, operatorPath(home), () => operatorPublicKey(home));
+export function applySealingToOperatorKey(home: string): void {
+  applySealingToFile(home, operatorPath(home), () => operatorPublicKey(home));
 }
 
 /**
@@ -67,7 +67,7 @@ export class OperatorKey {
 
   /** Loads the key, generating it on first use. */
   constructor(home: string) {
-    if (!existsSync(operatorPath(home))) writing(operatorPath(home), () => create(home));
+    if (!existsSync(operatorPath(home))) withDiskFullError(operatorPath(home), () => create(home));
     const { ed25519, secret } = readOperator(home);
     this.publicKey = ed25519;
     this.#secret = secret;
@@ -96,5 +96,5 @@ function create(home: string): void {
     rmSync(temporary, { force: true });
   }
   syncFolder(home);
-  if (hasSeal(home)) conformOperator(home); // Sealing may have begun since the file was written.
+  if (hasSeal(home)) applySealingToOperatorKey(home); // Sealing may have begun since the file was written.
 }

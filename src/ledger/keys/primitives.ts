@@ -22,7 +22,7 @@ export const bases = lazily<{ base58: typeof base58 }>("@scure/base");
 
 const bytes = (hex: string): Buffer => Buffer.from(hex, "hex");
 
-export const PRIMITIVES: Primitives = {
+export const NODE_PRIMITIVES: Primitives = {
   sha3: (text) => hash("sha3-256", text),
   sha256: (hex) => hash("sha256", bytes(hex)),
   // Use libsodium, not node:crypto. It is faster, and like the Python reference it rejects weak keys, such as

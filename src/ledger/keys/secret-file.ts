@@ -4,8 +4,8 @@ import { existsSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { writeDurably } from "../../base/files.js";
 import { withTpmLock } from "../tpm/lock.js";
-import { enclose, envelopeIn, openEnvelope } from "./envelope.js";
 import { hasSeal, isSealed, wrappingKeyOf } from "./home-seal.js";
+import { decryptSealedFile, encryptSealedFile, parseSealedFile } from "./sealed-file.js";
 
 const TEMPORARY_SUFFIX = /^\.[0-9a-f-]{36}(?:\.tmp)?$/;
 
@@ -15,8 +15,8 @@ const TEMPORARY_SUFFIX = /^\.[0-9a-f-]{36}(?:\.tmp)?$/;
  */
 export function readSecretFile(path: string): string {
   const content = readFileSync(path, "utf8");
-  const envelope = envelopeIn(content, path);
-  return envelope ? openEnvelope(envelope, path) : content;
+  const envelope = parseSealedFile(content, path);
+  return envelope ? decryptSealedFile(envelope, path) : content;
 }
 
 /**
@@ -30,7 +30,7 @@ export function writeSecretFile(home: string, path: string, text: string, public
   }
   withTpmLock(() => {
     const key = wrappingKeyOf(home);
-    writeDurably(path, key ? enclose(key, path, text, publicPart) : text);
+    writeDurably(path, key ? encryptSealedFile(key, path, text, publicPart) : text);
   });
 }
 
@@ -40,26 +40,26 @@ export function writeSecretFile(home: string, path: string, text: string, public
  */
 export function readPublicPart<Part>(path: string): Part | undefined {
   try {
-    return envelopeIn(readFileSync(path, "utf8"), path)?.public as Part | undefined;
+    return parseSealedFile(readFileSync(path, "utf8"), path)?.public as Part | undefined;
   } catch {
     return undefined;
   }
 }
 
 export function isSealedFile(path: string): boolean {
-  return envelopeIn(readFileSync(path, "utf8"), path) !== undefined;
+  return parseSealedFile(readFileSync(path, "utf8"), path) !== undefined;
 }
 
 /**
  * Seals or unseals a file, if it exists, to match the home's setting. `publicPart` is called only if the file
  * is rewritten.
  */
-export function conformSecretFile(home: string, path: string, publicPart?: () => unknown): void {
+export function applySealingToFile(home: string, path: string, publicPart?: () => unknown): void {
   withTpmLock(() => {
     if (!existsSync(path)) return;
     if (isSealedFile(path) !== isSealed(home))
       writeSecretFile(home, path, readSecretFile(path), publicPart?.());
-    removeDrafts(path);
+    removeTemporaryFiles(path);
   });
 }
 
@@ -67,7 +67,7 @@ export function conformSecretFile(home: string, path: string, publicPart?: () =>
  * Removes temporary files, in which a writer that crashed may have left the secret. No other writer may be
  * running.
  */
-export function removeDrafts(path: string): void {
+export function removeTemporaryFiles(path: string): void {
   for (const name of readdirSync(dirname(path)))
     if (name.startsWith(basename(path)) && TEMPORARY_SUFFIX.test(name.slice(basename(path).length)))
       rmSync(join(dirname(path), name), { force: true });

@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { readFileAtMost } from "../../base/streams.js";
 import { ML_DSA_KEY_BYTES } from "../../record/proof/primitives.js";
-import type { Trust, TrustedKey } from "../../record/proof/signers.js";
+import type { TrustedKey, VerifierTrust } from "../../record/proof/signers.js";
 import { publicKeyOfSeed } from "./signing-key.js";
 
 const KEY_FILE_BYTES_MAX = 4 << 20;
@@ -30,7 +30,7 @@ export function readPublicKey(path: string): TrustedKey {
 }
 
 /** The Python reference's keys on this machine, and their path. Undefined if it has none. Writes nothing. */
-export async function readReferenceKeys(): Promise<(Trust & { readonly path: string }) | undefined> {
+export async function readReferenceKeys(): Promise<(VerifierTrust & { readonly path: string }) | undefined> {
   const folder = process.env.QUANTUMPIPES_DATA_DIR || join(homedir(), ".quantumpipes");
   const keyring = join(folder, "keyring.json");
   if (existsSync(keyring)) return { ...(await readKeyring(keyring)), path: keyring };
@@ -43,7 +43,7 @@ export async function readReferenceKeys(): Promise<(Trust & { readonly path: str
 }
 
 /** Reads the keys of every epoch from a keyring of the Python reference, and the ML-DSA key next to it. */
-export async function readKeyring(path: string): Promise<Trust> {
+export async function readKeyring(path: string): Promise<VerifierTrust> {
   return { keys: await readEpochs(path), mlDsa: mlDsaKeyIn(dirname(path)) };
 }
 

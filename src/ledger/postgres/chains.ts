@@ -1,20 +1,20 @@
 // Queries on chains and their records. They serve both chains written directly to PostgreSQL and replicas of
 // wardens' chains.
 
-import type { Progress } from "../../record/proof/chain.js";
+import type { ChainProgress } from "../../record/proof/chain.js";
 import { MerkleFrontier } from "../../record/proof/merkle.js";
 import type { KeyStatement } from "../../record/proof/succession.js";
 import type { StoredRecord } from "../backend.js";
-import { PRIMITIVES } from "../keys/primitives.js";
+import { NODE_PRIMITIVES } from "../keys/primitives.js";
 import { LOOKUP_COLUMNS } from "../schema.js";
-import { CONDITIONS, type Filter, type Range, type Row } from "../store.js";
-import { planned, type Query } from "./database.js";
-import { closeSpans, narrowByTime } from "./spans.js";
-import { cellOf } from "./tables.js";
+import { CONDITIONS, type ColumnFilter, type RecordRow, type SequenceRange } from "../store.js";
+import { namedStatement, type PostgresQuery } from "./database.js";
+import { narrowByTime, summarizeSpans } from "./spans.js";
+import { toColumnValue } from "./tables.js";
 
 const PAGE_BYTES_MAX = 4 << 20;
 
-export interface StoredChain extends Progress {
+export interface StoredChain extends ChainProgress {
   readonly id: number;
   readonly name: string;
   /**
@@ -31,14 +31,14 @@ export interface StoredChain extends Progress {
 
 /** Finds a chain by an SQL `condition`, whose parameters are numbered from $1. */
 export async function chainWhere(
-  query: Query,
+  query: PostgresQuery,
   condition: string,
   ...values: unknown[]
 ): Promise<StoredChain | undefined> {
   const [row] = await query<
     Omit<StoredChain, "firstKey" | "statements"> & { keys: string; first_key: string | null }
   >(
-    planned(`SELECT id, name, warden, first_key, size, head, peaks, keys, checkpoint,
+    namedStatement(`SELECT id, name, warden, first_key, size, head, peaks, keys, checkpoint,
        foreign_epoch AS "foreignEpoch", post_quantum AS "usesPostQuantum" FROM lorica.chains WHERE ${condition}`),
     ...values,
   );
@@ -47,40 +47,44 @@ export async function chainWhere(
   return { ...chain, statements: JSON.parse(keys), firstKey: JSON.parse(firstKey ?? "null") };
 }
 
-export function chainNamed(query: Query, tenant: string, name: string): Promise<StoredChain | undefined> {
+export function chainNamed(
+  query: PostgresQuery,
+  tenant: string,
+  name: string,
+): Promise<StoredChain | undefined> {
   return chainWhere(query, "tenant = $1 AND name = $2", tenant, name);
 }
 
 /**
  * The default tenant: the database user's name, or `default` for a user that row security does not apply to.
  */
-export async function ownTenant(query: Query): Promise<string> {
+export async function ownTenant(query: PostgresQuery): Promise<string> {
   const sql =
     "SELECT CASE WHEN row_security_active('lorica.chains') THEN current_user ELSE 'default' END AS tenant";
   return (await query(sql))[0]?.tenant;
 }
 
 export function treeSoFar({ size, peaks }: StoredChain): MerkleFrontier {
-  return new MerkleFrontier(PRIMITIVES.sha256, size, peaks);
+  return new MerkleFrontier(NODE_PRIMITIVES.sha256, size, peaks);
 }
 
 /**
  * Appends records in one statement. Returns false, and changes nothing, if another writer has appended
  * meanwhile.
  */
-export async function extend(
-  query: Query,
+export async function appendRows(
+  query: PostgresQuery,
   chain: StoredChain,
-  rows: readonly Row[],
-  after: Progress,
+  rows: readonly RecordRow[],
+  after: ChainProgress,
 ): Promise<boolean> {
   const tree = treeSoFar(chain);
   for (const { hash } of rows) tree.add(hash);
-  const cells = LOOKUP_COLUMNS.map((_, column) => rows.map(({ lookup }) => cellOf(lookup[column])));
+  const cells = LOOKUP_COLUMNS.map((_, column) => rows.map(({ lookup }) => toColumnValue(lookup[column])));
   const keys = after.statements.length > chain.statements.length ? JSON.stringify(after.statements) : null;
   // The records are sent as one string, because in an array each of their quotes would be escaped.
   const moved = await query(
-    planned(`WITH moved AS (
+    namedStatement(`WITH moved AS (
        UPDATE lorica.chains SET size = $3, head = $4, peaks = $5, foreign_epoch = $6, post_quantum = $7, keys = coalesce($8, keys)
        WHERE id = $1 AND size = $2 RETURNING id),
      added AS (
@@ -101,16 +105,16 @@ export async function extend(
     rows.map(({ hash }) => hash),
     ...cells,
   );
-  if (moved.length > 0) await closeSpans(query, chain.id, chain.size, after.size);
+  if (moved.length > 0) await summarizeSpans(query, chain.id, chain.size, after.size);
   return moved.length > 0;
 }
 
 /** Reads one page of matching records, and says whether it is the last. Large records end a page early. */
 export async function readPage<More extends object = object>(
-  query: Query,
+  query: PostgresQuery,
   chain: number,
-  filter: Filter,
-  range: Range,
+  filter: ColumnFilter,
+  range: SequenceRange,
   moreColumns = "",
 ): Promise<{ rows: (StoredRecord & More)[]; isLast: boolean }> {
   const { from, order, values } = await selectionOf(query, chain, filter, range);
@@ -125,10 +129,10 @@ export async function readPage<More extends object = object>(
 }
 
 export async function readSequences(
-  query: Query,
+  query: PostgresQuery,
   chain: number,
-  filter: Filter,
-  range: Range,
+  filter: ColumnFilter,
+  range: SequenceRange,
 ): Promise<number[]> {
   const { from, order, values } = await selectionOf(query, chain, filter, range);
   return (
@@ -142,17 +146,17 @@ export async function readSequences(
 }
 
 async function selectionOf(
-  query: Query,
+  query: PostgresQuery,
   chain: number,
-  filter: Filter,
-  range: Range,
+  filter: ColumnFilter,
+  range: SequenceRange,
 ): Promise<{ from: string; order: string; values: unknown[] }> {
   const { after, before, newestFirst, size } = await narrowByTime(query, chain, filter, range);
   const values: unknown[] = [chain, after, before, size];
   const conditions = Object.entries(CONDITIONS).flatMap(([name, test]) => {
-    const value = filter[name as keyof Filter];
+    const value = filter[name as keyof ColumnFilter];
     if (value === undefined) return [];
-    return `AND ${test.replace("?", () => `$${values.push(name === "sequence" ? value : cellOf(String(value)))}`)}`;
+    return `AND ${test.replace("?", () => `$${values.push(name === "sequence" ? value : toColumnValue(String(value)))}`)}`;
   });
   const order = `ORDER BY sequence ${newestFirst ? "DESC" : "ASC"}`;
   const from = `lorica.records WHERE chain = $1 AND sequence > $2 AND sequence < $3 ${conditions.join(" ")} ${order} LIMIT $4`;

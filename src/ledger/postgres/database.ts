@@ -11,7 +11,7 @@ const MIGRATION_LOCK = 0x4c4f5249; // "LORI"
 const SETTINGS = `SET idle_in_transaction_session_timeout = ${QUERY_MS_MAX};
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
-export type Query = <Row extends QueryResultRow>(
+export type PostgresQuery = <Row extends QueryResultRow>(
   sql: string | NamedStatement,
   ...values: unknown[]
 ) => Promise<Row[]>;
@@ -25,7 +25,7 @@ interface NamedStatement {
  * Makes a named statement, which each connection plans once. Use it for a frequent query whose best plan does
  * not depend on its values.
  */
-export function planned(text: string): NamedStatement {
+export function namedStatement(text: string): NamedStatement {
   return { name: hash("sha256", text).slice(0, 32), text };
 }
 
@@ -76,10 +76,10 @@ export class Postgres {
     return new Postgres(pool);
   }
 
-  readonly query: Query = (sql, ...values) => this.#session((query) => query(sql, ...values));
+  readonly query: PostgresQuery = (sql, ...values) => this.#session((query) => query(sql, ...values));
 
   /** Runs `work` in a transaction, which is rolled back if it throws. */
-  transaction<T>(work: (query: Query) => Promise<T>): Promise<T> {
+  transaction<T>(work: (query: PostgresQuery) => Promise<T>): Promise<T> {
     return this.#session(async (query) => {
       await query("BEGIN ISOLATION LEVEL READ COMMITTED");
       const result = await work(query);
@@ -92,7 +92,7 @@ export class Postgres {
    * The version of a part's tables, or 0 if there are none. Throws if it is one that this Lorica does not
    * know.
    */
-  async versionOf({ part, steps }: Migrations, query: Query = this.query): Promise<number> {
+  async versionOf({ part, steps }: Migrations, query: PostgresQuery = this.query): Promise<number> {
     const catalog =
       "SELECT FROM pg_catalog.pg_tables WHERE schemaname = 'lorica' AND tablename = 'migrations'";
     if ((await query(catalog)).length === 0) return 0;
@@ -133,7 +133,7 @@ export class Postgres {
     return this.pool.ending ? Promise.resolve() : this.pool.end();
   }
 
-  async #session<T>(work: (query: Query) => Promise<T>): Promise<T> {
+  async #session<T>(work: (query: PostgresQuery) => Promise<T>): Promise<T> {
     const client = await this.pool.connect().catch(throwStorageError);
     try {
       if (!this.#prepared.has(client)) await client.query(SETTINGS).catch(throwStorageError);

@@ -1,11 +1,11 @@
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { canonicalize } from "../../record/capsule/canonical.js";
 import { ChainVerifier } from "../../record/proof/chain.js";
-import type { Trust } from "../../record/proof/signers.js";
-import { type Announcement, type KeyStatement, Succession } from "../../record/proof/succession.js";
-import { PRIMITIVES } from "../keys/primitives.js";
-import type { Examiners } from "../verify/examiners.js";
-import { chainNamed, extend, type StoredChain } from "./chains.js";
+import type { VerifierTrust } from "../../record/proof/signers.js";
+import { type Announcement, type KeyStatement, KeySuccession } from "../../record/proof/succession.js";
+import { NODE_PRIMITIVES } from "../keys/primitives.js";
+import type { ExaminerPool } from "../verify/examiners.js";
+import { appendRows, chainNamed, type StoredChain } from "./chains.js";
 import type { Postgres } from "./database.js";
 
 const CHAINS_PER_WARDEN_MAX = 10_000;
@@ -17,7 +17,7 @@ const CHAINS_PER_WARDEN_MAX = 10_000;
 export class Replicas {
   private constructor(
     private readonly database: Postgres,
-    private readonly examiners: Examiners,
+    private readonly examiners: ExaminerPool,
   ) {}
 
   /**
@@ -25,7 +25,7 @@ export class Replicas {
    * this file.
    */
   static async open(database: Postgres): Promise<Replicas> {
-    return new Replicas(database, new (await import("../verify/examiners.js")).Examiners(0));
+    return new Replicas(database, new (await import("../verify/examiners.js")).ExaminerPool(0));
   }
 
   /**
@@ -33,7 +33,7 @@ export class Replicas {
    * one history.
    */
   async register(tenant: string, warden: string, name: string, first: Announcement): Promise<StoredChain> {
-    const flaw = new Succession(PRIMITIVES).extend(first);
+    const flaw = new KeySuccession(NODE_PRIMITIVES).extend(first);
     if (flaw) throw new LoricaError("RECORD_REJECTED", `the first key's announcement is invalid: ${flaw}`);
     const { query } = this.database;
     const { statement } = first;
@@ -66,12 +66,12 @@ export class Replicas {
     lines: readonly string[],
   ): Promise<{ size: number; head: string | null } | undefined> {
     const firstKey = chain.firstKey as KeyStatement;
-    const verifier = new ChainVerifier("signatures", trustIn(firstKey), [], PRIMITIVES, chain);
-    const suspects = verifier.suspects;
+    const verifier = new ChainVerifier("signatures", trustIn(firstKey), [], NODE_PRIMITIVES, chain);
+    const suspects = verifier.keyHints;
     const entries = lines.map((text) => ({ text }));
     const { examined, lookups, error } = await this.examiners.examine({
       entries,
-      suspects,
+      keyHints: suspects,
       withLookups: true,
     });
     for (const record of examined) verifier.add(record);
@@ -97,7 +97,7 @@ export class Replicas {
       json: lines[at] ?? "",
     }));
     try {
-      return (await extend(this.database.query, chain, rows, progress)) ? progress : undefined;
+      return (await appendRows(this.database.query, chain, rows, progress)) ? progress : undefined;
     } catch (cause) {
       if (errorCode(cause) !== "LEDGER_DUPLICATE") throw cause;
       throw rejected(chain.size, "it, or one after it, has the id of an earlier record");
@@ -109,7 +109,7 @@ export class Replicas {
   }
 
   async #claimOrigin(chain: number, origin: string, firstSigner = ""): Promise<void> {
-    if (PRIMITIVES.didKey(firstSigner) !== origin)
+    if (NODE_PRIMITIVES.didKey(firstSigner) !== origin)
       throw rejected(0, "the key of the chain's origin did not sign it");
     await this.database
       .query("UPDATE lorica.chains SET origin = $2 WHERE id = $1", chain, origin)
@@ -130,7 +130,7 @@ function taken(message: string): LoricaError {
 }
 
 /** The records before an import are signed by the keys that the first announcement inherits. */
-function trustIn({ ed25519, inherits }: KeyStatement): Trust {
+function trustIn({ ed25519, inherits }: KeyStatement): VerifierTrust {
   const inherited = inherits?.ed25519.map(({ epoch, key }) => ({ epoch, publicKey: key })) ?? [];
   return { keys: [...inherited, { epoch: 0, publicKey: ed25519 }], mlDsa: inherits?.ml_dsa_65 ?? undefined };
 }

@@ -55,7 +55,7 @@ export const LEDGER_TABLES: Migrations = { part: "ledger", steps: [VERSION_1] };
  * The lookup column's value for a field. PostgreSQL cannot store NUL or index long text, so such values are
  * replaced by their digest.
  */
-export function cellOf(value: Json | undefined): string | null {
+export function toColumnValue(value: Json | undefined): string | null {
   if (typeof value !== "string") return null;
   const isPlain =
     value.length <= PLAIN_CHARACTERS_MAX && !value.includes("\0") && !value.startsWith(DIGEST_MARK);

@@ -4,8 +4,8 @@ import { parseEntry, type RawEntry } from "../../record/proof/entry.js";
 import { newFlaw } from "../../record/proof/faults.js";
 import { chainNamed, ownTenant, readPage, type StoredChain } from "../postgres/chains.js";
 import { Postgres } from "../postgres/database.js";
-import { areSpansTrue } from "../postgres/spans.js";
-import { cellOf, LEDGER_TABLES } from "../postgres/tables.js";
+import { areSpansCorrect } from "../postgres/spans.js";
+import { LEDGER_TABLES, toColumnValue } from "../postgres/tables.js";
 import { LOOKUP_COLUMNS } from "../schema.js";
 import { lookupOf } from "../store.js";
 import type { Batch } from "./batch.js";
@@ -77,14 +77,14 @@ async function* readChain(database: Postgres, { id, size, checkpoint }: StoredCh
   }
   if (range.after + 1 < size)
     yield { entries: [], flaw: newFlaw("tail-cut", `the chain had ${size} records`) };
-  if (!(await areSpansTrue(database.query, id)))
+  if (!(await areSpansCorrect(database.query, id)))
     yield { entries: [], flaw: newFlaw("table", "spans differs from the records' times") };
 }
 
 /** Converts a row to an entry. Queries trust the lookup columns, so they must agree with the record. */
 function entryOf(row: JsonObject & { json: string }): RawEntry {
   const { record } = parseEntry({ text: row.json });
-  const cells = lookupOf(record ?? {}).map(cellOf);
+  const cells = lookupOf(record ?? {}).map(toColumnValue);
   const wrong = record && LOOKUP_COLUMNS.find((column, at) => row[column] !== cells[at]);
   if (wrong) return { flaw: newFlaw("column", `${wrong} differs from the record`) };
   return { text: row.json, copies: { sequence: row.sequence ?? null, hash: row.hash ?? null } };

@@ -11,7 +11,7 @@ const CHUNK_BYTES = 96 << 10; // Text of this size is still cheap for V8 to coll
 export type ChainSource = { readonly file: string } | { readonly database: string } | PostgresSource;
 
 /** Reads a chain's records in order, in batches. It never changes the source. */
-export function readSource(source: ChainSource): AsyncIterable<Batch> {
+export function readChainSource(source: ChainSource): AsyncIterable<Batch> {
   if ("file" in source) return readFile(source.file);
   return "database" in source ? readSqlite(source.database) : readPostgres(source);
 }

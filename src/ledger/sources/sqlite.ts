@@ -9,7 +9,7 @@ import type { RawEntry } from "../../record/proof/entry.js";
 import { newFlaw } from "../../record/proof/faults.js";
 import { withNewest } from "../anchors/queue.js";
 import { derivedTableFlaw } from "../derived-tables.js";
-import { identify, LOOKUP_COLUMNS } from "../schema.js";
+import { identifyDatabase, LOOKUP_COLUMNS } from "../schema.js";
 import { connect, type Database, storageError, whenUnlocked } from "../sqlite.js";
 import { Store } from "../store.js";
 import type { Batch } from "./batch.js";
@@ -123,7 +123,7 @@ async function* readSnapshot(
 }
 
 function tableOf(database: Database, path: string): Table | undefined {
-  const kind = identify(database, path);
+  const kind = identifyDatabase(database, path);
   if (kind !== "other") return kind === "ledger" ? LEDGER : undefined;
   const sql = "SELECT 1 FROM sqlite_schema WHERE type = 'table' AND name = ?";
   if (database.prepare(sql).get([REFERENCE.name])) return REFERENCE;

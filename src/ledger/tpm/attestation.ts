@@ -2,9 +2,9 @@
 import assert from "node:assert/strict";
 import { ECDH } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
-import type { Measurement } from "./measurement.js";
+import type { TpmMeasurement } from "./measurement.js";
 import { BOOT_PCRS, bootDigest, MEASURED_PCR, type Quote, quoteFlaw } from "./quote.js";
-import { type Tools, withTools } from "./tools.js";
+import { type TpmTools, withTpmTools } from "./tools.js";
 
 const ATTEMPTS = 3;
 const POINT_BYTES = 65;
@@ -14,17 +14,20 @@ const POINT_BYTES = 65;
  * booted.
  */
 export function describeTpm(): { key: string; boot: string } {
-  return withTools((tools) => ({ key: deriveAttestationKey(tools), boot: bootDigest(readBootPcrs(tools)) }));
+  return withTpmTools((tools) => ({
+    key: deriveAttestationKey(tools),
+    boot: bootDigest(readBootPcrs(tools)),
+  }));
 }
 
 /**
  * Has the TPM sign a measurement, the boot PCRs and a 32-byte challenge. The TPM cannot check that the
  * measurement is true.
  */
-export function quote({ code, constitution }: Measurement, challenge: Buffer): Quote {
+export function createQuote({ code, constitution }: TpmMeasurement, challenge: Buffer): Quote {
   for (const digest of [code, constitution]) assert.match(digest, /^[0-9a-f]{64}$/);
   assert.equal(challenge.length, 32);
-  return withTools((tools) => {
+  return withTpmTools((tools) => {
     const key = deriveAttestationKey(tools);
     let flaw: string | undefined;
     // The lock does not stop another user or program from changing the same PCR, so check the quote and
@@ -50,14 +53,14 @@ export function quote({ code, constitution }: Measurement, challenge: Buffer): Q
   });
 }
 
-function deriveAttestationKey(tools: Tools): string {
+function deriveAttestationKey(tools: TpmTools): string {
   tools.derivePrimary("endorsement", "sign", ["-c", "key", "-f", "der", "-o", "spki"]);
   const point = tools.read("spki").subarray(-POINT_BYTES);
   return String(ECDH.convertKey(point, "prime256v1", undefined, "hex", "compressed"));
 }
 
 function extendAndQuote(
-  tools: Tools,
+  tools: TpmTools,
   digests: readonly string[],
   challenge: Buffer,
 ): Pick<Quote, "attest" | "signature"> {
@@ -71,7 +74,7 @@ function extendAndQuote(
   return { attest: tools.read("attest").toString("hex"), signature: tools.read("signature").toString("hex") };
 }
 
-function readBootPcrs(tools: Tools): string {
+function readBootPcrs(tools: TpmTools): string {
   tools.run("pcrread", [BOOT_PCRS, "-o", "boot"]);
   const values = tools.read("boot");
   if (values.length === 8 * 32) return values.toString("hex");

@@ -1,7 +1,7 @@
 // Turns TPM failures into errors with a code and a hint.
 import { accessSync, constants } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { tpmAddress, tpmDevice } from "./address.js";
+import { tpmAddress, tpmDevice } from "./locations.js";
 
 const NAME_ANOTHER = "to use another TPM, set TPM2TOOLS_TCTI";
 

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { join } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { SCRATCH_FOLDER, systemProgram } from "./address.js";
+import { SCRATCH_FOLDER, systemProgram } from "./locations.js";
 
 const WAIT_SECONDS = 30;
 

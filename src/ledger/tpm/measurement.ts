@@ -1,10 +1,10 @@
 import { createHash, hash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { PACKAGE } from "../../base/installation.js";
+import { PACKAGE_ROOT } from "../../base/installation.js";
 
 /** The digests of Lorica's code and of the constitution that a quote attests. Each is 64 hex digits. */
-export interface Measurement {
+export interface TpmMeasurement {
   readonly code: string;
   readonly constitution: string;
 }
@@ -16,9 +16,9 @@ export interface Measurement {
 export function measureCode(): string {
   const digest = createHash("sha256").update("lorica code v1\n");
   for (const name of ["package.json", "dist", "build/lorica-launcher"].flatMap((top) =>
-    filesAt(PACKAGE, top),
+    filesAt(PACKAGE_ROOT, top),
   ))
-    digest.update(`${hash("sha256", readFileSync(join(PACKAGE, name)))} ${name}\0`);
+    digest.update(`${hash("sha256", readFileSync(join(PACKAGE_ROOT, name)))} ${name}\0`);
   return digest.digest("hex");
 }
 

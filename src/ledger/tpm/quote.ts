@@ -1,6 +1,6 @@
 // Verifies a TPM quote. This needs no TPM. The structures are defined in TPM 2.0, part 2.
 import { createPublicKey, hash, verify } from "node:crypto";
-import type { Measurement } from "./measurement.js";
+import type { TpmMeasurement } from "./measurement.js";
 
 export const BOOT_PCRS = "sha256:0,1,2,3,4,5,6,7";
 /** The PCR that holds Lorica's measurement. It is the one that applications may reset. */
@@ -51,7 +51,7 @@ export function bootDigest(bootPcrs: string): string {
  */
 export function quoteFlaw(
   quote: unknown,
-  expected: Measurement & { key: string; boot?: string | undefined },
+  expected: TpmMeasurement & { key: string; boot?: string | undefined },
   challenge: Buffer,
 ): string | undefined {
   if (!isQuote(quote)) return "the quote is malformed, or from another version of Lorica";

@@ -1,6 +1,6 @@
 import { messageWithHint } from "../../base/errors.js";
-import { tpmAddress } from "./address.js";
-import { OBJECT_ATTRIBUTES, type Tools, withTools } from "./tools.js";
+import { tpmAddress } from "./locations.js";
+import { OBJECT_ATTRIBUTES, type TpmTools, withTpmTools } from "./tools.js";
 
 /** A TPM2B_PUBLIC and a TPM2B_PRIVATE, in Base64. Only the TPM that made them can load them. */
 export interface SealedSecret {
@@ -37,8 +37,8 @@ export function unsealSecret(sealed: SealedSecret): Buffer {
  * Runs `work` with the storage key loaded and a session open. The session is salted with that key and
  * encrypts in both directions, so someone listening on the TPM's bus learns no secret.
  */
-function underStorageKey<T>(work: (tools: Tools) => T): T {
-  return withTools((tools) => {
+function underStorageKey<T>(work: (tools: TpmTools) => T): T {
+  return withTpmTools((tools) => {
     tools.derivePrimary("owner", "decrypt", ["-c", "parent"]);
     tools.runAndUnload("startauthsession", ["--hmac-session", "-c", "parent", "-S", "session"]);
     try {
@@ -55,7 +55,7 @@ function underStorageKey<T>(work: (tools: Tools) => T): T {
  */
 export function tpmState(): { usable: boolean; detail: string } {
   try {
-    const properties = withTools((tools) => {
+    const properties = withTpmTools((tools) => {
       tools.derivePrimary("owner", "decrypt", ["-c", "parent"]);
       return tools.run("getcap", ["properties-fixed"]).toString();
     });

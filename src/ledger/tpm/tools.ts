@@ -3,8 +3,8 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../base/errors.js";
 import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
-import { hasResourceManager, SCRATCH_FOLDER, systemProgram, tpmAddress } from "./address.js";
 import { requireDevice, toolFailure } from "./failures.js";
+import { hasResourceManager, SCRATCH_FOLDER, systemProgram, tpmAddress } from "./locations.js";
 import { withTpmLock } from "./lock.js";
 
 const TOOL_MS_MAX = 20_000;
@@ -19,7 +19,7 @@ export const OBJECT_ATTRIBUTES = "fixedtpm|fixedparent|userwithauth|noda";
  * Runs tpm2-tools while the TPM lock is held. The tools pass objects to each other as files in a private
  * folder.
  */
-export class Tools {
+export class TpmTools {
   constructor(
     private readonly program: string,
     private readonly folder: string,
@@ -83,7 +83,7 @@ export class Tools {
 /**
  * Runs `work` under the TPM lock, with a fresh scratch folder. `work` is retried once if the TPM was full.
  */
-export function withTools<T>(work: (tools: Tools) => T): T {
+export function withTpmTools<T>(work: (tools: TpmTools) => T): T {
   requireDevice();
   const program = systemProgram("tpm2", "tpm2-tools");
   return withTpmLock(() => {
@@ -91,7 +91,7 @@ export function withTools<T>(work: (tools: Tools) => T): T {
     const folder = join(SCRATCH_FOLDER, `lorica-tpm-${process.geteuid?.()}`);
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { mode: 0o700 }); // This fails if another user has just created it.
-    const tools = new Tools(program, folder);
+    const tools = new TpmTools(program, folder);
     try {
       return work(tools);
     } catch (error) {

@@ -2,14 +2,14 @@
 // Pass or fail is decided here. The CLI and the console only display the result.
 import { LoricaError } from "../../base/errors.js";
 import { agentFolder } from "../../base/home.js";
-import type { Verdict } from "../../record/proof/chain.js";
+import type { ChainVerdict } from "../../record/proof/chain.js";
 import type { Checkpoint } from "../../record/proof/checkpoint.js";
 import { cosignedAt, type Witness } from "../../record/proof/cosignature.js";
-import type { Level } from "../../record/proof/examine.js";
+import type { VerifyLevel } from "../../record/proof/examine.js";
 import { type Fault, newFlaw } from "../../record/proof/faults.js";
 import type { AnchorTrust } from "../anchors/model.js";
-import { type AnchorVerdict, judgeAnchors, ownAnchorTrust } from "../anchors/verdict.js";
-import { PRIMITIVES } from "../keys/primitives.js";
+import { type AnchorVerdict, ownAnchorTrust, verifyAnchors } from "../anchors/verdict.js";
+import { NODE_PRIMITIVES } from "../keys/primitives.js";
 import type { ChainSource } from "../sources/source.js";
 import { ledgerPath } from "../store.js";
 import { type ExplainedTrust, resolveTrust } from "./trusted-keys.js";
@@ -54,7 +54,7 @@ export interface Assessment {
 /** Verifies a chain, a bundle or a receipt against the requirements. Changes nothing. */
 export async function assessChain(
   source: ChainSource,
-  level: Level,
+  level: VerifyLevel,
   requirements: VerifyRequirements,
   onProgress?: VerifyOptions["onProgress"],
 ): Promise<Assessment> {
@@ -89,7 +89,7 @@ export async function assessVerification(
   const base = { verification, trust, completeUpTo, failure: findFailure(verification) };
   if (base.failure || verification.level !== "signatures") return base;
 
-  const anchors = await judgeAnchors(verification, anchorTrust, needsAnchor);
+  const anchors = await verifyAnchors(verification, anchorTrust, needsAnchor);
   const enclosed = verification.enclosed.map(({ checkpoint }) => checkpoint);
   const witnessed = witness && findLargestCosigned([...checkpoints, ...enclosed], witness);
   const flaw =
@@ -102,7 +102,7 @@ export async function assessVerification(
 }
 
 /** Why the records do not pass, if they do not. A damaged record takes precedence over an untrusted signer. */
-export function findFailure({ fault, unconfirmed }: Verdict): VerifyFailure | undefined {
+export function findFailure({ fault, unconfirmed }: ChainVerdict): VerifyFailure | undefined {
   if (fault) return { ...fault, stage: "records" };
   if (!unconfirmed) return undefined;
   const { position, id, fingerprint } = unconfirmed;
@@ -116,7 +116,7 @@ function findLargestCosigned(
 ): WitnessedSize | undefined {
   return checkpoints
     .flatMap((checkpoint) => {
-      const seconds = cosignedAt(PRIMITIVES, checkpoint, witness);
+      const seconds = cosignedAt(NODE_PRIMITIVES, checkpoint, witness);
       if (seconds === undefined) return [];
       return { name: witness.name, size: checkpoint.size, time: new Date(seconds * 1000).toJSON() };
     })

@@ -3,33 +3,33 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { errorMessage } from "../../base/errors.js";
 import { parseEntry, type RawEntry } from "../../record/proof/entry.js";
-import { type Examined, examineParsed, type Suspects } from "../../record/proof/examine.js";
-import { PRIMITIVES } from "../keys/primitives.js";
+import { type ExaminedRecord, examineParsed, type KeyHints } from "../../record/proof/examine.js";
+import { NODE_PRIMITIVES } from "../keys/primitives.js";
 import { type Lookup, lookupOf } from "../store.js";
 
 export const ROLE = "lorica examiner";
 
-export interface Assignment {
+export interface ExamineRequest {
   readonly entries: readonly RawEntry[];
-  readonly suspects: Suspects;
+  readonly keyHints: KeyHints;
   /** Also return each record's lookup columns, for a caller that will store the records. */
   readonly withLookups?: boolean;
 }
 
 /** `error` is set if the entry after the last one examined is not JSON. */
-export interface Findings {
-  readonly examined: readonly Examined[];
+export interface ExamineResult {
+  readonly examined: readonly ExaminedRecord[];
   readonly lookups: readonly Lookup[];
   readonly error?: string;
 }
 
-export function examineAll({ entries, suspects, withLookups }: Assignment): Findings {
-  const examined: Examined[] = [];
+export function examineAll({ entries, keyHints: suspects, withLookups }: ExamineRequest): ExamineResult {
+  const examined: ExaminedRecord[] = [];
   const lookups: Lookup[] = [];
   try {
     for (const raw of entries) {
       const entry = parseEntry(raw);
-      examined.push(examineParsed(entry, suspects, PRIMITIVES));
+      examined.push(examineParsed(entry, suspects, NODE_PRIMITIVES));
       if (withLookups) lookups.push(lookupOf(entry.record ?? {}));
     }
     return { examined, lookups };
@@ -39,4 +39,4 @@ export function examineAll({ entries, suspects, withLookups }: Assignment): Find
 }
 
 if (workerData === ROLE)
-  parentPort?.on("message", (assignment: Assignment) => parentPort?.postMessage(examineAll(assignment)));
+  parentPort?.on("message", (assignment: ExamineRequest) => parentPort?.postMessage(examineAll(assignment)));

@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import { Worker } from "node:worker_threads";
 import { builtFile } from "../../base/installation.js";
-import { type Assignment, examineAll, type Findings, ROLE } from "./examiner-thread.js";
+import { type ExamineRequest, type ExamineResult, examineAll, ROLE } from "./examiner-thread.js";
 
 const THREAD = builtFile("ledger/verify/examiner-thread.js");
 const THREADS_MAX = 4; // A single thread reads the source, and cannot keep more than this busy.
@@ -9,12 +9,12 @@ const RECORDS_BEFORE_THREADS = 500; // Fewer records take less time than startin
 
 interface Thread {
   readonly worker: Worker;
-  readonly waiting: { resolve(findings: Findings): void; reject(error: unknown): void }[];
+  readonly waiting: { resolve(findings: ExamineResult): void; reject(error: unknown): void }[];
   hasFailed?: true;
 }
 
 /** A pool of worker threads that checks records' hashes and signatures in parallel. */
-export class Examiners {
+export class ExaminerPool {
   readonly threadCount = Math.min(availableParallelism(), THREADS_MAX);
   #threads: Thread[] = [];
   #records = 0;
@@ -22,7 +22,7 @@ export class Examiners {
   /** A server passes 0 to always use threads, because its main thread must keep answering requests. */
   constructor(private readonly recordsBeforeThreads: number = RECORDS_BEFORE_THREADS) {}
 
-  async examine(assignment: Assignment): Promise<Findings> {
+  async examine(assignment: ExamineRequest): Promise<ExamineResult> {
     const isEarly = this.#records < this.recordsBeforeThreads;
     this.#records += assignment.entries.length;
     if (isEarly || (this.threadCount === 1 && this.recordsBeforeThreads > 0)) return examineAll(assignment);

@@ -4,7 +4,7 @@ import { VERDICTS } from "../../record/calls.js";
 import { decode, isKind } from "../../record/decode.js";
 import { OPERATOR_DOMAIN, RUN_DOMAIN, readEnvelope } from "../../record/envelope.js";
 import { parseCheckpoint } from "../../record/proof/checkpoint.js";
-import { checkpointsToHandOver } from "../anchors/anchoring.js";
+import { checkpointsForExport } from "../anchors/anchoring.js";
 import type { Ledger } from "../ledger.js";
 import { SideStore } from "../side-store.js";
 import { BUNDLE, BUNDLED_TEXT, DOCUMENT_VERSION } from "./formats.js";
@@ -56,7 +56,7 @@ export async function* bundleLines(
   ledger: Ledger,
   { agent, withText, readPolicy, onRecord }: BundleOptions,
 ): AsyncIterable<string> {
-  const checkpoints = await checkpointsToHandOver({ agent });
+  const checkpoints = await checkpointsForExport({ agent });
   const { origin, size } = parseCheckpoint(checkpoints.at(-1)?.note ?? "");
   const policies: Record<string, string> = {};
   for (const hash of await findPolicyHashes(ledger)) {

@@ -26,7 +26,7 @@ export async function importChain(
 ): Promise<Verification> {
   return withChain(target, async (chain) => {
     try {
-      const verification = await chain.writeSlowly(async (store) => {
+      const verification = await chain.writeAsync(async (store) => {
         if (store.head())
           throw new LoricaError(
             "LEDGER_EXISTS",

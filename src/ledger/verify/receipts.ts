@@ -11,7 +11,7 @@ export function makeReceipt(options: ChainOptions, sequence: number): Promise<Js
   return withChain(options, async (chain) => {
     // Prefer an anchored checkpoint, but only one signed by the current key, because that is the key people
     // are given.
-    const anchored = await chain.consult((store) =>
+    const anchored = await chain.read((store) =>
       store.anchors.earliest(Math.max(sequence, store.signer()?.sequence ?? 0)),
     );
     const checkpoint = anchored?.note ?? (await chain.checkpoint());

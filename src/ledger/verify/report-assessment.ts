@@ -1,5 +1,5 @@
 // The overall result of verifying an HTML report, which holds a range of records instead of a whole chain.
-import type { Verdict } from "../../record/proof/chain.js";
+import type { ChainVerdict } from "../../record/proof/chain.js";
 import { type Fault, type Flaw, newFlaw } from "../../record/proof/faults.js";
 import type { OpenedReport } from "../../record/proof/report-opening.js";
 import { type Assessment, assessVerification, type VerifyRequirements } from "./assessment.js";
@@ -7,7 +7,7 @@ import { type Assessment, assessVerification, type VerifyRequirements } from "./
 /** A report whose records and page have been checked. Without `report`, even its header was invalid. */
 type CheckedReport =
   | { readonly report?: undefined; readonly flaw: Flaw }
-  | { readonly report: OpenedReport; readonly verdict: Verdict; readonly flaw: Flaw | undefined };
+  | { readonly report: OpenedReport; readonly verdict: ChainVerdict; readonly flaw: Flaw | undefined };
 
 export interface FailedReport {
   readonly failure: Flaw;

@@ -1,11 +1,11 @@
 // Decides which keys a verification trusts, and remembers why, so that the result can say so.
 import { agentFolder } from "../../base/home.js";
-import type { Trust } from "../../record/proof/signers.js";
+import type { VerifierTrust } from "../../record/proof/signers.js";
 import { readPublicEpochs } from "../keys/identity.js";
 import { localOperatorKeys } from "../keys/operator.js";
 import { readReferenceKeys } from "../keys/trust.js";
 
-export interface ExplainedTrust extends Trust {
+export interface ExplainedTrust extends VerifierTrust {
   /** For each trusted public key, why it is trusted. */
   readonly reasons: ReadonlyMap<string, string>;
   /** True if the user supplied `operators`, and false if they are this machine's operator keys. */
@@ -13,7 +13,7 @@ export interface ExplainedTrust extends Trust {
 }
 
 /** Some keys, and the reason for trusting them. */
-export type KeySource = readonly [keys: Trust, reason: string];
+export type KeySource = readonly [keys: VerifierTrust, reason: string];
 
 interface TrustRequest {
   readonly home: string;
@@ -46,7 +46,7 @@ export async function resolveTrust(request: TrustRequest): Promise<ExplainedTrus
 /** The agent's current key. For any source but its own chain, also its retired keys and qp-capsule's keys. */
 async function readLocalSigners(home: string, agent: string, isOwnChain: boolean): Promise<KeySource[]> {
   const epochs = readPublicEpochs(agentFolder(home, agent));
-  const own = (retired: boolean): Trust => ({
+  const own = (retired: boolean): VerifierTrust => ({
     keys: epochs
       .filter((key) => key.retired === retired)
       .map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })),

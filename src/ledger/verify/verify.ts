@@ -3,35 +3,35 @@
 import { statSync } from "node:fs";
 import { LoricaError } from "../../base/errors.js";
 import { isObject, type Json, type JsonObject } from "../../record/capsule/canonical.js";
-import { ChainVerifier, type Verdict } from "../../record/proof/chain.js";
+import { type ChainVerdict, ChainVerifier } from "../../record/proof/chain.js";
 import { type Checkpoint, parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { parseEntry, type RawEntry } from "../../record/proof/entry.js";
-import type { Level } from "../../record/proof/examine.js";
+import type { VerifyLevel } from "../../record/proof/examine.js";
 import { newFlaw } from "../../record/proof/faults.js";
 import { type ReceiptVerdict, verifyReceipt } from "../../record/proof/receipt.js";
-import type { Trust } from "../../record/proof/signers.js";
+import type { VerifierTrust } from "../../record/proof/signers.js";
 import { ANCHORED_CHECKPOINTS_MAX } from "../anchors/queue.js";
-import { PRIMITIVES } from "../keys/primitives.js";
+import { NODE_PRIMITIVES } from "../keys/primitives.js";
 import type { Batch } from "../sources/batch.js";
-import { type ChainSource, fileError, readSource } from "../sources/source.js";
+import { type ChainSource, fileError, readChainSource } from "../sources/source.js";
 import { BundledTexts } from "./bundled-texts.js";
-import type { Findings } from "./examiner-thread.js";
-import { Examiners } from "./examiners.js";
+import type { ExamineResult } from "./examiner-thread.js";
+import { ExaminerPool } from "./examiners.js";
 import { BUNDLE, DOCUMENT_VERSION, RECEIPT } from "./formats.js";
 
 const BATCHES_PER_THREAD = 3;
 const ANCHORS_PER_CHECKPOINT_MAX = 8;
 
 export interface VerifyOptions {
-  readonly level: Level;
-  readonly trust: Trust;
+  readonly level: VerifyLevel;
+  readonly trust: VerifierTrust;
   readonly checkpoints?: readonly Checkpoint[];
   onProgress?(records: number, share: number | undefined): void;
   /** Called with each batch of records once it has passed. */
   onPassed?(entries: readonly RawEntry[]): void;
 }
 
-export interface Verification extends Verdict, Partial<Pick<ReceiptVerdict, "receipt">> {
+export interface Verification extends ChainVerdict, Partial<Pick<ReceiptVerdict, "receipt">> {
   /** The checkpoints that came with the records, each with its anchors, which are not checked here. */
   readonly enclosed: readonly { readonly checkpoint: Checkpoint; readonly anchors: readonly Json[] }[];
   /** For a bundle, the hashes of the policies whose text it holds. */
@@ -64,7 +64,7 @@ function isRegularFile(file: string): boolean {
 }
 
 async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<Verification> {
-  const batches = readSource(source)[Symbol.asyncIterator]();
+  const batches = readChainSource(source)[Symbol.asyncIterator]();
   const asSourceError = (error: unknown): unknown =>
     "file" in source ? fileError(source.file, error) : error;
   try {
@@ -73,7 +73,7 @@ async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<
     if (document?.format === RECEIPT) {
       if (first.entries.length > 1 || !(await batches.next()).done)
         throw asSourceError(new Error("more follows the receipt"));
-      const verdict = verifyReceipt(document, options.trust, PRIMITIVES);
+      const verdict = verifyReceipt(document, options.trust, NODE_PRIMITIVES);
       return {
         ...verdict,
         enclosed: [{ checkpoint: verdict.receipt.checkpoint, anchors: anchorsIn(document.anchors) }],
@@ -89,7 +89,7 @@ async function verifyOnce(source: ChainSource, options: VerifyOptions): Promise<
       return { checkpoint: { ...parseCheckpoint(String(note)), kept }, anchors: anchorsIn(anchors) };
     });
     const checkpoints = [...(options.checkpoints ?? []), ...enclosed.map(({ checkpoint }) => checkpoint)];
-    const verifier = new ChainVerifier(options.level, options.trust, checkpoints, PRIMITIVES);
+    const verifier = new ChainVerifier(options.level, options.trust, checkpoints, NODE_PRIMITIVES);
     const start = document ? { ...first, entries: first.entries.slice(1) } : first;
     const texts = document?.texts === true ? new BundledTexts() : undefined;
     await feed(verifier, start, batches, options, asSourceError, texts);
@@ -127,7 +127,7 @@ function anchorsIn(value: Json | undefined): Json[] {
 function checkPolicies(policies: Json | undefined, verifier: ChainVerifier): Set<string> {
   const texts = isObject(policies) ? policies : {};
   const wrong = Object.entries(texts).find(
-    ([hash, text]) => typeof text !== "string" || PRIMITIVES.sha3(text) !== hash,
+    ([hash, text]) => typeof text !== "string" || NODE_PRIMITIVES.sha3(text) !== hash,
   );
   if (wrong)
     verifier.reject(newFlaw("policy", `the text of policy ${wrong[0].slice(0, 64)} has another hash`));
@@ -143,8 +143,8 @@ async function feed(
   asSourceError: (error: unknown) => unknown,
   texts: BundledTexts | undefined,
 ): Promise<void> {
-  const examiners = new Examiners();
-  const pending: { batch: Batch; findings: Promise<Findings> | undefined }[] = [];
+  const examiners = new ExaminerPool();
+  const pending: { batch: Batch; findings: Promise<ExamineResult> | undefined }[] = [];
   let records = 0;
 
   async function settleOldest(): Promise<void> {
@@ -164,7 +164,7 @@ async function feed(
       const batch = texts?.takeOut(read) ?? read;
       const findings = verifier.failed
         ? undefined
-        : examiners.examine({ entries: batch.entries, suspects: verifier.suspects });
+        : examiners.examine({ entries: batch.entries, keyHints: verifier.keyHints });
       findings?.catch(() => {}); // `settleOldest` handles a rejection later.
       pending.push({ batch, findings });
       // Wait for the first batch, because it announces the key that the threads should try.

@@ -73,17 +73,17 @@ export type AegisDocument = {
 );
 
 export function parseAegis(text: string): AegisDocument {
-  if (text.startsWith("@aegismemory")) return memoryOf(memoryInLines(text));
-  if (text.startsWith("@cyberdyne")) return profileOf(profileInLines(text), text);
+  if (text.startsWith("@aegismemory")) return parseAegisMemory(parseMemoryLines(text));
+  if (text.startsWith("@cyberdyne")) return parseProfile(parseProfileLines(text), text);
   const value = JSON.parse(text);
-  if (value?.schema === "cyberdyne_profile_v2") return profileOf(value, text);
-  const memory = memoryOf(value);
+  if (value?.schema === "cyberdyne_profile_v2") return parseProfile(value, text);
+  const memory = parseAegisMemory(value);
   const unhashed = text.replace(`"plaintext_sha256":"${memory.hash}"`, '"plaintext_sha256":null');
   if (hash("sha256", unhashed) !== memory.hash) throw new Error("its text does not match its hash");
   return memory;
 }
 
-export function memoryOf(value: unknown): AegisDocument {
+export function parseAegisMemory(value: unknown): AegisDocument {
   const memory = parseDocument(MEMORY, value, "a memory of AegisMemory");
   return {
     time: memory.timestamp,
@@ -99,7 +99,7 @@ export function memoryOf(value: unknown): AegisDocument {
   };
 }
 
-function profileOf(value: unknown, original: string): AegisDocument {
+function parseProfile(value: unknown, original: string): AegisDocument {
   const { identity, reputation, contributions, achievements, communities, ...rest } = parseDocument(
     PROFILE,
     value,
@@ -131,16 +131,16 @@ function profileOf(value: unknown, original: string): AegisDocument {
  * Parses a memory in the line format. If the message count does not match, some text looks like the start of
  * a message. The whole body then becomes one message, so that nothing is lost.
  */
-function memoryInLines(text: string): unknown {
+function parseMemoryLines(text: string): unknown {
   const [, head = "", ...blocks] = text.split("\n\n");
-  const header = pairsIn(head);
+  const header = parsePairs(head);
   let body = blocks.join("\n\n");
   let count: string | undefined;
   for (const [opening, rest] of TRAILERS) {
     const at = body.lastIndexOf(`\n\n${opening}`);
     const trailer = body.slice(at + 2 + opening.length);
     if (at < 0 || !rest.test(trailer)) continue;
-    if (opening === "metadata:") count = pairsIn(trailer).messageCount;
+    if (opening === "metadata:") count = parsePairs(trailer).messageCount;
     body = body.slice(0, at);
   }
   const [, ...parts] = body.split(MESSAGE_START);
@@ -163,28 +163,28 @@ function memoryInLines(text: string): unknown {
   };
 }
 
-function profileInLines(text: string): unknown {
+function parseProfileLines(text: string): unknown {
   const [head = "", ...sections] = text.split(/^# /m);
   const section = (name: string): string => sections.find((each) => each.startsWith(name)) ?? "";
   const items = (name: string): string[] =>
     Array.from(section(name).matchAll(/^ *- (.+)$/gm), ([, item = ""]) => item);
-  const [header, identity] = [pairsIn(head), pairsIn(section("Identity"))];
+  const [header, identity] = [parsePairs(head), parsePairs(section("Identity"))];
   return {
     created_at: header.created,
     updated_at: header.updated,
     identity: { telegram_id: identity.telegram, username: identity.username, display_name: identity.display },
-    reputation: pairsIn(section("Reputation")),
+    reputation: parsePairs(section("Reputation")),
     contributions: items("Contributions").map((item) => {
       const [, name = item, score] = /^(.*) \((-?[\d.]+) pts\)$/.exec(item) ?? [];
       return { name, score: score && Number(score) };
     }),
     achievements: items("Achievements"),
     communities: items("Communities"),
-    metadata: { previous_cid: pairsIn(section("Metadata")).prev },
+    metadata: { previous_cid: parsePairs(section("Metadata")).prev },
   };
 }
 
-function pairsIn(block: string): Record<string, string | undefined> {
+function parsePairs(block: string): Record<string, string | undefined> {
   return Object.fromEntries(
     Array.from(block.matchAll(/^ *(\w+): (.*)$/gm), ([, key, value]) => [key, value]),
   );

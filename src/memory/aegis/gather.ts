@@ -9,8 +9,8 @@ import type { Wallet } from "../../ledger/keys/wallet.js";
 import { Kubo } from "../backup/replica.js";
 import { decrypt } from "../cipher.js";
 import { unreadableError } from "../import/importer.js";
-import { type AegisDocument, memoryOf, parseAegis } from "./documents.js";
-import { CID_V0, cidV0Of } from "./unixfs.js";
+import { type AegisDocument, parseAegis, parseAegisMemory } from "./documents.js";
+import { CID_V0, computeCidV0 } from "./unixfs.js";
 
 const DOCUMENT_BYTES_MAX = 32 << 20;
 const LIST_BYTES_MAX = 256 << 20;
@@ -34,19 +34,19 @@ interface Chain {
  * Collects and decrypts all of a wallet's documents, oldest first: every chain and branch, files that no
  * chain refers to, and the upload queue. `troubles` lists the documents that could not be read or verified.
  */
-export async function gather(
+export async function collectAegisDocuments(
   source: AegisSource,
 ): Promise<{ documents: AegisDocument[]; troubles: string[] }> {
   const { folder, wallet } = source;
   const address = base58.encode(wallet.publicKey);
-  const stored = folder ? [...(await headsIn(folder, address)), ...cidsIn(folder)] : [];
-  const queued = folder ? await queueIn(folder, address) : [];
+  const stored = folder ? [...(await readChainCids(folder, address)), ...listCids(folder)] : [];
+  const queued = folder ? await readUploadQueue(folder, address) : [];
   const wanted = new Set([...source.heads, ...stored, ...queued.flatMap(({ previous }) => previous || [])]);
   const found = new Map<string, AegisDocument>();
   const troubles: string[] = [];
   for (const cid of wanted) {
     try {
-      const document = parseAegis(openEnvelope(await fetchFile(source, cid), wallet, address));
+      const document = parseAegis(decryptDocument(await fetchFile(source, cid), wallet, address));
       found.set(cid, document);
       if (document.previous) wanted.add(document.previous);
     } catch (error) {
@@ -66,7 +66,7 @@ export async function gather(
   return { documents: documents.sort((a, b) => Date.parse(a.time) - Date.parse(b.time)), troubles };
 }
 
-function cidsIn(folder: string): string[] {
+function listCids(folder: string): string[] {
   try {
     return readdirSync(folder).filter((name) => CID_V0.test(name));
   } catch (error) {
@@ -74,7 +74,7 @@ function cidsIn(folder: string): string[] {
   }
 }
 
-async function headsIn(folder: string, address: string): Promise<string[]> {
+async function readChainCids(folder: string, address: string): Promise<string[]> {
   const cidsOf = ({ lastCid, cids = [], branches = {} }: Chain): string[] =>
     [lastCid ?? [], cids.flatMap(({ cid }) => cid ?? []), Object.values(branches).flatMap(cidsOf)].flat();
   return parseFile(join(folder, "state.json"), (text) => {
@@ -86,13 +86,13 @@ async function headsIn(folder: string, address: string): Promise<string[]> {
 }
 
 /** Reads the upload queue, where AegisMemory keeps unsent memories as plaintext. */
-function queueIn(folder: string, address: string): Promise<AegisDocument[]> {
+function readUploadQueue(folder: string, address: string): Promise<AegisDocument[]> {
   return parseFile(join(folder, "queue.jsonl"), (text) =>
     text
       .split("\n")
       .flatMap((line) => (line.trim() === "" ? [] : (JSON.parse(line)?.payload?.doc ?? [])))
       .filter(({ wallet }) => wallet === address)
-      .map(memoryOf),
+      .map(parseAegisMemory),
   );
 }
 
@@ -117,7 +117,7 @@ async function fetchFile({ folder, ipfs }: AegisSource, cid: string): Promise<Bu
   for (const fetcher of fetchers) {
     try {
       const file = await fetcher();
-      if (file && cidV0Of(file) === cid) return file;
+      if (file && computeCidV0(file) === cid) return file;
       if (file) failure = "its bytes do not match its CID";
     } catch (error) {
       failure = errorMessage(error);
@@ -126,7 +126,7 @@ async function fetchFile({ folder, ipfs }: AegisSource, cid: string): Promise<Bu
   throw new Error(failure);
 }
 
-function openEnvelope(file: Buffer, wallet: Wallet, address: string): string {
+function decryptDocument(file: Buffer, wallet: Wallet, address: string): string {
   const { data, derivationMsg, wallet: owner } = JSON.parse(file.toString());
   const key = hash("sha256", wallet.sign(Buffer.from(String(derivationMsg))), "buffer");
   const plain = decrypt(key, Buffer.from(String(data), "base64"), "");

@@ -1,9 +1,9 @@
 import { LoricaError } from "../../base/errors.js";
 import { addUnlessKnown, prepareMemory } from "../import/importer.js";
-import { changed, Profiles } from "../profile/profiles.js";
-import type { Progress } from "../search/indexer.js";
+import { applyProfileChange, Profiles } from "../profile/profiles.js";
+import type { MemoryProgress } from "../search/indexer.js";
 import type { Vault } from "../vault.js";
-import { type AegisSource, gather } from "./gather.js";
+import { type AegisSource, collectAegisDocuments } from "./gather.js";
 
 const TROUBLES_SHOWN = 3;
 
@@ -23,9 +23,9 @@ export async function importAegis(
   vault: Vault,
   source: AegisSource,
   partial: boolean,
-  onProgress: Progress,
+  onProgress: MemoryProgress,
 ): Promise<AegisImport> {
-  const { documents, troubles } = await gather(source);
+  const { documents, troubles } = await collectAegisDocuments(source);
   if (troubles.length > 0 && !partial)
     throw new LoricaError(
       "MEMORY_UNREADABLE",
@@ -44,7 +44,7 @@ export async function importAegis(
       : [],
   );
   const versions = documents.flatMap((each) => ("profile" in each ? each : []));
-  for (const { id, profile } of versions) changed(undefined, { ...profile, id, version: 1 });
+  for (const { id, profile } of versions) applyProfileChange(undefined, { ...profile, id, version: 1 });
 
   const counts = await addUnlessKnown(vault, memories, onProgress);
   const profiles = new Profiles(vault.records);

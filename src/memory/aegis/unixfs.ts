@@ -10,7 +10,7 @@ const FILE = numberField(1, 2);
 export const CID_V0 = /^Qm[1-9A-HJ-NP-Za-km-z]{44}$/;
 
 /** The result is correct for files of up to 174 chunks (43 MiB), which fit under a single root. */
-export function cidV0Of(file: Buffer): string {
+export function computeCidV0(file: Buffer): string {
   const chunks = Array.from({ length: Math.ceil(file.length / CHUNK_BYTES) }, (_, index) =>
     file.subarray(index * CHUNK_BYTES, (index + 1) * CHUNK_BYTES),
   );

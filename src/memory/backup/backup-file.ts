@@ -20,14 +20,20 @@ import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { errorMessage } from "../../base/errors.js";
 import { syncFolder } from "../../base/files.js";
-import { entryAt } from "../../base/paths.js";
-import { readPart } from "../../base/streams.js";
+import { tryLstat } from "../../base/paths.js";
+import { readFileRange } from "../../base/streams.js";
 import type { Queries } from "../../ledger/queries.js";
-import { decrypt, derive, encrypt, OVERHEAD_BYTES } from "../cipher.js";
-import type { Kind } from "../model.js";
-import { damaged, type MemoryStore } from "../store.js";
-import { saltIn, stateIn } from "../tables.js";
-import { BACKUP, type BackupSettings, backupIn, debtsTo, noteDelivery } from "./outbox.js";
+import { decrypt, deriveKey, encrypt, OVERHEAD_BYTES } from "../cipher.js";
+import type { BlockKind } from "../model.js";
+import { damagedMemoryError, type MemoryStore } from "../store.js";
+import { readVaultSalt, readVaultState } from "../tables.js";
+import {
+  BACKUP_TARGET,
+  type BackupSettings,
+  recordDelivery,
+  selectBackupSettings,
+  selectQueued,
+} from "./outbox.js";
 
 export const HEADER_BYTES = 8192;
 const SLOT_BYTES = 512;
@@ -35,11 +41,11 @@ const HEADER_ID = /^\{"format":"lorica-key-backup",.*?"id":"([^"]+)"/;
 const DAMAGED_SLOTS_MAX = 64;
 
 /** The backup's entry for one block. For a forgotten block, it holds only the CID. */
-export interface Slot {
+export interface BackupSlot {
   readonly cid: string;
   readonly share?: string;
   readonly live: {
-    kind: Kind;
+    kind: BlockKind;
     key: string;
     tag: string | null;
     added: number;
@@ -52,62 +58,65 @@ export interface Slot {
  * if that fails. Call it under the write lock, so that an older state cannot overwrite a newer one.
  */
 export function updateBackup(sql: Queries, store: MemoryStore, isWhole = false): string | undefined {
-  const settings = backupIn(sql);
+  const settings = selectBackupSettings(sql);
   if (!settings) return undefined;
-  const positions = debtsTo(sql, BACKUP, -1).map(({ position }) => position);
-  const key = slotKeyOf(saltIn(sql));
+  const positions = selectQueued(sql, BACKUP_TARGET, -1).map(({ position }) => position);
+  const key = deriveSlotKey(readVaultSalt(sql));
   const writeSlot = (file: number, position: number): void =>
-    writeAt(file, sealSlot(slotAt(sql, store, position), key, position), offsetOf(position));
+    writeAt(file, encryptSlot(buildSlot(sql, store, position), key, position), offsetOf(position));
   const header = Buffer.from(settings.header.padEnd(HEADER_BYTES));
   try {
     // The backup may be in a folder that an agent can replace with a symbolic link.
     if (realpathSync(dirname(settings.path)) !== dirname(settings.path))
       throw new Error("its folder has been replaced by a symbolic link");
     // A crash may have left one, with shares that have since been erased.
-    rmSync(draftOf(settings.path), { force: true });
+    rmSync(temporaryPath(settings.path), { force: true });
     if (holdsOtherKeys(sql, settings, key))
       throw new Error("it holds keys that this vault lacks; restore from it, or back up under another name");
-    const { count } = stateIn(sql);
+    const { count } = readVaultState(sql);
     if (isWhole || !patch(settings.path, header, count, positions, writeSlot))
       rewrite(settings.path, header, count, writeSlot);
-    noteDelivery(sql, BACKUP, Number.MAX_SAFE_INTEGER, null);
+    recordDelivery(sql, BACKUP_TARGET, Number.MAX_SAFE_INTEGER, null);
     return undefined;
   } catch (error) {
-    noteDelivery(sql, BACKUP, 0, errorMessage(error));
+    recordDelivery(sql, BACKUP_TARGET, 0, errorMessage(error));
     return `the key backup ${settings.path} is not current: ${errorMessage(error)}`;
   }
 }
 
 /** Counts the slots in a backup. A truncated last slot is counted, and will fail to decrypt. */
-export function slotsIn(bytes: Buffer): number {
+export function countSlots(bytes: Buffer): number {
   return Math.max(0, Math.ceil((bytes.length - HEADER_BYTES) / SLOT_BYTES));
 }
 
 /** Checks every slot, and rewrites the backup if any is wrong or missing. */
-export function mendBackup(store: MemoryStore): Promise<unknown> {
+export function repairBackup(store: MemoryStore): Promise<unknown> {
   return store.database.write((sql) => {
-    const path = backupIn(sql)?.path;
+    const path = selectBackupSettings(sql)?.path;
     if (!path) return undefined;
     const isIntact = (): boolean => {
       const bytes = lstatSync(path).isFile() ? readFileSync(path) : Buffer.of();
-      const key = slotKeyOf(saltIn(sql));
+      const key = deriveSlotKey(readVaultSalt(sql));
       const isCurrent = (_: unknown, position: number): boolean =>
-        isDeepStrictEqual(openSlot(bytes, key, position), slotAt(sql, store, position));
-      return slotsIn(bytes) === stateIn(sql).count && Array.from({ length: slotsIn(bytes) }).every(isCurrent);
+        isDeepStrictEqual(readSlot(bytes, key, position), buildSlot(sql, store, position));
+      return (
+        countSlots(bytes) === readVaultState(sql).count &&
+        Array.from({ length: countSlots(bytes) }).every(isCurrent)
+      );
     };
     return updateBackup(sql, store, existsSync(path) && !isIntact());
   });
 }
 
-export function slotKeyOf(salt: string): Buffer {
-  return derive(salt, "backup slots");
+export function deriveSlotKey(salt: string): Buffer {
+  return deriveKey(salt, "backup slots");
 }
 
-export function openSlot(bytes: Buffer, key: Buffer, position: number): Slot | undefined {
-  return unseal(bytes.subarray(offsetOf(position), offsetOf(position + 1)), key, position);
+export function readSlot(bytes: Buffer, key: Buffer, position: number): BackupSlot | undefined {
+  return decryptSlot(bytes.subarray(offsetOf(position), offsetOf(position + 1)), key, position);
 }
 
-function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined {
+function decryptSlot(sealed: Buffer, key: Buffer, position: number): BackupSlot | undefined {
   const plain = decrypt(key, sealed, String(position));
   return plain && JSON.parse(plain.toString());
 }
@@ -117,14 +126,14 @@ function unseal(sealed: Buffer, key: Buffer, position: number): Slot | undefined
  * happens if the home was rolled back, or if another vault's backup was moved to this path.
  */
 function holdsOtherKeys(sql: Queries, { path, header }: BackupSettings, key: Buffer): boolean {
-  const entry = entryAt(path);
+  const entry = tryLstat(path);
   if (!entry?.isFile() || entry.size <= HEADER_BYTES) return false;
   const last = Math.ceil((entry.size - HEADER_BYTES) / SLOT_BYTES) - 1;
   for (let position = last; position >= 0 && position > last - DAMAGED_SLOTS_MAX; position--) {
-    const slot = unseal(readPart(path, SLOT_BYTES, offsetOf(position)), key, position);
+    const slot = decryptSlot(readFileRange(path, SLOT_BYTES, offsetOf(position)), key, position);
     if (slot) return slot.cid !== sql.value<string>("json_quote(cid)", "blocks WHERE position = ?", position);
   }
-  const [found, own] = [readPart(path, HEADER_BYTES).toString(), header].map(
+  const [found, own] = [readFileRange(path, HEADER_BYTES).toString(), header].map(
     (text) => HEADER_ID.exec(text)?.[1],
   );
   return found !== undefined && found !== own;
@@ -164,7 +173,7 @@ function patch(
 }
 
 function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWriter): void {
-  const draft = draftOf(path);
+  const draft = temporaryPath(path);
   const file = openSync(draft, "wx", 0o600);
   try {
     writeAt(file, header, 0);
@@ -178,22 +187,22 @@ function rewrite(path: string, header: Buffer, count: number, writeSlot: SlotWri
   }
 }
 
-function slotAt(sql: Queries, store: MemoryStore, position: number): Slot {
+function buildSlot(sql: Queries, store: MemoryStore, position: number): BackupSlot {
   const live =
     "json_object('kind', kind, 'key', hex(wrapped_key), 'tag', tag, 'added', added_ms, 'expires', expires_ms)";
   const fields = `json_object('cid', cid, 'live', json(iif(kind IS NULL, NULL, ${live})))`;
-  const slot = sql.value<Slot>(
+  const slot = sql.value<BackupSlot>(
     fields,
     "blocks LEFT JOIN live USING (position) WHERE blocks.position = ?",
     position,
-  ) as Slot;
+  ) as BackupSlot;
   if (!slot.live) return slot;
   // Do not overwrite what may be the last copy.
-  if (!store.shares.isLive(position)) throw damaged(store, slot.cid);
+  if (!store.shares.isLive(position)) throw damagedMemoryError(store, slot.cid);
   return { ...slot, share: store.shares.read(position, position).toString("base64") };
 }
 
-function sealSlot(slot: Slot, key: Buffer, position: number): Buffer {
+function encryptSlot(slot: BackupSlot, key: Buffer, position: number): Buffer {
   return encrypt(
     key,
     Buffer.from(JSON.stringify(slot).padEnd(SLOT_BYTES - OVERHEAD_BYTES)),
@@ -205,7 +214,7 @@ function writeAt(file: number, bytes: Buffer, offset: number): void {
   if (writeSync(file, bytes, 0, bytes.length, offset) < bytes.length) throw new Error("the disk is full");
 }
 
-function draftOf(path: string): string {
+function temporaryPath(path: string): string {
   return `${path}.lorica.tmp`;
 }
 

@@ -6,7 +6,7 @@ import type { ReplicaSettings } from "./outbox.js";
 /**
  * Converts an `s3://` URL to replica settings. The region and endpoint come from the usual `AWS_` variables.
  */
-export function bucketAt(
+export function parseBucketUrl(
   url: string,
   endpoint: string | undefined = process.env.AWS_ENDPOINT_URL,
 ): ReplicaSettings {

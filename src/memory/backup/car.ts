@@ -1,28 +1,28 @@
 // Exports and reads blocks as a CAR file, the archive format of IPFS.
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { cidOf } from "../block.js";
-import type { Custodian } from "../custodian.js";
+import { computeCid } from "../block.js";
 import { CarIndexedReader, CarWriter, CID } from "../ipld.js";
-import { saltIn } from "../tables.js";
-import { type Source, tombstoneOf } from "./replica.js";
+import type { KeylessVault } from "../keyless-vault.js";
+import { readVaultSalt } from "../tables.js";
+import { type BlockSource, makeTombstone } from "./replica.js";
 
 /**
  * Streams a CAR file of every block, still encrypted, with a tombstone for each forgotten one. Its root is
  * the newest block.
  */
-export async function* carOf(keyless: Custodian): AsyncIterable<Uint8Array> {
+export async function* exportCar(keyless: KeylessVault): AsyncIterable<Uint8Array> {
   const { store } = keyless;
-  const { count, head } = await keyless.settle();
-  const salt = await store.database.read(saltIn);
+  const { count, head } = await keyless.reconcile();
+  const salt = await store.database.read(readVaultSalt);
   const { writer, out } = CarWriter.create(head ? [CID.parse(head)] : []);
   const fill = async (): Promise<void> => {
     for (let position = 0; position < count; position++) {
       const { cid = "", bytes, isLive } = (await store.block(position)) ?? {};
       const blocks = [
         bytes ?? (await keyless.fetchEvicted(cid)),
-        ...(isLive ? [] : [tombstoneOf(salt, cid)]),
+        ...(isLive ? [] : [makeTombstone(salt, cid)]),
       ];
-      for (const block of blocks) await writer.put({ cid: CID.parse(cidOf(block)), bytes: block });
+      for (const block of blocks) await writer.put({ cid: CID.parse(computeCid(block)), bytes: block });
     }
   };
   const filled = fill().finally(() => writer.close());
@@ -34,7 +34,7 @@ export async function* carOf(keyless: Custodian): AsyncIterable<Uint8Array> {
 
 export async function openCar(
   path: string,
-): Promise<Source & { readonly head: string | undefined; close(): Promise<void> }> {
+): Promise<BlockSource & { readonly head: string | undefined; close(): Promise<void> }> {
   const reader = await CarIndexedReader.fromFile(path).catch((error) => {
     throw new LoricaError("CAR_INVALID", `cannot read ${path} as a CAR file: ${errorMessage(error)}`);
   });

@@ -4,7 +4,7 @@ import type { Queries } from "../../ledger/queries.js";
 import type { MemoryStore } from "../store.js";
 
 /** The name of the key backup in the `targets` table. Every other target is a replica. */
-export const BACKUP = "backup";
+export const BACKUP_TARGET = "backup";
 
 export type ReplicaSettings =
   | { readonly type: "ipfs"; readonly url: string }
@@ -22,27 +22,33 @@ export interface BackupSettings {
   readonly header: string;
 }
 
-export interface Target<Settings = ReplicaSettings | BackupSettings> {
+export interface OutboxTarget<Settings = ReplicaSettings | BackupSettings> {
   readonly name: string;
   readonly settings: Settings;
   readonly error: string | null;
 }
 
-function targetsIn(sql: Queries): Target[] {
+function selectTargets(sql: Queries): OutboxTarget[] {
   const target = "json_object('name', name, 'settings', json(settings), 'error', error)";
-  return sql.value<Target[]>(`json_group_array(${target} ORDER BY rowid)`, "targets") ?? [];
+  return sql.value<OutboxTarget[]>(`json_group_array(${target} ORDER BY rowid)`, "targets") ?? [];
 }
 
-export function replicasIn(sql: Queries): Target<ReplicaSettings>[] {
-  return targetsIn(sql).filter((target): target is Target<ReplicaSettings> => target.name !== BACKUP);
+export function selectReplicas(sql: Queries): OutboxTarget<ReplicaSettings>[] {
+  return selectTargets(sql).filter(
+    (target): target is OutboxTarget<ReplicaSettings> => target.name !== BACKUP_TARGET,
+  );
 }
 
-export function backupIn(sql: Queries): BackupSettings | undefined {
-  return sql.value<BackupSettings>("settings", "targets WHERE name = ?", BACKUP);
+export function selectBackupSettings(sql: Queries): BackupSettings | undefined {
+  return sql.value<BackupSettings>("settings", "targets WHERE name = ?", BACKUP_TARGET);
 }
 
 /** Returns the oldest queued entries for a target. A `limit` of -1 returns all of them. */
-export function debtsTo(sql: Queries, target: string, limit: number): { id: number; position: number }[] {
+export function selectQueued(
+  sql: Queries,
+  target: string,
+  limit: number,
+): { id: number; position: number }[] {
   const from = "(SELECT id, position FROM outbox WHERE target = ? ORDER BY id LIMIT ?)";
   return (
     sql.value(
@@ -55,7 +61,7 @@ export function debtsTo(sql: Queries, target: string, limit: number): { id: numb
 }
 
 /** Removes the target's queued entries up to `upToId`, and stores or clears its error. */
-export function noteDelivery(sql: Queries, target: string, upToId: number, error: string | null): void {
+export function recordDelivery(sql: Queries, target: string, upToId: number, error: string | null): void {
   sql.run("DELETE FROM outbox WHERE target = ? AND id <= ?", target, upToId);
   sql.run("UPDATE targets SET error = ? WHERE name = ?", error, target);
 }
@@ -67,7 +73,7 @@ export function dropTarget(sql: Queries, target: string): void {
 
 /** Stops updating the key backup. The file is not deleted. */
 export function stopBackup({ database }: MemoryStore): Promise<void> {
-  return database.write((sql) => dropTarget(sql, BACKUP));
+  return database.write((sql) => dropTarget(sql, BACKUP_TARGET));
 }
 
 export interface QueueStatus {
@@ -79,7 +85,7 @@ export interface QueueStatus {
 
 export function readQueues({ database }: MemoryStore): Promise<QueueStatus[]> {
   return database.read((sql) =>
-    targetsIn(sql).map(({ name, settings, error }) => ({
+    selectTargets(sql).map(({ name, settings, error }) => ({
       target: settings.type === "backup" ? `backup ${settings.path}` : name,
       queued: sql.value<number>("count(*)", "outbox WHERE target = ?", name) ?? 0,
       error,

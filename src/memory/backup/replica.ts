@@ -4,16 +4,16 @@ import { createHmac, hash, randomBytes } from "node:crypto";
 import { AwsV4Signer } from "aws4fetch";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { readAtMost } from "../../base/streams.js";
-import { takeLogin } from "../../base/urls.js";
-import { cidOf } from "../block.js";
-import { derive } from "../cipher.js";
+import { moveCredentialsToHeader } from "../../base/urls.js";
+import { computeCid } from "../block.js";
+import { deriveKey } from "../cipher.js";
 import type { ReplicaSettings } from "./outbox.js";
 
 const WAIT_MS = 30_000;
 const ANSWER_BYTES_MAX = 2 << 20;
 
 /** Anything that blocks can be read from: a replica or a CAR file. */
-export interface Source {
+export interface BlockSource {
   readonly name: string;
   /**
    * Resolves to undefined if the block is absent. With `isUnlikely`, an IPFS node does not search the network
@@ -22,13 +22,13 @@ export interface Source {
   get(cid: string, isUnlikely?: boolean): Promise<Buffer | undefined>;
 }
 
-export interface Replica extends Source {
+export interface Replica extends BlockSource {
   put(cid: string, block: Buffer): Promise<void>;
   /** Throws if the replica accepts blocks but a restore could not read from it. */
   requireRestorable?(): Promise<void>;
 }
 
-export function replicaOf(settings: ReplicaSettings): Replica {
+export function openReplica(settings: ReplicaSettings): Replica {
   return settings.type === "ipfs" ? new Kubo(settings.url) : new Bucket(settings.url, settings.region);
 }
 
@@ -44,7 +44,7 @@ export function replicaName({ type, url }: ReplicaSettings): string {
  * and no other has it, this throws, because the failed source might have had it.
  */
 export async function fetchBlock(
-  sources: readonly Source[],
+  sources: readonly BlockSource[],
   cid: string,
   isUnlikely = false,
 ): Promise<Buffer | undefined> {
@@ -52,7 +52,7 @@ export async function fetchBlock(
   for (const source of sources) {
     try {
       const block = await source.get(cid, isUnlikely);
-      if (block && cidOf(block) === cid) return block;
+      if (block && computeCid(block) === cid) return block;
       if (block) throw new Error("its copy does not match the CID");
     } catch (error) {
       failures.push(`${source.name}: ${errorMessage(error)}`);
@@ -67,8 +67,8 @@ export async function fetchBlock(
  * Builds the block that marks `cid` as forgotten. Creating or finding it takes the salt, which only the vault
  * and its backup have.
  */
-export function tombstoneOf(salt: string, cid: string): Buffer {
-  const mark = createHmac("sha256", derive(salt, "tombstones")).update(cid).digest("hex");
+export function makeTombstone(salt: string, cid: string): Buffer {
+  const mark = createHmac("sha256", deriveKey(salt, "tombstones")).update(cid).digest("hex");
   return Buffer.from(`${JSON.stringify({ format: "lorica-erasure", version: 1, mark })}\n`);
 }
 
@@ -96,8 +96,8 @@ export class Kubo implements Replica {
     body: FormData | null = null,
     bytesMax = ANSWER_BYTES_MAX,
   ): Promise<Buffer | undefined> {
-    const { url, headers } = takeLogin(this.url);
-    const { status, bytes } = await exchange(
+    const { url, headers } = moveCredentialsToHeader(this.url);
+    const { status, bytes } = await httpRequest(
       `${url.origin}${url.pathname.replace(/(?:\/api\/v0)?\/?$/, "")}/api/v0/${command}`,
       { method: "POST", headers, body },
       bytesMax,
@@ -131,7 +131,7 @@ class Bucket implements Replica {
    * tombstones.
    */
   async requireRestorable(): Promise<void> {
-    await this.get(cidOf(randomBytes(32)));
+    await this.get(computeCid(randomBytes(32)));
   }
 
   async #call(method: string, cid: string, body: Buffer | null): Promise<Buffer | undefined> {
@@ -156,7 +156,7 @@ class Bucket implements Replica {
       status,
       bytes,
       headers: responseHeaders,
-    } = await exchange(url, {
+    } = await httpRequest(url, {
       method,
       headers,
       body: body as Buffer<ArrayBuffer> | null,
@@ -184,7 +184,7 @@ class Bucket implements Replica {
   }
 }
 
-async function exchange(
+async function httpRequest(
   url: string | URL,
   init: RequestInit,
   bytesMax = ANSWER_BYTES_MAX,

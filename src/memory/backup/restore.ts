@@ -5,14 +5,14 @@ import { errorMessage, LoricaError } from "../../base/errors.js";
 import { syncFolder } from "../../base/files.js";
 import { requireAs } from "../../record/decode.js";
 import { MEMORY_DOMAIN } from "../../record/envelope.js";
-import { cidOf, follows } from "../block.js";
-import { type Custodian, FORGOTTEN_ELSEWHERE_MS } from "../custodian.js";
-import { keepCustody, tidyKeyFiles, wrapUnder } from "../custody/custody.js";
-import { newLock } from "../custody/owner.js";
+import { computeCid, linksTo } from "../block.js";
+import { cleanUpKeyFiles, wrapSecrets, writeCustody } from "../custody/custody.js";
+import { createOwnerKey } from "../custody/owner-key.js";
+import { FORGOTTEN_BEFORE_RESTORE_MS, type KeylessVault } from "../keyless-vault.js";
 import { MemoryStore } from "../store.js";
-import { openSlot, type Slot, slotKeyOf, slotsIn } from "./backup-file.js";
-import { openHeader } from "./backup-header.js";
-import { fetchBlock, type Source, tombstoneOf } from "./replica.js";
+import { type BackupSlot, countSlots, deriveSlotKey, readSlot } from "./backup-file.js";
+import { decryptBackupHeader } from "./backup-header.js";
+import { type BlockSource, fetchBlock, makeTombstone } from "./replica.js";
 
 const CONCURRENT_FETCHES = 32;
 const WRONG_VAULT_HINT =
@@ -21,7 +21,7 @@ const WRONG_VAULT_HINT =
 export interface RestoreOptions {
   readonly backup: string;
   readonly passphrase: string;
-  readonly sources: readonly Source[];
+  readonly sources: readonly BlockSource[];
   /** If a block is missing or damaged, restore the blocks before it instead of failing. */
   readonly partial: boolean;
   /** True if a source is known to contain blocks, in which case an empty backup is probably the wrong one. */
@@ -29,13 +29,13 @@ export interface RestoreOptions {
   onProgress(blocks: number, share: number): void;
 }
 
-export interface Restored {
+export interface RestoreCounts {
   readonly restored: number;
   readonly forgotten: number;
   readonly missing: number;
 }
 
-interface Found extends Slot {
+interface FetchedBlock extends BackupSlot {
   readonly position: number;
   readonly block: Buffer;
 }
@@ -44,7 +44,7 @@ interface Found extends Slot {
  * Rebuilds a vault from a key backup and sources of blocks, which are only read. The vault is built in a
  * temporary folder and then renamed, so a failure leaves nothing behind.
  */
-export async function restore(keyless: Custodian, options: RestoreOptions): Promise<Restored> {
+export async function restoreVault(keyless: KeylessVault, options: RestoreOptions): Promise<RestoreCounts> {
   const { folder } = keyless.store;
   if (existsSync(folder))
     throw new LoricaError(
@@ -53,22 +53,30 @@ export async function restore(keyless: Custodian, options: RestoreOptions): Prom
       `restore under a new name with --agent, or move ${folder} away`,
     );
   const bytes = readBackup(options.backup);
-  const { id, card, isBlackBox, secrets, salt } = openHeader(bytes, options.passphrase, options.backup);
-  if (options.hasBlocks && !options.partial && slotsIn(bytes) === 0)
+  const { id, card, isBlackBox, secrets, salt } = decryptBackupHeader(
+    bytes,
+    options.passphrase,
+    options.backup,
+  );
+  if (options.hasBlocks && !options.partial && countSlots(bytes) === 0)
     throw new LoricaError("RESTORE_INCOMPLETE", `${options.backup} holds no block keys`, WRONG_VAULT_HINT);
-  removeDraftsOf(folder);
+  removeInterruptedRestores(folder);
   const draft = new MemoryStore(`${folder}.${randomUUID()}.tmp`);
   try {
     await draft.database.write((sql) => {
-      keepCustody(sql, { id, card, isBlackBox, ...wrapUnder(newLock("key-file", draft.folder), secrets) }, 1);
-      tidyKeyFiles(sql, draft.folder);
+      writeCustody(
+        sql,
+        { id, card, isBlackBox, ...wrapSecrets(createOwnerKey("key-file", draft.folder), secrets) },
+        1,
+      );
+      cleanUpKeyFiles(sql, draft.folder);
       sql.run("UPDATE state SET salt = ?", salt);
     });
-    const [slots, slotKey] = [slotsIn(bytes), slotKeyOf(salt)];
-    const count = await fill(
+    const [slots, slotKey] = [countSlots(bytes), deriveSlotKey(salt)];
+    const count = await restoreBlocks(
       draft,
       slots,
-      (position) => find(openSlot(bytes, slotKey, position), salt, position, options.sources),
+      (position) => fetchSlotBlock(readSlot(bytes, slotKey, position), salt, position, options.sources),
       options,
     );
     await requireSameChain(keyless, draft);
@@ -76,7 +84,7 @@ export async function restore(keyless: Custodian, options: RestoreOptions): Prom
     draft.close();
     renameSync(draft.folder, folder);
     syncFolder(dirname(folder));
-    await keyless.settle();
+    await keyless.reconcile();
     const restored = Object.values(await keyless.store.countLive()).reduce((sum, amount) => sum + amount, 0);
     return { restored, forgotten: count - restored, missing: slots - count };
   } finally {
@@ -86,7 +94,7 @@ export async function restore(keyless: Custodian, options: RestoreOptions): Prom
 }
 
 /** Deletes the temporary folders of interrupted restores, which hold keys that no erasure would reach. */
-function removeDraftsOf(folder: string): void {
+function removeInterruptedRestores(folder: string): void {
   const parent = dirname(folder);
   for (const name of existsSync(parent) ? readdirSync(parent) : [])
     if (name.startsWith(`${basename(folder)}.`) && name.endsWith(".tmp"))
@@ -105,23 +113,23 @@ function readBackup(path: string): Buffer {
  * Returns a block with its keys, or the reason why it is unavailable. Throws if a source fails, because that
  * source might hold the block's tombstone.
  */
-async function find(
-  slot: Slot | undefined,
+async function fetchSlotBlock(
+  slot: BackupSlot | undefined,
   salt: string,
   position: number,
-  sources: readonly Source[],
-): Promise<Found | string> {
+  sources: readonly BlockSource[],
+): Promise<FetchedBlock | string> {
   if (!slot) return `the key backup is damaged or cut short at block ${position}`;
   const block = await fetchBlock(sources, slot.cid);
   if (!block) return `block ${position} (${slot.cid}) was not found in any source`;
-  const isErased = !slot.live || (await fetchBlock(sources, cidOf(tombstoneOf(salt, slot.cid)), true));
+  const isErased = !slot.live || (await fetchBlock(sources, computeCid(makeTombstone(salt, slot.cid)), true));
   return { ...slot, position, block, live: isErased ? null : slot.live };
 }
 
-async function fill(
+async function restoreBlocks(
   draft: MemoryStore,
   slots: number,
-  findAt: (position: number) => Promise<Found | string>,
+  findAt: (position: number) => Promise<FetchedBlock | string>,
   { partial, onProgress }: RestoreOptions,
 ): Promise<number> {
   let previous: string | null = null;
@@ -140,13 +148,13 @@ async function fill(
           ? WRONG_VAULT_HINT
           : "name another source too, or restore the blocks before it with --partial",
       );
-    const found = results.slice(0, gap ? results.indexOf(gap) : undefined) as Found[];
+    const found = results.slice(0, gap ? results.indexOf(gap) : undefined) as FetchedBlock[];
     for (const { cid, block } of found) {
-      if (!follows(block, previous))
+      if (!linksTo(block, previous))
         throw new LoricaError("BACKUP_INVALID", `block ${cid} does not link to the previous block`);
       previous = cid;
     }
-    await keep(draft, found);
+    await storeBlocks(draft, found);
     count += found.length;
     onProgress(count, count / slots);
     if (gap) return count;
@@ -158,7 +166,7 @@ async function fill(
  * Stores blocks. A forgotten block is stored as long expired, so that it gets an erasure certificate even
  * after a crash.
  */
-async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
+async function storeBlocks(draft: MemoryStore, all: readonly FetchedBlock[]): Promise<void> {
   await draft.database.write((sql) => {
     draft
       .openShares(true)
@@ -174,7 +182,7 @@ async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
         key = "",
         tag = null,
         added = 0,
-        expires = FORGOTTEN_ELSEWHERE_MS,
+        expires = FORGOTTEN_BEFORE_RESTORE_MS,
       } = live ?? {};
       sql.prepared("INSERT INTO blocks VALUES (?, ?, ?)").run([position, cid, block]);
       sql
@@ -188,7 +196,7 @@ async function keep(draft: MemoryStore, all: readonly Found[]): Promise<void> {
  * Throws if the agent's ledger has sealed blocks that the restored vault lacks. The ledger can outlive the
  * vault's folder.
  */
-async function requireSameChain({ ledger, agent }: Custodian, draft: MemoryStore): Promise<void> {
+async function requireSameChain({ ledger, agent }: KeylessVault, draft: MemoryStore): Promise<void> {
   for await (const { record } of ledger.read({ domain: MEMORY_DOMAIN })) {
     const { first, cids } = requireAs(record, "memory");
     if ((await draft.cids(first, cids.length)).join() !== cids.join())

@@ -4,33 +4,33 @@ import { LoricaError } from "../../base/errors.js";
 import { readWallet } from "../../ledger/keys/wallet.js";
 import type { Queries } from "../../ledger/queries.js";
 import { renewBackupHeader } from "../backup/backup-header.js";
-import { decrypt, encrypt, jointKey } from "../cipher.js";
-import type { Custodian } from "../custodian.js";
-import type { Records } from "../records.js";
-import { damaged, type MemoryStore } from "../store.js";
-import { stateIn } from "../tables.js";
-import { type Card, encloseFor } from "./card.js";
+import { decrypt, deriveJointKey, encrypt } from "../cipher.js";
+import type { KeylessVault } from "../keyless-vault.js";
+import type { VaultRecords } from "../records.js";
+import { damagedMemoryError, type MemoryStore } from "../store.js";
+import { readVaultState } from "../tables.js";
+import { encryptEnvelope, type KeyCard } from "./card.js";
 import {
   type Custody,
-  custodyIn,
-  keepCustody,
+  cleanUpKeyFiles,
+  deriveVaultDid,
   newSecrets,
-  ownIdOf,
   randomKey,
-  type Secrets,
-  tidyKeyFiles,
-  wrapUnder,
+  selectCustody,
+  type VaultSecrets,
+  wrapSecrets,
+  writeCustody,
 } from "./custody.js";
 import { VaultIdentity } from "./identity.js";
-import { type Lock, newLock, type Protection } from "./owner.js";
+import { createOwnerKey, type OwnerKey, type VaultProtection } from "./owner-key.js";
 
 const GUARDIAN_CONTEXT = "lorica memory v1 guardian";
 const PAGE_ROWS = 1000;
 
-interface Change {
-  readonly protection?: Protection;
+interface CustodyChange {
+  readonly protection?: VaultProtection;
   /** Null removes the guardian, and undefined keeps the current one. */
-  readonly guardian?: { readonly card: Card; readonly untilMs: number } | null;
+  readonly guardian?: { readonly card: KeyCard; readonly untilMs: number } | null;
   readonly isBlackBox?: true;
 }
 
@@ -40,34 +40,38 @@ interface Change {
  */
 type SealAction = () => Promise<unknown>;
 
-export async function changeCustody(records: Records, change: Change, sealAction: SealAction): Promise<void> {
-  const { store } = records.custodian;
+export async function changeCustody(
+  records: VaultRecords,
+  change: CustodyChange,
+  sealAction: SealAction,
+): Promise<void> {
+  const { store } = records.keyless;
   if (typeof change.protection === "object" && "wallet" in change.protection)
     readWallet(change.protection.wallet);
-  await records.custodian.settle();
+  await records.keyless.reconcile();
   await store.database.read((sql) => {
-    requirePossible(custodyIn(sql), change);
-    if (custodyIn(sql)) records.opener.unlock(sql);
+    requirePossible(selectCustody(sql), change);
+    if (selectCustody(sql)) records.keys.unlock(sql);
   });
   await sealAction();
   await store.database.write((sql) => {
     // A new vault is not unlocked first, because that would write a key file that the owner did not ask for.
-    const isNew = change.protection !== undefined && !custodyIn(sql);
-    const { secrets, lock } = isNew ? { secrets: newSecrets(), lock: undefined } : records.opener.unlock(sql);
-    apply(sql, store, secrets, change.protection ?? (lock as Lock), change);
+    const isNew = change.protection !== undefined && !selectCustody(sql);
+    const { secrets, lock } = isNew ? { secrets: newSecrets(), lock: undefined } : records.keys.unlock(sql);
+    applyChange(sql, store, secrets, change.protection ?? (lock as OwnerKey), change);
   });
-  await tidyUp(records.custodian);
+  await finishChange(records.keyless);
 }
 
 /** Opens the vault with the guardian's keys, and protects it with a new key file. */
-export async function recover(
-  keyless: Custodian,
+export async function recoverWithGuardian(
+  keyless: KeylessVault,
   guardian: VaultIdentity,
   sealAction: SealAction,
 ): Promise<void> {
   const { store } = keyless;
-  const opened = (sql: Queries): Secrets => {
-    const { guardian: kept, isBlackBox } = custodyIn(sql) ?? {};
+  const opened = (sql: Queries): VaultSecrets => {
+    const { guardian: kept, isBlackBox } = selectCustody(sql) ?? {};
     if (!kept || kept.untilMs <= Date.now())
       throw new LoricaError(
         "MEMORY_NO_GUARDIAN",
@@ -80,31 +84,33 @@ export async function recover(
       throw new LoricaError("MEMORY_NO_GUARDIAN", `the guardian is ${kept.card.id}, not ${guardian.card.id}`);
     return JSON.parse(plain.toString());
   };
-  await keyless.settle();
+  await keyless.reconcile();
   await store.database.read(opened);
   await sealAction();
-  await store.database.write((sql) => apply(sql, store, opened(sql), "key-file", {}));
-  await tidyUp(keyless);
+  await store.database.write((sql) => applyChange(sql, store, opened(sql), "key-file", {}));
+  await finishChange(keyless);
 }
 
-function requirePossible(custody: Custody | undefined, { guardian }: Change): void {
+function requirePossible(custody: Custody | undefined, { guardian }: CustodyChange): void {
   if (custody?.isBlackBox && guardian)
     throw new LoricaError("MEMORY_BLACK_BOX", "this vault is a black box, and can never have a guardian");
 }
 
-function apply(
+function applyChange(
   sql: Queries,
   store: MemoryStore,
-  old: Secrets,
-  protection: Protection | Lock,
-  change: Change,
+  old: VaultSecrets,
+  protection: VaultProtection | OwnerKey,
+  change: CustodyChange,
 ): void {
-  const before = custodyIn(sql);
+  const before = selectCustody(sql);
   requirePossible(before, change);
   const secrets = { ...old, vaultKey: randomKey() };
-  tidyKeyFiles(sql, store.folder);
+  cleanUpKeyFiles(sql, store.folder);
   const lock =
-    typeof protection === "object" && "key" in protection ? protection : newLock(protection, store.folder);
+    typeof protection === "object" && "key" in protection
+      ? protection
+      : createOwnerKey(protection, store.folder);
   const wallet =
     typeof protection === "object" && "wallet" in protection ? readWallet(protection.wallet) : undefined;
   const card = wallet ? new VaultIdentity(secrets, {}, wallet).card : before?.card;
@@ -114,17 +120,21 @@ function apply(
   const guardian =
     change.isBlackBox || change.guardian === null ? undefined : (change.guardian ?? activeGuardian);
   const custody: Custody = {
-    id: card?.id ?? ownIdOf(secrets),
+    id: card?.id ?? deriveVaultDid(secrets),
     card,
-    ...wrapUnder(lock, secrets),
+    ...wrapSecrets(lock, secrets),
     guardian: guardian && {
       ...guardian,
-      envelope: encloseFor(guardian.card.exchange, Buffer.from(JSON.stringify(secrets)), GUARDIAN_CONTEXT),
+      envelope: encryptEnvelope(
+        guardian.card.exchange,
+        Buffer.from(JSON.stringify(secrets)),
+        GUARDIAN_CONTEXT,
+      ),
     },
     isBlackBox: change.isBlackBox ?? before?.isBlackBox,
   };
   rewrap(sql, store, old, secrets);
-  keepCustody(sql, custody, stateIn(sql).generation + 1);
+  writeCustody(sql, custody, readVaultState(sql).generation + 1);
   renewBackupHeader(sql, secrets, custody);
 }
 
@@ -132,12 +142,12 @@ function apply(
  * Rewraps each record's key under the new vault key, and drops the index segments. Blocks and CIDs do not
  * change.
  */
-function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): void {
+function rewrap(sql: Queries, store: MemoryStore, from: VaultSecrets, to: VaultSecrets): void {
   const query =
     "SELECT position, CAST(cid AS BLOB) AS cid, wrapped_key FROM live JOIN blocks USING (position) WHERE position BETWEEN ? AND ?";
-  const keyOf = ({ vaultKey }: Secrets, position: number): Buffer =>
-    jointKey(Buffer.from(vaultKey, "hex"), store.shares.read(position, position), "record");
-  for (let first = 0, { count } = stateIn(sql); first < count; first += PAGE_ROWS) {
+  const keyOf = ({ vaultKey }: VaultSecrets, position: number): Buffer =>
+    deriveJointKey(Buffer.from(vaultKey, "hex"), store.shares.read(position, position), "record");
+  for (let first = 0, { count } = readVaultState(sql); first < count; first += PAGE_ROWS) {
     for (const row of sql.prepared(query).all([first, first + PAGE_ROWS - 1]) as {
       position: number;
       cid: ArrayBuffer;
@@ -145,7 +155,7 @@ function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): v
     }[]) {
       const cid = Buffer.from(row.cid).toString();
       const key = decrypt(keyOf(from, row.position), Buffer.from(row.wrapped_key), cid);
-      if (!key) throw damaged(store, cid);
+      if (!key) throw damagedMemoryError(store, cid);
       sql
         .prepared("UPDATE live SET wrapped_key = ? WHERE position = ?")
         .run([encrypt(keyOf(to, row.position), key, cid), row.position]);
@@ -154,9 +164,9 @@ function rewrap(sql: Queries, store: MemoryStore, from: Secrets, to: Secrets): v
   sql.run("DELETE FROM segments");
 }
 
-async function tidyUp(keyless: Custodian): Promise<void> {
+async function finishChange(keyless: KeylessVault): Promise<void> {
   const { database, folder } = keyless.store;
-  await database.write((sql) => tidyKeyFiles(sql, folder));
+  await database.write((sql) => cleanUpKeyFiles(sql, folder));
   await database.scrub(true);
-  await keyless.passOn();
+  await keyless.propagateChanges();
 }

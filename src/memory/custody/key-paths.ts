@@ -1,4 +1,4 @@
-import { backupIn } from "../backup/outbox.js";
+import { selectBackupSettings } from "../backup/outbox.js";
 import { MemoryStore } from "../store.js";
 import { readCustody } from "./custody.js";
 
@@ -7,7 +7,7 @@ export async function readKeyPaths(folder: string): Promise<string[]> {
   const store = new MemoryStore(folder);
   try {
     const owner = (await readCustody(store))?.owner;
-    const backup = owner && (await store.database.read(backupIn));
+    const backup = owner && (await store.database.read(selectBackupSettings));
     return [...(owner?.by === "wallet" ? [owner.path] : []), ...(backup ? [backup.path] : [])];
   } finally {
     store.close();

@@ -1,5 +1,5 @@
 import { messageWithHint } from "../../base/errors.js";
-import { refuseLater } from "../../base/stored.js";
+import { rejectNewerVersion } from "../../base/stored.js";
 import { checkMessage } from "../capture.js";
 import { DID_KEY } from "../custody/did.js";
 import type { Message, Provenance } from "../model.js";
@@ -17,22 +17,22 @@ type Fields = Record<string, unknown>;
 export function parseChat(text: string, path: string, defaultSession: string): ExternalMemory[] {
   const all: (ExternalMemory & { messages: Message[] })[] = [];
   let open: (typeof all)[number] | undefined;
-  for (const [place, entry] of entriesOf(text, path)) {
+  for (const [place, entry] of parseEntries(text, path)) {
     try {
-      const fields = fieldsOf(entry);
+      const fields = requireObject(entry);
       if (fields.format === "lorica-token")
         throw new Error("it is a token, which is imported with --token FILE");
-      const session = sessionOf(fields);
+      const session = parseSession(fields);
       if (Array.isArray(fields.messages)) {
         const { cid, supersedes, expires } = fields as Partial<ExternalMemory>;
-        if (cid) refuseLater("this export", fields.version);
+        if (cid) rejectNewerVersion("this export", fields.version);
         all.push({
           cid,
           session: session ?? (cid ? undefined : defaultSession), // An exported memory gets no default session.
           supersedes,
           expires: inMilliseconds(expires),
-          from: provenanceOf(fields.from),
-          messages: fields.messages.flatMap(messageOf),
+          from: parseProvenance(fields.from),
+          messages: fields.messages.flatMap(parseMessage),
         });
         open = undefined;
       } else if (!isBookkeeping(fields)) {
@@ -42,7 +42,7 @@ export function parseChat(text: string, path: string, defaultSession: string): E
         }
         // An agent's transcript wraps each message in an event, which carries the timestamp.
         open.messages.push(
-          ...messageOf(typeof fields.message === "object" ? { ...fields, ...fields.message } : fields),
+          ...parseMessage(typeof fields.message === "object" ? { ...fields, ...fields.message } : fields),
         );
       }
     } catch (error) {
@@ -52,7 +52,7 @@ export function parseChat(text: string, path: string, defaultSession: string): E
   return all;
 }
 
-function entriesOf(text: string, path: string): [place: string, entry: unknown][] {
+function parseEntries(text: string, path: string): [place: string, entry: unknown][] {
   try {
     return [JSON.parse(text)].flat().map((entry, index) => [`entry ${index + 1}`, entry]);
   } catch {
@@ -69,7 +69,7 @@ function entriesOf(text: string, path: string): [place: string, entry: unknown][
   });
 }
 
-function fieldsOf(entry: unknown): Fields {
+function requireObject(entry: unknown): Fields {
   if (typeof entry === "object" && entry !== null && !Array.isArray(entry)) return entry as Fields;
   throw new Error("it is not a JSON object");
 }
@@ -80,7 +80,7 @@ function isBookkeeping(fields: Fields): boolean {
 }
 
 /** Reads who shared a memory, so that it is still marked as untrusted after an export and import. */
-function provenanceOf(from: unknown): Provenance | undefined {
+function parseProvenance(from: unknown): Provenance | undefined {
   const { id, cid } = (from ?? {}) as Fields;
   return typeof id === "string" && DID_KEY.test(id) ? { id, cid: String(cid).slice(0, 100) } : undefined;
 }
@@ -89,12 +89,12 @@ function inMilliseconds<Time>(time: Time): Time | number {
   return typeof time === "number" && time < MILLISECONDS_MIN ? time * 1000 : time;
 }
 
-function sessionOf(fields: Fields): string | undefined {
+function parseSession(fields: Fields): string | undefined {
   const session = fields.session ?? fields.session_id ?? fields.sessionId ?? fields.conversation_id;
   return typeof session === "number" ? String(session) : ((session ?? undefined) as string | undefined);
 }
 
-function messageOf(entry: unknown): Message[] {
+function parseMessage(entry: unknown): Message[] {
   const {
     id,
     role,
@@ -105,7 +105,7 @@ function messageOf(entry: unknown): Message[] {
     content,
     text,
     tool_calls: calls,
-  } = fieldsOf(entry);
+  } = requireObject(entry);
   const body = content ?? text ?? (calls || content === null ? "" : undefined);
   if (role === undefined || body === undefined) throw new Error("a message needs a `role` and a `content`");
   const when = time ?? timestamp ?? createdAt ?? undefined;

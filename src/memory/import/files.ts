@@ -17,7 +17,7 @@ const CHAT = /\.(?:jsonl|ndjson)$/i;
  */
 export async function readMemories(paths: readonly string[]): Promise<PreparedMemory[]> {
   const files: PreparedMemory[][] = [];
-  for (const { path, name } of paths.flatMap(filesAt)) {
+  for (const { path, name } of paths.flatMap(listFiles)) {
     if (/\.car$/i.test(path))
       throw new LoricaError(
         "USAGE",
@@ -47,7 +47,7 @@ export async function readMemories(paths: readonly string[]): Promise<PreparedMe
  * Returns the file itself, or the notes and chats under a folder. Hidden entries and symbolic links are
  * skipped.
  */
-function filesAt(path: string): { path: string; name: string }[] {
+function listFiles(path: string): { path: string; name: string }[] {
   const within = (folder: string): { path: string; name: string }[] =>
     readdirSync(join(path, folder), { withFileTypes: true })
       .filter(({ name }) => !name.startsWith(".") && name !== "node_modules")

@@ -2,9 +2,9 @@
 
 import { hash } from "node:crypto";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
-import { amendCaptured, type Captured, CONTENT_BYTES_MAX, capture, millisecondsOf } from "../capture.js";
+import { amendCaptured, type Captured, CONTENT_BYTES_MAX, capture, parseTimeMs } from "../capture.js";
 import type { Message, NewMemory, Provenance } from "../model.js";
-import type { Progress } from "../search/indexer.js";
+import type { MemoryProgress } from "../search/indexer.js";
 import type { Vault } from "../vault.js";
 
 /** A memory as it was read from another source, not yet validated or redacted. */
@@ -27,7 +27,7 @@ export function prepareMemory(memory: ExternalMemory, sourceName: string): Prepa
   return splitToFit(memory).flatMap(
     ({ cid, from, expires, isTimeGuessed, session, supersedes, messages }) => {
       try {
-        if (expires !== undefined) millisecondsOf(expires, "`expires`");
+        if (expires !== undefined) parseTimeMs(expires, "`expires`");
         const content = capture({ session, supersedes: supersedes ?? [], messages });
         const isDated = !isTimeGuessed && messages.every(({ time }) => time !== undefined);
         return { cid, from, expires, content, isDated };
@@ -65,7 +65,7 @@ function splitToFit(memory: ExternalMemory): ExternalMemory[] {
 export async function addUnlessKnown(
   vault: Vault,
   memories: readonly PreparedMemory[],
-  onProgress: Progress,
+  onProgress: MemoryProgress,
 ): Promise<{ added: number; known: number }> {
   const cidsByFingerprint = new Map<string, string[]>();
   for await (const stored of vault.list())

@@ -4,13 +4,13 @@
 
 import type { ErrorCode } from "../../base/error-codes.js";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import type { Session } from "../../record/envelope.js";
+import type { RunIdentity } from "../../record/envelope.js";
 import { readQueues } from "../backup/outbox.js";
-import { certifierFor } from "../custodian.js";
+import { memoryRecordBuilder } from "../keyless-vault.js";
 import type { NewMemory, SearchOptions } from "../model.js";
 import type { ProfileChange, Profiles } from "../profile/profiles.js";
 import type { RecallOptions } from "../recall.js";
-import { type Lessons, Mind } from "../rules/mind.js";
+import { AgentKnowledge, type Lessons } from "../rules/agent-knowledge.js";
 import type { SafetyPair } from "../safety.js";
 import { isInScope } from "../scope.js";
 import { Vault } from "../vault.js";
@@ -19,7 +19,7 @@ import { Vault } from "../vault.js";
 export interface VaultProcessOptions {
   readonly home: string;
   readonly agent: string;
-  readonly run: Session;
+  readonly run: RunIdentity;
 }
 
 type Operations = typeof OPERATIONS;
@@ -41,21 +41,21 @@ export interface VaultResponse {
 }
 
 const { home, agent, run }: VaultProcessOptions = JSON.parse(process.argv[2] ?? "");
-const vault = new Vault({ home, agent }, undefined, certifierFor(run));
-const mind = new Mind(vault, certifierFor(run));
+const vault = new Vault({ home, agent }, undefined, memoryRecordBuilder(run));
+const mind = new AgentKnowledge(vault, memoryRecordBuilder(run));
 
 /** Arguments and results cross the process boundary as JSON. `tool-results.ts` formats results for a model. */
 const OPERATIONS = {
   add: (memory: NewMemory) => vault.add(memory),
   async search({ query, ...options }: SearchOptions & { query: string }) {
-    const hits = await vault.screened(await vault.search(query, options));
+    const hits = await vault.screenHits(await vault.search(query, options));
     return { hits, isSemantic: Boolean(vault.embeddings) };
   },
   recall: ({ query, ...options }: RecallOptions & { query?: string | undefined }) =>
     mind.recall(run.policy, query, options),
   async status(_: object) {
-    const keyless = vault.records.custodian;
-    const { head } = await keyless.settle();
+    const keyless = vault.records.keyless;
+    const { head } = await keyless.reconcile();
     const { messages: memories = 0, profile: profileVersions = 0 } = await keyless.store.countLive();
     // Only the total is reported, because the agent must not learn the replicas' addresses.
     const queued = (await readQueues(keyless.store)).reduce((sum, queue) => sum + queue.queued, 0);
@@ -86,7 +86,7 @@ const OPERATIONS = {
   },
   addPair: (pair: SafetyPair) => vault.safety.add(pair, true),
   recallMemories: ({ query, ...options }: RecallOptions & { query: string }) => vault.recall(query, options),
-  brief: (options: Parameters<Mind["briefing"]>[1]) => mind.briefing(run.policy, options),
+  brief: (options: Parameters<AgentKnowledge["briefing"]>[1]) => mind.briefing(run.policy, options),
   async teach(lessons: Lessons) {
     await mind.teach(lessons);
   },

@@ -2,41 +2,41 @@
 // can disclose one statement without revealing the others.
 import { z } from "zod";
 import { LoricaError } from "../../base/errors.js";
-import { invalid } from "../capture.js";
+import { invalidMemoryError } from "../capture.js";
 import {
   CARD,
-  type Card,
   DID,
   ENVELOPE,
-  encloseFor,
+  encryptEnvelope,
+  type KeyCard,
   parseDocument,
   requireSignedBy,
-  signedShape,
+  signedDocumentSchema,
 } from "../custody/card.js";
 import type { VaultIdentity } from "../custody/identity.js";
-import { isTrueOf, PROFILE, type Profile, usualClaimsOf } from "./profile.js";
+import { defaultClaims, isTrueOf, PROFILE, type Profile } from "./profile.js";
 
-const STATEMENT = signedShape("lorica-statement", {
+const STATEMENT = signedDocumentSchema("lorica-statement", {
   issuer: DID,
   holder: DID,
   subject: z.string(),
   claim: z.string(),
   as_of: z.iso.datetime(),
 });
-const SIGNED = signedShape("lorica-profile", {
+const SIGNED = signedDocumentSchema("lorica-profile", {
   issuer: CARD,
   holder: CARD.optional(),
   profile: PROFILE,
   statements: z.array(STATEMENT).max(1000),
 });
-const ENCLOSED = signedShape("lorica-enclosed-profile", {
+const ENCLOSED = signedDocumentSchema("lorica-enclosed-profile", {
   issuer: CARD,
   holder: CARD,
   id: z.string(),
   number: z.int(),
   envelope: ENVELOPE,
 });
-const PROOF = signedShape("lorica-proof", {
+const PROOF = signedDocumentSchema("lorica-proof", {
   issuer: CARD,
   holder: CARD,
   statement: STATEMENT,
@@ -46,16 +46,16 @@ const DOCUMENT = z.discriminatedUnion("format", [SIGNED, ENCLOSED, PROOF]);
 
 type Statement = z.infer<typeof STATEMENT>;
 export type SignedProfile = z.infer<typeof SIGNED>;
-export type EnclosedProfile = z.infer<typeof ENCLOSED>;
+export type EncryptedProfile = z.infer<typeof ENCLOSED>;
 export type Proof = z.infer<typeof PROOF>;
 
 export function signProfile(
   issuer: VaultIdentity,
   profile: Profile,
-  holder: Card | undefined,
+  holder: KeyCard | undefined,
   more: readonly string[],
 ): SignedProfile {
-  const claims = [...new Set([...usualClaimsOf(profile), ...more])];
+  const claims = [...new Set([...defaultClaims(profile), ...more])];
   const statements = claims.map((claim) => signStatement(issuer, profile, holder ?? issuer.card, claim));
   return issuer.sign("lorica-profile", {
     issuer: issuer.card,
@@ -66,8 +66,16 @@ export function signProfile(
 }
 
 /** Encrypts a signed profile so that only its holder can read it. */
-export function encloseProfile(issuer: VaultIdentity, signed: SignedProfile, holder: Card): EnclosedProfile {
-  const envelope = encloseFor(holder.exchange, Buffer.from(JSON.stringify(signed)), contextOf(issuer.card));
+export function encryptProfile(
+  issuer: VaultIdentity,
+  signed: SignedProfile,
+  holder: KeyCard,
+): EncryptedProfile {
+  const envelope = encryptEnvelope(
+    holder.exchange,
+    Buffer.from(JSON.stringify(signed)),
+    envelopeContext(issuer.card),
+  );
   return issuer.sign("lorica-enclosed-profile", {
     issuer: issuer.card,
     holder,
@@ -77,17 +85,17 @@ export function encloseProfile(issuer: VaultIdentity, signed: SignedProfile, hol
   });
 }
 
-export function openProfile(holder: VaultIdentity, enclosed: EnclosedProfile): SignedProfile {
-  const plain = holder.open(enclosed.envelope, contextOf(enclosed.issuer));
+export function decryptProfile(holder: VaultIdentity, enclosed: EncryptedProfile): SignedProfile {
+  const plain = holder.open(enclosed.envelope, envelopeContext(enclosed.issuer));
   if (!plain)
     throw new LoricaError(
       "PROFILE_ENCLOSED",
       `profile ${enclosed.id} is encrypted to ${enclosed.holder.id} alone`,
       "send it to them with lorica memory profile export",
     );
-  const signed = checkDocument(JSON.parse(plain.toString()));
+  const signed = verifyProfileDocument(JSON.parse(plain.toString()));
   if (signed.format === "lorica-profile" && signed.issuer.id === enclosed.issuer.id) return signed;
-  throw invalid("the encrypted content is not a profile from this issuer");
+  throw invalidMemoryError("the encrypted content is not a profile from this issuer");
 }
 
 /**
@@ -101,7 +109,7 @@ export function prove(
   challenge: string | undefined,
 ): Proof {
   const isOwn = signed.issuer.signing === holder.card.signing;
-  if (!isTrueOf(signed.profile, claim)) throw untrue(claim, signed.profile);
+  if (!isTrueOf(signed.profile, claim)) throw falseClaimError(claim, signed.profile);
   const statement = isOwn
     ? signStatement(holder, signed.profile, holder.card, claim)
     : signed.statements.find((each) => each.claim === claim && each.holder === holder.card.id);
@@ -123,7 +131,7 @@ export function prove(
  * Parses a profile or proof, and throws unless its signatures are valid. The caller decides whether to trust
  * the issuer.
  */
-export function checkDocument(value: unknown): z.infer<typeof DOCUMENT> {
+export function verifyProfileDocument(value: unknown): z.infer<typeof DOCUMENT> {
   const document = parseDocument(DOCUMENT, value, "a profile or a proof");
   if (document.format !== "lorica-proof") {
     requireSignedBy(document.issuer, document);
@@ -139,8 +147,8 @@ export function checkDocument(value: unknown): z.infer<typeof DOCUMENT> {
   );
 }
 
-function signStatement(issuer: VaultIdentity, profile: Profile, holder: Card, claim: string): Statement {
-  if (!isTrueOf(profile, claim)) throw untrue(claim, profile);
+function signStatement(issuer: VaultIdentity, profile: Profile, holder: KeyCard, claim: string): Statement {
+  if (!isTrueOf(profile, claim)) throw falseClaimError(claim, profile);
   return issuer.sign("lorica-statement", {
     issuer: issuer.card.id,
     holder: holder.id,
@@ -150,10 +158,10 @@ function signStatement(issuer: VaultIdentity, profile: Profile, holder: Card, cl
   });
 }
 
-function untrue(claim: string, { id }: Profile): LoricaError {
+function falseClaimError(claim: string, { id }: Profile): LoricaError {
   return new LoricaError("PROFILE_UNPROVEN", `"${claim}" is not true of ${id}`);
 }
 
-function contextOf(issuer: Card): string {
+function envelopeContext(issuer: KeyCard): string {
   return `lorica memory v1 profile ${issuer.id}`;
 }

@@ -1,6 +1,6 @@
 // The schema of a reputation profile, and the claims that can be made about one.
 import { z } from "zod";
-import { invalid } from "../capture.js";
+import { invalidMemoryError } from "../capture.js";
 
 const name = z.string().min(1).max(256);
 const listOf = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(500);
@@ -44,7 +44,7 @@ export function parseClaim(text: string): string {
   if (bound) return `${bound.toLowerCase()} ${Number(amount)}`;
   const [, about, value] = /^(tier is|achievement) +(.+)$/is.exec(words) ?? [];
   if (about) return `${about.toLowerCase()} ${value}`;
-  throw invalid(
+  throw invalidMemoryError(
     `"${words.slice(0, 80)}" is not a statement`,
     'write "score above 500", "rank within 10", "tier is NAME" or "achievement NAME"',
   );
@@ -60,7 +60,7 @@ export function isTrueOf(profile: Profile, claim: string): boolean {
 /**
  * Returns the claims that a holder is likely to need: round scores and ranks, the tier, and each achievement.
  */
-export function usualClaimsOf(profile: Profile): string[] {
+export function defaultClaims(profile: Profile): string[] {
   const bounds = [
     ...SCORES.map((score) => `score above ${score}`),
     ...RANKS.map((rank) => `rank within ${rank}`),

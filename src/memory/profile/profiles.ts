@@ -1,22 +1,22 @@
 import { LoricaError } from "../../base/errors.js";
-import { invalid } from "../capture.js";
-import { type Card, parseDocument } from "../custody/card.js";
+import { invalidMemoryError } from "../capture.js";
+import { type KeyCard, parseDocument } from "../custody/card.js";
 import { loadVaultIdentity } from "../custody/identity.js";
-import type { Content } from "../model.js";
-import type { Opened, Records } from "../records.js";
+import type { BlockContent } from "../model.js";
+import type { DecryptedRecord, VaultRecords } from "../records.js";
 import {
-  checkDocument,
-  type EnclosedProfile,
-  encloseProfile,
-  openProfile,
+  decryptProfile,
+  type EncryptedProfile,
+  encryptProfile,
   type SignedProfile,
   signProfile,
+  verifyProfileDocument,
 } from "./documents.js";
 import { PROFILE, type Profile } from "./profile.js";
 
-export type ProfileDocument = SignedProfile | EnclosedProfile;
+export type ProfileDocument = SignedProfile | EncryptedProfile;
 
-interface ProfileContent extends Content {
+interface ProfileContent extends BlockContent {
   readonly kind: "profile";
   readonly document: ProfileDocument;
 }
@@ -26,11 +26,11 @@ export type ProfileChange = {
   readonly [Field in Exclude<keyof Profile, "id" | "version">]?: Profile[Field] | undefined;
 };
 
-export interface Issuance {
+export interface IssueOptions {
   /** `replace` builds a new version from scratch, whether or not the profile exists. */
   readonly mode: "create" | "update" | "replace";
   /** The vault that may prove the profile's statements. Default: the previous holder. */
-  readonly holder?: Card | undefined;
+  readonly holder?: KeyCard | undefined;
   readonly isForHolderAlone?: boolean | undefined;
   /** Claims to sign in addition to the default ones. */
   readonly claims?: readonly string[] | undefined;
@@ -50,7 +50,7 @@ export function versionOf(document: ProfileDocument): { id: string; version: num
 
 /** Stores reputation profiles in a vault. Each version of a profile is a separate signed record. */
 export class Profiles {
-  constructor(private readonly records: Records) {}
+  constructor(private readonly records: VaultRecords) {}
 
   /** Returns every version of one profile, or of all profiles, oldest first. */
   async versions(id?: string): Promise<ProfileDocument[]> {
@@ -73,23 +73,23 @@ export class Profiles {
       (each) => version === undefined || versionOf(each).version === version,
     );
     if (found) return found;
-    throw unknownProfile(version === undefined ? id : `${id} at version ${version}`);
+    throw unknownProfileError(version === undefined ? id : `${id} at version ${version}`);
   }
 
   async open(document: ProfileDocument): Promise<SignedProfile> {
     return document.format === "lorica-profile"
       ? document
-      : openProfile(await loadVaultIdentity(this.records), document);
+      : decryptProfile(await loadVaultIdentity(this.records), document);
   }
 
   async issue(
     id: string,
     change: ProfileChange,
-    { mode, isForHolderAlone, claims = [], ...issuance }: Issuance,
+    { mode, isForHolderAlone, claims = [], ...issuance }: IssueOptions,
   ): Promise<{ cid: string; version: number }> {
     const last = (await this.#readVersions(id)).at(-1);
     const before = last?.content.document;
-    if (!before && mode === "update") throw unknownProfile(id);
+    if (!before && mode === "update") throw unknownProfileError(id);
     if (before && mode === "create")
       throw new LoricaError(
         "PROFILE_EXISTS",
@@ -103,18 +103,19 @@ export class Profiles {
         "give all of it again, with create --replace",
       );
     const holder = issuance.holder ?? before?.holder;
-    if (isForHolderAlone && !holder) throw invalid("to encrypt a profile to its subject, give their card");
+    if (isForHolderAlone && !holder)
+      throw invalidMemoryError("to encrypt a profile to its subject, give their card");
     const version = before ? versionOf(before).version + 1 : 1;
     const base = mode === "update" ? (before as SignedProfile).profile : undefined;
-    const profile = changed(base, { ...change, id, version });
+    const profile = applyProfileChange(base, { ...change, id, version });
 
     const issuer = await loadVaultIdentity(this.records);
     if (before && before.issuer.signing !== issuer.card.signing)
-      throw invalid(`only its issuer, ${before.issuer.id}, can change profile ${id}`);
+      throw invalidMemoryError(`only its issuer, ${before.issuer.id}, can change profile ${id}`);
     const signed = signProfile(issuer, profile, holder, claims);
     const isEnclosed = isForHolderAlone || before?.format === "lorica-enclosed-profile";
     return {
-      cid: await this.#append(holder && isEnclosed ? encloseProfile(issuer, signed, holder) : signed, last),
+      cid: await this.#append(holder && isEnclosed ? encryptProfile(issuer, signed, holder) : signed, last),
       version,
     };
   }
@@ -124,8 +125,8 @@ export class Profiles {
    * stored one.
    */
   async receive(value: unknown): Promise<SignedProfile> {
-    const given = checkDocument(value);
-    if (given.format === "lorica-proof") throw invalid("this is a proof, not a profile");
+    const given = verifyProfileDocument(value);
+    if (given.format === "lorica-proof") throw invalidMemoryError("this is a proof, not a profile");
     const signed = await this.open(given);
     const { id, version } = signed.profile;
     const last = (await this.#readVersions(id)).at(-1);
@@ -141,13 +142,13 @@ export class Profiles {
     return signed;
   }
 
-  async #readVersions(id: string | undefined): Promise<Opened<ProfileContent>[]> {
-    const all: Opened<ProfileContent>[] = [];
+  async #readVersions(id: string | undefined): Promise<DecryptedRecord<ProfileContent>[]> {
+    const all: DecryptedRecord<ProfileContent>[] = [];
     for await (const opened of this.records.select<ProfileContent>("profile", id)) all.push(opened);
     return all;
   }
 
-  #append(document: ProfileDocument, last: Opened<ProfileContent> | undefined): Promise<string> {
+  #append(document: ProfileDocument, last: DecryptedRecord<ProfileContent> | undefined): Promise<string> {
     return this.records.append<ProfileContent>(
       { kind: "profile", document },
       { label: versionOf(document).id, after: last?.position ?? -1 },
@@ -156,7 +157,7 @@ export class Profiles {
 }
 
 /** Applies a change to `base`, or to an empty profile. Throws if the result is not a valid profile. */
-export function changed(
+export function applyProfileChange(
   base: Profile | undefined,
   change: ProfileChange & Pick<Profile, "id" | "version">,
 ): Profile {
@@ -171,7 +172,7 @@ export function changed(
   return parseDocument(PROFILE, { ...kept, updated: now, ...given, ...lists }, "a profile");
 }
 
-export function unknownProfile(id: string): LoricaError {
+export function unknownProfileError(id: string): LoricaError {
   return new LoricaError(
     "PROFILE_UNKNOWN",
     `this agent has no profile ${id}`,

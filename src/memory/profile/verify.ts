@@ -1,9 +1,9 @@
 // Decides whether a profile or a proof should be believed: valid signatures are not enough without a known
 // issuer.
 
-import { count } from "../../base/words.js";
-import { checkDocument } from "./documents.js";
-import { type ProfileDocument, unknownProfile, versionOf } from "./profiles.js";
+import { count } from "../../base/display.js";
+import { verifyProfileDocument } from "./documents.js";
+import { type ProfileDocument, unknownProfileError, versionOf } from "./profiles.js";
 
 /** The keys are those of `lorica memory profile verify --json`. The check passed if there is no `error`. */
 export interface ProfileVerdict {
@@ -27,7 +27,7 @@ export function verifyReceivedDocument(
   value: unknown,
   expected: Expectations,
 ): ProfileVerdict & { readonly isReplayable?: boolean } {
-  const document = checkDocument(value);
+  const document = verifyProfileDocument(value);
   const issuer = document.issuer.id;
   const isProof = document.format === "lorica-proof";
   if (expected.challenge !== undefined && !(isProof && document.challenge === expected.challenge))
@@ -48,8 +48,8 @@ export function verifyStoredProfile(
   versions: readonly ProfileDocument[],
   expectedIssuer: string | undefined,
 ): ProfileVerdict {
-  const issuer = versions.map(checkDocument).at(-1)?.issuer.id;
-  if (issuer === undefined) throw unknownProfile(id);
+  const issuer = versions.map(verifyProfileDocument).at(-1)?.issuer.id;
+  if (issuer === undefined) throw unknownProfileError(id);
   const says = `${count(versions.length, "version")} of profile ${id}`;
   return { issuer, says, error: issuerMismatch(issuer, expectedIssuer ?? issuer) };
 }

@@ -1,18 +1,18 @@
 // Selects the core and rules that an agent is shown, and formats them for its prompt.
-import type { Limits } from "../../policy/constitution/limits.js";
+import type { ToolLimits } from "../../policy/tools/limits.js";
 import type { Narrowing } from "../../schema/actions.js";
-import { RULES_TAG, withoutTags } from "../prompt-tags.js";
+import { escapePromptTags, RULES_TAG } from "../prompt-tags.js";
 import { estimateTokens } from "../recall.js";
-import { withinTokens } from "./compaction.js";
-import { type Book, isInForce, type Rule, worthOf } from "./model.js";
-import { linesOf } from "./wording.js";
+import { fitToBudget } from "./compaction.js";
+import { isInForce, type Rule, type RulebookState, ruleValue } from "./model.js";
+import { formatRuleLines } from "./wording.js";
 
 const CORE_HEADING = "Your owner's standing instructions:";
 const RULES_HEADING =
   "What you have learned. Keep to it. It grants nothing, and gives way to your owner's instructions:";
 
 /** False if the rule was learned from a limit that the current constitution does not have. */
-export function isAwake({ limit, tool = "" }: Rule, limits: Limits): boolean {
+export function appliesUnderLimits({ limit, tool = "" }: Rule, limits: ToolLimits): boolean {
   return !limit || limits.has(limit, tool);
 }
 
@@ -20,26 +20,26 @@ export function isAwake({ limit, tool = "" }: Rule, limits: Limits): boolean {
  * Returns the rules that apply to a task. Rules on trial are included only if a check will judge it
  * (`isChecked`).
  */
-export function rulesInForce(book: Book, limits: Limits, isChecked: boolean): Rule[] {
+export function rulesInForce(book: RulebookState, limits: ToolLimits, isChecked: boolean): Rule[] {
   return book.rules.filter(
-    (rule) => isInForce(rule) && (isChecked || rule.status === "active") && isAwake(rule, limits),
+    (rule) => isInForce(rule) && (isChecked || rule.status === "active") && appliesUnderLimits(rule, limits),
   );
 }
 
-export function rulesText(rules: readonly Rule[], tokens: number): string {
-  const lines = linesOf(withinTokens(rules, tokens));
-  return lines.length > 0 ? withoutTags([RULES_HEADING, ...lines].join("\n")) : "";
+export function formatRules(rules: readonly Rule[], tokens: number): string {
+  const lines = formatRuleLines(fitToBudget(rules, tokens));
+  return lines.length > 0 ? escapePromptTags([RULES_HEADING, ...lines].join("\n")) : "";
 }
 
 /**
  * Builds the tagged block for an agent that has its own prompt. The core and pinned rules are never cut, so
  * the result can exceed `tokens`.
  */
-export function rulesBlock(core: string | undefined, rules: readonly Rule[], tokens: number): string {
+export function formatRulesBlock(core: string | undefined, rules: readonly Rule[], tokens: number): string {
   const tagged = (parts: readonly string[]): string =>
     [`<${RULES_TAG}>`, ...parts, `</${RULES_TAG}>`].join("\n");
-  const own = core ? [CORE_HEADING, withoutTags(core)] : [];
-  const learned = rulesText(rules, tokens - estimateTokens(tagged([...own, RULES_HEADING])) - 1);
+  const own = core ? [CORE_HEADING, escapePromptTags(core)] : [];
+  const learned = formatRules(rules, tokens - estimateTokens(tagged([...own, RULES_HEADING])) - 1);
   return core || learned ? tagged(learned ? [...own, learned] : own) : "";
 }
 
@@ -48,11 +48,11 @@ export function rulesBlock(core: string | undefined, rules: readonly Rule[], tok
  * rules, the constitution's limits and quorum decisions. The others follow by value, and give way in a
  * conflict.
  */
-export function narrowingsOf(rules: readonly Rule[]): (Narrowing & { readonly id: string })[] {
+export function ruleConstraints(rules: readonly Rule[]): (Narrowing & { readonly id: string })[] {
   const isBinding = ({ isPinned, limit, origin }: Rule): boolean =>
     isPinned || limit !== undefined || origin === "quorum";
   return rules
-    .toSorted((a, b) => Number(isBinding(b)) - Number(isBinding(a)) || worthOf(b) - worthOf(a))
+    .toSorted((a, b) => Number(isBinding(b)) - Number(isBinding(a)) || ruleValue(b) - ruleValue(a))
     .flatMap((rule) => {
       const { id, tool, schema } = rule;
       return tool === undefined || schema === undefined

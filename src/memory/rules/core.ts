@@ -6,8 +6,8 @@ import type { CapsuleDraft } from "../../record/capsule/model.js";
 import { requireAs } from "../../record/decode.js";
 import { CORE_DOMAIN } from "../../record/envelope.js";
 import type { Event } from "../../record/events.js";
-import type { Content } from "../model.js";
-import type { Records } from "../records.js";
+import type { BlockContent } from "../model.js";
+import type { VaultRecords } from "../records.js";
 
 export const CORE_CHARACTERS_MAX = 16_000;
 
@@ -20,7 +20,7 @@ export interface Core {
   readonly hash: string;
 }
 
-interface StoredCore extends Content {
+interface StoredCore extends BlockContent {
   readonly kind: "core";
   readonly version: 1;
   readonly salt: string;
@@ -36,13 +36,13 @@ function hashOf({ salt, text }: StoredCore): string {
  * ledger record.
  */
 export async function setCore(
-  records: Records,
+  records: VaultRecords,
   text: string,
   buildRecord: (seal: Event<"core">) => CapsuleDraft,
 ): Promise<Core> {
   if (text.length > CORE_CHARACTERS_MAX)
     throw new LoricaError("USAGE", `a core holds at most ${CORE_CHARACTERS_MAX} characters`);
-  const keyless = records.custodian;
+  const keyless = records.keyless;
   const core: StoredCore = { kind: "core", version: 1, salt: randomBytes(16).toString("hex"), text };
   const seal = { cid: await records.append(core, { label: undefined }), hash: hashOf(core) };
   await keyless.ledger.append(buildRecord({ kind: "core", ...seal }));
@@ -53,11 +53,11 @@ export async function setCore(
  * Returns the core that the ledger last sealed, and throws if the vault's copy differs. If the ledger names
  * none, as after a restore into a new agent, it returns the vault's newest core.
  */
-export async function readCore(records: Records): Promise<Core | undefined> {
-  const { ledger } = records.custodian;
+export async function readCore(records: VaultRecords): Promise<Core | undefined> {
+  const { ledger } = records.keyless;
   const record = await ledger.newest({ domain: CORE_DOMAIN });
   const seal = record && requireAs(record, "core");
-  await records.settle();
+  await records.reconcile();
   const stored = await (seal
     ? records.find<StoredCore>("core", seal.cid)
     : records.newest<StoredCore>("core"));

@@ -1,9 +1,9 @@
 // The types of a rulebook. They are stored in the vault as JSON, so their field names are fixed.
-import type { ArgumentSchema } from "../../policy/constitution/cedar-schemas.js";
+import type { ArgumentSchema } from "../../policy/tools/cedar-schemas.js";
 
 /** Measured with `estimateTokens`. */
 const DEFAULT_BUDGET_TOKENS = 400;
-export const TEXT_CHARACTERS_MAX = 400;
+export const RULE_CHARACTERS_MAX = 400;
 
 export interface Rule {
   readonly id: string;
@@ -58,7 +58,7 @@ export type NewRule = Pick<
   Partial<Pick<Rule, "status" | "isPinned">>;
 
 /** The outcome of a checked task, or of a single call by an agent whose tasks Lorica cannot see. */
-export interface Result {
+export interface TrialResult {
   readonly tools: readonly string[];
   readonly isTask: boolean;
   readonly isGood: boolean;
@@ -74,7 +74,7 @@ export interface Trial {
   readonly total: number;
 }
 
-export interface Book {
+export interface RulebookState {
   /** The sequence number of the last ledger record that this state reflects. */
   readonly cursor: number;
   /** The sequence number of the last ledger record that a model has been asked to learn from. */
@@ -85,7 +85,7 @@ export interface Book {
   readonly rules: readonly Rule[];
   readonly trials: readonly Trial[];
   /** The most recent results, oldest first. */
-  readonly results: readonly Result[];
+  readonly results: readonly TrialResult[];
   /**
    * Removed rules that must not return: the id of each rule from another agent, and the cause of each that a
    * model wrote.
@@ -96,7 +96,7 @@ export interface Book {
   readonly rollbacks: number;
 }
 
-export const EMPTY_BOOK: Book = {
+export const EMPTY_RULEBOOK: RulebookState = {
   cursor: -1,
   reflected: -1,
   budget: DEFAULT_BUDGET_TOKENS,
@@ -113,11 +113,11 @@ export function isInForce({ status }: Rule): boolean {
 }
 
 /** True if a person or a quorum issued the rule. */
-export function isOrder({ origin }: Rule): boolean {
+export function isDirective({ origin }: Rule): boolean {
   return origin === "owner" || origin === "operator" || origin === "quorum";
 }
 
-export function concerns({ tool }: Rule, tools: readonly string[]): boolean {
+export function appliesToTools({ tool }: Rule, tools: readonly string[]): boolean {
   return tool === undefined || tools.includes(tool);
 }
 
@@ -125,10 +125,10 @@ export function concerns({ tool }: Rule, tools: readonly string[]): boolean {
  * Scores a rule for compaction. A rule that is still being broken scores high, because the agent needs to see
  * it.
  */
-export function worthOf({ helped, harmed, broken }: Rule): number {
+export function ruleValue({ helped, harmed, broken }: Rule): number {
   return Math.log2(1 + helped) + broken - harmed;
 }
 
-export function withRules(book: Book, change: (rule: Rule) => Rule | readonly Rule[]): Book {
+export function mapRules(book: RulebookState, change: (rule: Rule) => Rule | readonly Rule[]): RulebookState {
   return { ...book, rules: book.rules.flatMap(change) };
 }

@@ -1,14 +1,14 @@
 import { errorCode } from "../../base/errors.js";
-import type { Limits } from "../../policy/constitution/limits.js";
+import type { ToolLimits } from "../../policy/tools/limits.js";
 import type { CapsuleDraft } from "../../record/capsule/model.js";
 import type { Event, Fields } from "../../record/events.js";
-import type { Content } from "../model.js";
-import type { Records } from "../records.js";
-import { isAwake } from "./briefing.js";
-import { compact } from "./compaction.js";
-import { afterExperience, type Experience } from "./experience.js";
-import { type Book, EMPTY_BOOK, type Rule } from "./model.js";
-import { tryCandidates } from "./trials.js";
+import type { BlockContent } from "../model.js";
+import type { VaultRecords } from "../records.js";
+import { appliesUnderLimits } from "./briefing.js";
+import { compactRules } from "./compaction.js";
+import { applyLearningEvent, type LearningEvent } from "./learning-events.js";
+import { EMPTY_RULEBOOK, type Rule, type RulebookState } from "./model.js";
+import { startCandidateTrials } from "./trials.js";
 
 const VERSION = 1;
 const LABEL = "book";
@@ -23,43 +23,43 @@ const ATTEMPTS_MAX = 20;
 type Revision = Omit<Fields<"rules">, "cid">;
 
 /** Builds the ledger record for a revision. */
-export type Reviser = (event: Event<"rules">, summary: string) => CapsuleDraft;
+export type RevisionRecordBuilder = (event: Event<"rules">, summary: string) => CapsuleDraft;
 
-export interface Chronicle {
+export interface LearningSource {
   /** Returns the events after a sequence number, and the sequence number that the scan reached. */
-  since(after: number): Promise<{ experiences: Experience[]; cursor: number }>;
+  since(after: number): Promise<{ experiences: LearningEvent[]; cursor: number }>;
   /** Returns the limits of the constitution that the agent last ran under. */
-  lastLimits(): Promise<Limits | undefined>;
+  lastLimits(): Promise<ToolLimits | undefined>;
 }
 
-interface StoredBook extends Content {
+interface StoredBook extends BlockContent {
   readonly kind: "rules";
   readonly version: number;
-  readonly book: Book;
+  readonly book: RulebookState;
 }
 
 interface Saved {
-  readonly book: Book;
+  readonly book: RulebookState;
   readonly position: number;
 }
 
 /** An agent's rules: the newest version in its vault, updated with the ledger's events since then. */
 export class Rulebook {
-  #latest: (Saved & { readonly current: Book }) | undefined;
+  #latest: (Saved & { readonly current: RulebookState }) | undefined;
 
   constructor(
-    private readonly records: Records,
-    private readonly chronicle: Chronicle,
-    private readonly buildRecord: Reviser,
+    private readonly records: VaultRecords,
+    private readonly source: LearningSource,
+    private readonly buildRecord: RevisionRecordBuilder,
   ) {}
 
   /** Returns the stored version, without the events since it was stored. */
-  async stored(): Promise<Book> {
+  async stored(): Promise<RulebookState> {
     return (await this.#load()).book;
   }
 
   /** Returns the up-to-date rules without saving them. */
-  async read(): Promise<Book> {
+  async read(): Promise<RulebookState> {
     return (await this.#catchUp()).current;
   }
 
@@ -67,21 +67,24 @@ export class Rulebook {
    * Applies `change` to the up-to-date rules, and saves the result. `change` is called again after a
    * concurrent write.
    */
-  async update(change: (book: Book) => Book = (book) => book, buildRecord = this.buildRecord): Promise<Book> {
+  async update(
+    change: (book: RulebookState) => RulebookState = (book) => book,
+    buildRecord = this.buildRecord,
+  ): Promise<RulebookState> {
     for (let attempt = 1; ; attempt++) {
       const { book: saved, position, current } = await this.#catchUp();
       const book = await this.#normalize(change(current));
-      const revision = revisionOf(saved, current, book);
+      const revision = diffRules(saved, current, book);
       const isRevised = Object.values(revision).some(({ length }) => length > 0);
-      const isDue = this.records.custodian.store.exists && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
+      const isDue = this.records.keyless.store.exists && book.cursor - saved.cursor > UNSAVED_RECORDS_MAX;
       if (!isRevised && !isDue && book.budget === saved.budget && book.reflected === saved.reflected)
         return book;
       try {
         const stored: StoredBook = { kind: "rules", version: VERSION, book };
         const cid = await this.records.append(stored, { label: LABEL, after: position });
         if (isRevised)
-          await this.records.custodian.ledger.append(
-            buildRecord({ kind: "rules", ...revision, cid }, summaryOf(revision)),
+          await this.records.keyless.ledger.append(
+            buildRecord({ kind: "rules", ...revision, cid }, summarizeRevision(revision)),
           );
         return book;
       } catch (error) {
@@ -92,16 +95,16 @@ export class Rulebook {
 
   /** Erases all but the newest version, so that the text of a removed rule is gone from the vault. */
   async forgetEarlierVersions(): Promise<void> {
-    const keyless = this.records.custodian;
+    const keyless = this.records.keyless;
     const versions = await keyless.store.select({ kind: "rules" });
     await keyless.forget(versions.slice(0, -1).map(({ cid }) => cid));
   }
 
   async #load(): Promise<Saved> {
     const newest = await this.records.newest<StoredBook>("rules");
-    if (!newest) return { book: EMPTY_BOOK, position: -1 };
+    if (!newest) return { book: EMPTY_RULEBOOK, position: -1 };
     const { book } = newest.content;
-    const head = (await this.records.custodian.ledger.newest({}))?.sequence ?? -1;
+    const head = (await this.records.keyless.ledger.newest({}))?.sequence ?? -1;
     // After a restore into a new agent, the old cursor would skip every record until the new ledger caught up.
     return {
       book: book.cursor > head ? { ...book, cursor: -1, reflected: -1 } : book,
@@ -109,18 +112,18 @@ export class Rulebook {
     };
   }
 
-  async #catchUp(): Promise<Saved & { current: Book }> {
+  async #catchUp(): Promise<Saved & { current: RulebookState }> {
     const saved = await this.#load();
     const from = this.#latest?.position === saved.position ? this.#latest.current : saved.book;
-    const { experiences, cursor } = await this.chronicle.since(from.cursor);
-    const current = await this.#normalize({ ...experiences.reduce(afterExperience, from), cursor });
+    const { experiences, cursor } = await this.source.since(from.cursor);
+    const current = await this.#normalize({ ...experiences.reduce(applyLearningEvent, from), cursor });
     this.#latest = { ...saved, current };
     return this.#latest;
   }
 
-  async #normalize(book: Book): Promise<Book> {
-    const limits = book.rules.some(({ limit }) => limit) ? await this.chronicle.lastLimits() : undefined;
-    return compact(tryCandidates(book), (rule) => !limits || isAwake(rule, limits));
+  async #normalize(book: RulebookState): Promise<RulebookState> {
+    const limits = book.rules.some(({ limit }) => limit) ? await this.source.lastLimits() : undefined;
+    return compactRules(startCandidateTrials(book), (rule) => !limits || appliesUnderLimits(rule, limits));
   }
 }
 
@@ -128,7 +131,7 @@ export class Rulebook {
  * Compares `saved` with `after`. `learned` is the state in between, which is needed because a rule can be
  * removed before it was ever saved.
  */
-function revisionOf(saved: Book, learned: Book, after: Book): Revision {
+function diffRules(saved: RulebookState, learned: RulebookState, after: RulebookState): Revision {
   const describeState = ({ status, form, isPinned, author }: Rule): string =>
     `${status} ${form} ${isPinned} ${author}`;
   const old = new Map(saved.rules.map((rule) => [rule.id, describeState(rule)]));
@@ -143,7 +146,7 @@ function revisionOf(saved: Book, learned: Book, after: Book): Revision {
   };
 }
 
-function summaryOf(revision: Revision): string {
+function summarizeRevision(revision: Revision): string {
   const parts = Object.entries(revision).filter(([, ids]) => ids.length > 0);
   return `rules ${parts.map(([how, ids]) => `${how}: ${ids.length}`).join(", ")}`;
 }

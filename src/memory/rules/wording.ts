@@ -6,11 +6,11 @@ import { isInForce, type Rule } from "./model.js";
  * Returns one line for each full rule. Merged rules share one line for each tool, or for each set of tools
  * with the same rules.
  */
-export function linesOf(rules: readonly Rule[]): string[] {
+export function formatRuleLines(rules: readonly Rule[]): string[] {
   const shown = rules.filter((rule) => isInForce(rule) && rule.form !== "silent");
   const isMerged = ({ form, brief, tool }: Rule): boolean => form === "merged" && Boolean(brief && tool);
-  const toolsByBrief = grouped(shown.filter(isMerged).map(({ brief = "", tool = "" }) => [brief, tool]));
-  const briefsByTools = grouped(
+  const toolsByBrief = groupValues(shown.filter(isMerged).map(({ brief = "", tool = "" }) => [brief, tool]));
+  const briefsByTools = groupValues(
     Array.from(toolsByBrief, ([brief, tools]) => [tools.sort().join(", "), brief]),
   );
   return [
@@ -19,11 +19,11 @@ export function linesOf(rules: readonly Rule[]): string[] {
   ];
 }
 
-export function tokensOf(rules: readonly Rule[]): number {
-  return estimateTokens(linesOf(rules).join("\n"));
+export function estimateRuleTokens(rules: readonly Rule[]): number {
+  return estimateTokens(formatRuleLines(rules).join("\n"));
 }
 
-export function wordsOf(text: string): Set<string> {
+export function wordSet(text: string): Set<string> {
   return new Set(text.toLowerCase().match(/[\p{L}\p{N}_]+/gu));
 }
 
@@ -33,7 +33,7 @@ export function jaccard<Member>(a: ReadonlySet<Member>, b: ReadonlySet<Member>):
   return shared / (a.size + b.size - shared || 1);
 }
 
-function grouped(pairs: readonly (readonly [string, string])[]): Map<string, string[]> {
+function groupValues(pairs: readonly (readonly [string, string])[]): Map<string, string[]> {
   const groups = new Map<string, string[]>();
   for (const [key, member] of pairs) groups.set(key, [...new Set([...(groups.get(key) ?? []), member])]);
   return groups;

@@ -1,12 +1,12 @@
 // Extracts from a memory everything that the search index needs.
-import type { Conversation } from "../model.js";
+import type { ConversationContent } from "../model.js";
 import { mentionsTime } from "./dates.js";
-import { entitiesOf, termsOf } from "./terms.js";
+import { extractEntities, extractTerms } from "./terms.js";
 
 const CONTEXT_CHARACTERS = 150;
 
 /** The indexed features of one message. The search code calls an indexed message a turn. */
-export interface Turn {
+export interface IndexedTurn {
   readonly role: string;
   readonly name: string;
   readonly timeMs: number;
@@ -21,25 +21,25 @@ export interface Turn {
 }
 
 /** The indexed features of one memory. */
-export interface Analysis {
+export interface MemoryAnalysis {
   readonly position: number;
   readonly cid: string;
   readonly session: string | undefined;
   /** The DID of the vault that shared the memory, if any. */
   readonly sender: string | undefined;
   readonly supersedes: readonly string[];
-  readonly turns: readonly Turn[];
+  readonly turns: readonly IndexedTurn[];
   /** The turns' embeddings, concatenated, with one byte for each dimension. Empty if there is no model. */
   vectors: Int8Array;
 }
 
-export function analyse(
+export function analyseMemory(
   position: number,
   cid: string,
-  { session, from, supersedes, messages }: Conversation,
-): Analysis {
+  { session, from, supersedes, messages }: ConversationContent,
+): MemoryAnalysis {
   const turns = messages.map(({ role, name = "", time, content }) => {
-    const terms = termsOf(content);
+    const terms = extractTerms(content);
     return {
       role,
       name,
@@ -48,7 +48,7 @@ export function analyse(
       mentionsTime: mentionsTime(content),
       length: terms.length,
       terms,
-      entities: entitiesOf(content),
+      entities: extractEntities(content),
     };
   });
   return { position, cid, session, sender: from?.id, supersedes, turns, vectors: new Int8Array() };
@@ -58,7 +58,7 @@ export function analyse(
  * Returns the texts to embed: each message, with the end of the message before it. Text from another memory
  * is never included, because that memory may be forgotten.
  */
-export function passagesOf({ messages }: Conversation): string[] {
+export function textsToEmbed({ messages }: ConversationContent): string[] {
   return messages.map(({ name, content }, index) => {
     const answered = messages[index - 1]?.content.slice(-CONTEXT_CHARACTERS);
     return `${name ? `${name}: ` : ""}${content}${answered ? ` (reply to: ${answered})` : ""}`;

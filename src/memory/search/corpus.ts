@@ -1,17 +1,17 @@
-import type { Analysis, Turn } from "./analysis.js";
+import type { IndexedTurn, MemoryAnalysis } from "./analysis.js";
 import { Postings } from "./postings.js";
 import type { Segment } from "./segment.js";
-import { termsOf } from "./terms.js";
+import { extractTerms } from "./terms.js";
 import { Vectors } from "./vectors.js";
 
-export interface Entry {
+export interface IndexedMemory {
   readonly position: number;
   readonly cid: string;
   readonly session: string | undefined;
   readonly sender: string | undefined;
   readonly firstTurn: number;
   /** The newest memory that supersedes this one. */
-  successor: Entry | undefined;
+  successor: IndexedMemory | undefined;
 }
 
 /**
@@ -19,7 +19,7 @@ export interface Entry {
  * objects.
  */
 class Turns {
-  readonly entry: Entry[] = [];
+  readonly entry: IndexedMemory[] = [];
   readonly role: string[] = [];
   /** The speaker's number in `Corpus.names`. */
   readonly speaker: number[] = [];
@@ -44,18 +44,25 @@ export class Corpus {
   /** Maps each term in a speaker's name to the numbers of the speakers that have it. */
   readonly speakers = new Map<string, Set<number>>();
   readonly names = new Map<string, number>();
-  readonly superseded: Entry[] = [];
+  readonly superseded: IndexedMemory[] = [];
   threads = 0;
   totalLength = 0;
-  readonly #entries = new Map<string, Entry>();
+  readonly #entries = new Map<string, IndexedMemory>();
   readonly #lastOfSession = new Map<string | undefined, number>();
 
   get size(): number {
     return this.turns.entry.length;
   }
 
-  add({ position, cid, session, sender, supersedes, turns, vectors }: Analysis): void {
-    const entry: Entry = { position, cid, session, sender, firstTurn: this.size, successor: undefined };
+  add({ position, cid, session, sender, supersedes, turns, vectors }: MemoryAnalysis): void {
+    const entry: IndexedMemory = {
+      position,
+      cid,
+      session,
+      sender,
+      firstTurn: this.size,
+      successor: undefined,
+    };
     this.#entries.set(cid, entry);
     for (const older of supersedes.map((each) => this.#entries.get(each)))
       if (older) {
@@ -78,12 +85,12 @@ export class Corpus {
     for (const analysis of analyses) this.add(analysis);
   }
 
-  placeOf(turn: number): { position: number; cid: string; index: number } {
-    const { position, cid, firstTurn } = this.turns.entry[turn] as Entry;
+  locate(turn: number): { position: number; cid: string; index: number } {
+    const { position, cid, firstTurn } = this.turns.entry[turn] as IndexedMemory;
     return { position, cid, index: turn - firstTurn };
   }
 
-  #addTurn(turn: Turn, entry: Entry, thread: number, previous: number): number {
+  #addTurn(turn: IndexedTurn, entry: IndexedMemory, thread: number, previous: number): number {
     const { turns, postings, size: number } = this;
     if (previous >= 0) turns.next[previous] = number;
     turns.entry.push(entry);
@@ -106,7 +113,7 @@ export class Corpus {
     const number = this.names.size;
     this.names.set(name, number);
     // Skip single characters, because one character of a Chinese name also occurs in many ordinary words.
-    for (const term of termsOf(name).filter((each) => each.length > 1))
+    for (const term of extractTerms(name).filter((each) => each.length > 1))
       this.speakers.set(term, (this.speakers.get(term) ?? new Set<number>()).add(number));
     return number;
   }

@@ -24,7 +24,7 @@ export function asksWhen(query: string): boolean {
 }
 
 /** If the query names a day, month or year, returns that period plus the week after it. */
-export function periodIn(query: string): { fromMs: number; toMs: number } | undefined {
+export function findPeriod(query: string): { fromMs: number; toMs: number } | undefined {
   const [, dayBefore, monthName = "", dayAfter, speltYear] = WRITTEN_DATE.exec(query) ?? [];
   const [, year = speltYear, month, day] = speltYear ? [] : (NUMERIC.exec(query) ?? []);
   if (!year) return undefined;

@@ -10,8 +10,8 @@ export const DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2";
 const SETUP: StoredFormat<{ model: string }> = {
   version: 1,
   code: "EMBEDDINGS_UNAVAILABLE",
-  cure: "run lorica memory setup",
-  isWhole: ({ model }) => typeof model === "string",
+  remedy: "run lorica memory setup",
+  isValid: ({ model }) => typeof model === "string",
 };
 const BATCH_CHARACTERS = 2000;
 const TEXT_CHARACTERS_MAX = 2000; // Roughly the input limit of a small embedding model.

@@ -1,4 +1,4 @@
-import { invalid, millisecondsOf } from "../capture.js";
+import { invalidMemoryError, parseTimeMs } from "../capture.js";
 import { requireDid } from "../custody/did.js";
 import type { SearchOptions } from "../model.js";
 import { isInScope } from "../scope.js";
@@ -7,7 +7,7 @@ import type { Corpus } from "./corpus.js";
 const HITS_MAX = 1000;
 
 /** Validated search options, with their defaults filled in. */
-export interface Filter
+export interface SearchFilter
   extends Pick<SearchOptions, "session" | "scope" | "from" | "role" | "name" | "history"> {
   readonly sinceMs: number;
   readonly untilMs: number;
@@ -15,12 +15,19 @@ export interface Filter
   readonly minScore: number;
 }
 
-export function filterOf({ limit = 10, minScore = 0, since, until, from, ...fields }: SearchOptions): Filter {
+export function parseSearchFilter({
+  limit = 10,
+  minScore = 0,
+  since,
+  until,
+  from,
+  ...fields
+}: SearchOptions): SearchFilter {
   if (!Number.isInteger(limit) || limit < 0 || limit > HITS_MAX)
-    throw invalid(`the limit must be a whole number from 0 to ${HITS_MAX}`);
-  if (!(minScore >= 0 && minScore <= 1)) throw invalid("the minimum score must be from 0 to 1");
-  const sinceMs = since === undefined ? Number.NEGATIVE_INFINITY : millisecondsOf(since, "`since`");
-  const untilMs = until === undefined ? Number.POSITIVE_INFINITY : millisecondsOf(until, "`until`");
+    throw invalidMemoryError(`the limit must be a whole number from 0 to ${HITS_MAX}`);
+  if (!(minScore >= 0 && minScore <= 1)) throw invalidMemoryError("the minimum score must be from 0 to 1");
+  const sinceMs = since === undefined ? Number.NEGATIVE_INFINITY : parseTimeMs(since, "`since`");
+  const untilMs = until === undefined ? Number.POSITIVE_INFINITY : parseTimeMs(until, "`until`");
   return {
     ...fields,
     from: from === undefined ? from : requireDid(from, "`from`"),
@@ -32,9 +39,9 @@ export function filterOf({ limit = 10, minScore = 0, since, until, from, ...fiel
 }
 
 /** Returns a mask with one byte for each turn, which is 1 if the turn passes the filter. */
-export function admit(
+export function buildFilterMask(
   corpus: Corpus,
-  { session, scope, from, role, name, history, sinceMs, untilMs }: Filter,
+  { session, scope, from, role, name, history, sinceMs, untilMs }: SearchFilter,
 ): Uint8Array {
   const { turns } = corpus;
   const admitted = new Uint8Array(corpus.size).fill(1);

@@ -1,24 +1,24 @@
 import { decrypt, encrypt } from "../cipher.js";
-import type { Conversation } from "../model.js";
-import type { Records } from "../records.js";
-import type { State } from "../tables.js";
-import { type Analysis, analyse, passagesOf } from "./analysis.js";
+import type { ConversationContent } from "../model.js";
+import type { VaultRecords } from "../records.js";
+import type { VaultState } from "../tables.js";
+import { analyseMemory, type MemoryAnalysis, textsToEmbed } from "./analysis.js";
 import { Corpus } from "./corpus.js";
 import type { Embedder } from "./embedder.js";
+import { IndexStore } from "./index-store.js";
 import { packSegment, type Segment, unpackSegment } from "./segment.js";
-import { Shelf } from "./shelf.js";
-import { forgetStems } from "./terms.js";
+import { clearStemCache } from "./terms.js";
 
 /** Increase it whenever the analysis changes. An older index then fails to decrypt, and is rebuilt. */
 const INDEX_VERSION = 1;
 const SEGMENT_TURNS = 2048;
 const EMBED_TURNS = 128;
 
-export type Progress = (memories: number, share: number) => void;
+export type MemoryProgress = (memories: number, share: number) => void;
 
 interface Unembedded {
-  readonly analysis: Analysis;
-  readonly content: Conversation;
+  readonly analysis: MemoryAnalysis;
+  readonly content: ConversationContent;
   readonly key: Buffer;
 }
 
@@ -29,23 +29,23 @@ interface Unembedded {
  */
 export class Indexer {
   #corpus = new Corpus();
-  #state: State | undefined;
+  #state: VaultState | undefined;
   /** The indexed memories that are not in a segment yet, starting at position `first`. */
-  #unsaved = { first: 0, turns: 0, analyses: [] as Analysis[] };
+  #unsaved = { first: 0, turns: 0, analyses: [] as MemoryAnalysis[] };
   readonly #context: string;
-  readonly #indexStore: Shelf;
+  readonly #indexStore: IndexStore;
 
   constructor(
-    private readonly records: Records,
+    private readonly records: VaultRecords,
     private readonly embedder: Embedder | undefined,
-    private readonly onProgress: Progress,
+    private readonly onProgress: MemoryProgress,
   ) {
-    this.#indexStore = new Shelf(records.custodian.store);
+    this.#indexStore = new IndexStore(records.keyless.store);
     this.#context = `lorica memory index v${INDEX_VERSION} ${embedder?.model ?? ""}`;
   }
 
   /** Indexes whatever was added since the last call. After an erasure, it rebuilds the index. */
-  async catchUp(state: State): Promise<Corpus> {
+  async catchUp(state: VaultState): Promise<Corpus> {
     if (state.lastErasure !== this.#state?.lastErasure) this.drop();
     let next = this.#state?.count ?? 0;
     if (next >= state.count) return this.#corpus;
@@ -72,11 +72,11 @@ export class Indexer {
     this.#corpus = new Corpus();
     this.#state = undefined;
     this.#unsaved = { first: 0, turns: 0, analyses: [] };
-    forgetStems();
+    clearStemCache();
   }
 
-  async #index(first: number, last: number, state: State): Promise<void> {
-    let batch = { analyses: [] as Analysis[], unembedded: [] as Unembedded[], turns: 0 };
+  async #index(first: number, last: number, state: VaultState): Promise<void> {
+    let batch = { analyses: [] as MemoryAnalysis[], unembedded: [] as Unembedded[], turns: 0 };
     const flush = async (): Promise<void> => {
       await this.#embed(batch.unembedded);
       for (const analysis of batch.analyses) {
@@ -88,12 +88,14 @@ export class Indexer {
       }
       batch = { analyses: [], unembedded: [], turns: 0 };
     };
-    for await (const { position, cid, content, key, vectors } of this.records.readKept<Conversation>(
-      "messages",
-      first,
-      last,
-    )) {
-      const analysis = analyse(position, cid, content);
+    for await (const {
+      position,
+      cid,
+      content,
+      key,
+      vectors,
+    } of this.records.readIncludingExpired<ConversationContent>("messages", first, last)) {
+      const analysis = analyseMemory(position, cid, content);
       const kept = vectors && decrypt(key, vectors, this.#context);
       if (kept) analysis.vectors = new Int8Array(kept);
       else batch.unembedded.push({ analysis, content, key });
@@ -110,7 +112,9 @@ export class Indexer {
    */
   async #embed(memories: readonly Unembedded[]): Promise<void> {
     if (!this.embedder || memories.length === 0) return;
-    const vectors = await this.embedder.embedPassages(memories.flatMap(({ content }) => passagesOf(content)));
+    const vectors = await this.embedder.embedPassages(
+      memories.flatMap(({ content }) => textsToEmbed(content)),
+    );
     const sealed = memories.map(({ analysis, key }) => {
       const bytes = Buffer.concat(
         vectors.splice(0, analysis.turns.length).map((vector) => new Uint8Array(vector.buffer)),
@@ -118,16 +122,16 @@ export class Indexer {
       analysis.vectors = new Int8Array(bytes);
       return [analysis.position, encrypt(key, bytes, this.#context)] as const;
     });
-    await this.#indexStore.keepVectors(sealed);
+    await this.#indexStore.saveVectors(sealed);
   }
 
-  async #closeSegment(last: number, state: State): Promise<void> {
+  async #closeSegment(last: number, state: VaultState): Promise<void> {
     const { first, analyses } = this.#unsaved;
     this.#unsaved = { first: last + 1, turns: 0, analyses: [] };
     if (analyses.length === 0) return;
     const plain = packSegment(analyses);
-    await this.#indexStore.keepSegment(first, last, state, (shares) =>
-      encrypt(this.records.opener.keyFor(shares, "segment"), plain, this.#context),
+    await this.#indexStore.saveSegment(first, last, state, (shares) =>
+      encrypt(this.records.keys.keyFor(shares, "segment"), plain, this.#context),
     );
   }
 
@@ -136,7 +140,7 @@ export class Indexer {
     const plain =
       sealed &&
       decrypt(
-        this.records.opener.keyFor(this.records.custodian.store.shares.read(first, last), "segment"),
+        this.records.keys.keyFor(this.records.keyless.store.shares.read(first, last), "segment"),
         sealed,
         this.#context,
       );

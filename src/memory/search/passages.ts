@@ -10,7 +10,7 @@ const SENTENCE = /\S \S+ \S|\S[.!?。！？]$|.{40}/;
  * Splits text into sentences. A long sentence becomes windows that overlap by half, and short fragments are
  * joined.
  */
-export function passagesIn(text: string): string[] {
+export function splitPassages(text: string): string[] {
   const plain = text
     .normalize("NFKC")
     // Unicode tag characters are invisible, but a model reads them as ASCII, so convert them.
@@ -21,7 +21,7 @@ export function passagesIn(text: string): string[] {
   for (const piece of plain.split(BREAK)) {
     const part = piece.replace(/[\s_]+/g, " ").trim();
     const isSentence = SENTENCE.test(part);
-    if (isSentence) for (const window of windowsOf(part)) passages.add(window);
+    if (isSentence) for (const window of splitWindows(part)) passages.add(window);
     else fragments = `${fragments} ${part}`.trim();
     if (isSentence || fragments.length >= FRAGMENTS_CHARACTERS) {
       passages.add(fragments);
@@ -31,7 +31,7 @@ export function passagesIn(text: string): string[] {
   return [...passages.add(fragments)].filter((passage) => /[\p{L}\p{N}]/u.test(passage));
 }
 
-function windowsOf(sentence: string): string[] {
+function splitWindows(sentence: string): string[] {
   const step = WINDOW_CHARACTERS / 2;
   const count = Math.max(1, Math.ceil(sentence.length / step) - 1);
   return Array.from({ length: count }, (_, index) => sentence.slice(index * step, (index + 2) * step));

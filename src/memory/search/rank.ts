@@ -3,10 +3,10 @@
 // session, speaker and date.
 import { isInScope } from "../scope.js";
 import type { Corpus } from "./corpus.js";
-import { asksWhen, periodIn } from "./dates.js";
+import { asksWhen, findPeriod } from "./dates.js";
 import type { Embedder } from "./embedder.js";
-import { admit, type Filter } from "./filter.js";
-import { termsOf } from "./terms.js";
+import { buildFilterMask, type SearchFilter } from "./filter.js";
+import { extractTerms } from "./terms.js";
 
 const WEIGHTS = {
   /** BM25's k1 and b. */
@@ -37,26 +37,29 @@ const SHORTLIST = 200;
 const HOP_FROM = 3;
 const HOP_ENTITY_TURNS_MAX = 200;
 
-export interface Ranked {
+export interface RankedTurn {
   readonly turn: number;
   readonly score: number;
 }
 
 /** Returns the newest turns that pass the filter. Recall uses it when there is no query. */
-export function newest(corpus: Corpus, filter: Filter): Ranked[] {
-  return best(Float32Array.from(admit(corpus, filter)), filter.limit).map((turn) => ({ turn, score: 0 }));
+export function newestTurns(corpus: Corpus, filter: SearchFilter): RankedTurn[] {
+  return topTurns(Float32Array.from(buildFilterMask(corpus, filter)), filter.limit).map((turn) => ({
+    turn,
+    score: 0,
+  }));
 }
 
 /** Returns the best matches first. Among equal scores, the newest comes first. */
-export async function rank(
+export async function rankTurns(
   corpus: Corpus,
   query: string,
   embedder: Embedder | undefined,
-  filter: Filter,
-): Promise<Ranked[]> {
-  const mask = admit(corpus, filter);
-  const all = [...new Set(termsOf(query))];
-  const { turnsWith, speakersWith } = vocabularyOf(corpus, filter.scope);
+  filter: SearchFilter,
+): Promise<RankedTurn[]> {
+  const mask = buildFilterMask(corpus, filter);
+  const all = [...new Set(extractTerms(query))];
+  const { turnsWith, speakersWith } = scopedLookups(corpus, filter.scope);
   const speakers = new Set(all.flatMap(speakersWith));
   // Match speakers' names against the speaker and not the text: people mostly say other people's names.
   const topical = all.filter((term) => speakersWith(term).length === 0);
@@ -64,17 +67,19 @@ export async function rank(
 
   const { own, threads } = matchWords(corpus, terms);
   if (embedder)
-    addMeaning(
+    addSemanticScores(
       corpus,
       own,
       await embedder.embedQuery(query),
-      filter.history || corpus.superseded.length === 0 ? mask : admit(corpus, { ...filter, history: true }),
+      filter.history || corpus.superseded.length === 0
+        ? mask
+        : buildFilterMask(corpus, { ...filter, history: true }),
     );
-  passOnToSuccessors(corpus, own);
-  const scores = inContext(corpus, own, threads, mask);
-  weighCircumstances(corpus, scores, query, speakers);
+  scoreSuccessors(corpus, own);
+  const scores = addContextScores(corpus, own, threads, mask);
+  applyMultipliers(corpus, scores, query, speakers);
   addSecondHop(corpus, scores, new Set(all), mask);
-  return best(scores, filter.limit)
+  return topTurns(scores, filter.limit)
     .map((turn) => ({ turn, score: 1 - 1 / (1 + (scores[turn] as number)) }))
     .filter(({ score }) => score >= filter.minScore);
 }
@@ -83,7 +88,7 @@ export async function rank(
  * Returns lookups of the turns and speakers that have a term. They cover only `scope`, because otherwise a
  * score could confirm a guess about another person's words.
  */
-function vocabularyOf(
+function scopedLookups(
   { turns, postings, speakers }: Corpus,
   scope: string | undefined,
 ): Record<"turnsWith" | "speakersWith", (term: string) => readonly number[]> {
@@ -102,7 +107,7 @@ function rarestOf(all: readonly (readonly number[])[]): (readonly number[])[] {
   return lists.sort((a, b) => a.length - b.length).slice(0, QUERY_TERMS_MAX);
 }
 
-function rarity(among: number, having: number): number {
+function inverseFrequency(among: number, having: number): number {
   return Math.log(1 + (Math.max(among - having, 0) + 0.5) / (having + 0.5));
 }
 
@@ -117,11 +122,11 @@ function matchWords(
   const { turns, size } = corpus;
   const [own, threads] = [new Float32Array(size), new Float32Array(corpus.threads)];
   const countedFor = new Int8Array(corpus.threads).fill(-1);
-  const whole = lists.reduce((sum, list) => sum + rarity(size, list.length), 0);
+  const whole = lists.reduce((sum, list) => sum + inverseFrequency(size, list.length), 0);
   const meanLength = corpus.totalLength / size;
   const { saturation, lengthPenalty } = WEIGHTS;
   for (const [index, list] of lists.entries()) {
-    const weight = rarity(size, list.length) / whole;
+    const weight = inverseFrequency(size, list.length) / whole;
     for (let at = 0, times = 1; at < list.length; at += times) {
       const number = list[at] as number;
       for (times = 1; list[at + times] === number; ) times++;
@@ -136,9 +141,14 @@ function matchWords(
   return { own, threads };
 }
 
-function addMeaning({ vectors }: Corpus, own: Float32Array, asked: Float32Array, mask: Uint8Array): void {
-  const { query, unrelated } = vectors.sharpen(asked);
-  for (const turn of new Set([...vectors.candidates(query, mask), ...best(own, SHORTLIST)]))
+function addSemanticScores(
+  { vectors }: Corpus,
+  own: Float32Array,
+  asked: Float32Array,
+  mask: Uint8Array,
+): void {
+  const { query, unrelated } = vectors.removeBackground(asked);
+  for (const turn of new Set([...vectors.candidates(query, mask), ...topTurns(own, SHORTLIST)]))
     (own[turn] as number) += WEIGHTS.meaning * Math.max(0, vectors.cosine(turn, query) - unrelated);
 }
 
@@ -146,7 +156,7 @@ function addMeaning({ vectors }: Corpus, own: Float32Array, asked: Float32Array,
  * Gives a memory the score of the one that it supersedes. "I moved to Contoso" answers the same question as
  * "I work at Northwind", although it shares no word with that question.
  */
-function passOnToSuccessors({ turns, superseded }: Corpus, own: Float32Array): void {
+function scoreSuccessors({ turns, superseded }: Corpus, own: Float32Array): void {
   for (const entry of superseded.toSorted((a, b) => a.position - b.position)) {
     const successorTurn = entry.successor?.firstTurn ?? 0;
     for (let turn = entry.firstTurn; turns.entry[turn] === entry; turn++)
@@ -155,7 +165,7 @@ function passOnToSuccessors({ turns, superseded }: Corpus, own: Float32Array): v
 }
 
 /** Spreads each turn's score to its neighbours, adds the session bonuses, and zeroes the filtered-out turns. */
-function inContext(
+function addContextScores(
   { turns }: Corpus,
   own: Float32Array,
   threadWords: Float32Array,
@@ -190,13 +200,13 @@ function inContext(
   return scores;
 }
 
-function weighCircumstances(
+function applyMultipliers(
   corpus: Corpus,
   scores: Float32Array,
   query: string,
   speakers: ReadonlySet<number>,
 ): void {
-  const [period, wantsTime] = [periodIn(query), asksWhen(query)];
+  const [period, wantsTime] = [findPeriod(query), asksWhen(query)];
   const meanLength = corpus.totalLength / corpus.size || 1;
   const { speaker, timeMs, mentionsTime, length } = corpus.turns;
   const bySpeaker = new Float64Array(corpus.names.size).fill(speakers.size > 0 ? WEIGHTS.otherSpeaker : 1);
@@ -223,7 +233,7 @@ function addSecondHop(
   mask: Uint8Array,
 ): void {
   const gains = new Map<number, number>();
-  for (const from of best(scores, HOP_FROM)) {
+  for (const from of topTurns(scores, HOP_FROM)) {
     for (const entity of turns.entities[from] ?? []) {
       const others = postings.of(entity);
       if (asked.has(entity) || speakers.has(entity) || others.length > HOP_ENTITY_TURNS_MAX) continue;
@@ -236,7 +246,7 @@ function addSecondHop(
 }
 
 /** Returns the turns with the highest positive scores, best first. */
-function best(scores: Float32Array, limit: number): number[] {
+function topTurns(scores: Float32Array, limit: number): number[] {
   const chosen: number[] = [];
   const keepBest = (): number => {
     chosen.sort((a, b) => (scores[b] as number) - (scores[a] as number) || b - a).splice(limit);

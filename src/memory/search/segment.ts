@@ -1,9 +1,9 @@
-import type { Analysis, Turn } from "./analysis.js";
+import type { IndexedTurn, MemoryAnalysis } from "./analysis.js";
 import { type PackedPostings, packPostings } from "./postings.js";
 
 /** The index of a range of memories. Its turns have empty `terms`, because those are in the postings. */
 export interface Segment {
-  readonly analyses: readonly Analysis[];
+  readonly analyses: readonly MemoryAnalysis[];
   readonly postings: PackedPostings;
 }
 
@@ -28,10 +28,10 @@ type Packed = [
 /**
  * Serialises a segment as one line of JSON followed by all the vectors. Roles and names go in a string table.
  */
-export function packSegment(analyses: readonly Analysis[]): Buffer {
+export function packSegment(analyses: readonly MemoryAnalysis[]): Buffer {
   const words = new Map<string, number>();
   const numberOf = (word: string): number => words.get(word) ?? words.set(word, words.size).size - 1;
-  const packTurn = (turn: Turn): PackedTurn => [
+  const packTurn = (turn: IndexedTurn): PackedTurn => [
     numberOf(turn.role),
     numberOf(turn.name),
     turn.timeMs,

@@ -37,7 +37,7 @@ const stems = new Map<string, string>();
  * Returns word stems, without case, Latin accents or stop words. Scripts without spaces give each character
  * and each adjacent pair.
  */
-export function termsOf(text: string): string[] {
+export function extractTerms(text: string): string[] {
   const terms: string[] = [];
   for (const [piece, unspaced] of text.normalize("NFKC").toLowerCase().matchAll(PIECE)) {
     if (!unspaced && !STOP_WORDS.has(piece)) terms.push(stemOf(piece.slice(0, WORD_CHARACTERS_MAX)));
@@ -52,9 +52,9 @@ export function termsOf(text: string): string[] {
 }
 
 /** Returns the terms of likely names, which are capitalised words in the middle of a sentence. */
-export function entitiesOf(text: string): string[] {
+export function extractEntities(text: string): string[] {
   const names = text.match(/(?<=[\p{L}\p{N},;] ["“(]?)\p{Lu}[\p{L}\p{N}]+/gu) ?? [];
-  return [...new Set(termsOf(names.join(" ")))].slice(0, ENTITIES_MAX);
+  return [...new Set(extractTerms(names.join(" ")))].slice(0, ENTITIES_MAX);
 }
 
 function stemOf(word: string): string {
@@ -68,6 +68,6 @@ function stemOf(word: string): string {
 }
 
 /** Clears the stem cache, which may hold words from a memory that is being forgotten. */
-export function forgetStems(): void {
+export function clearStemCache(): void {
   stems.clear();
 }

@@ -61,11 +61,11 @@ export class Vectors {
    * Removes from a query the direction that all turns have in common, such as their speakers and tone. It
    * also returns the similarity that an unrelated turn would still have.
    */
-  sharpen(asked: Float32Array): { query: Float32Array; unrelated: number } {
-    const background = unit(Float32Array.from(this.#sum ?? asked));
+  removeBackground(asked: Float32Array): { query: Float32Array; unrelated: number } {
+    const background = normalize(Float32Array.from(this.#sum ?? asked));
     const share = this.#all.length / (this.#all.length + BACKGROUND_FROM);
     const common = share * asked.reduce((sum, value, at) => sum + value * (background[at] as number), 0);
-    const query = unit(asked.map((value, at) => value - common * (background[at] as number)));
+    const query = normalize(asked.map((value, at) => value - common * (background[at] as number)));
     return { query, unrelated: (1 - share) * UNRELATED_COSINE };
   }
 
@@ -103,7 +103,7 @@ export class Vectors {
   }
 }
 
-function unit(vector: Float32Array): Float32Array {
+function normalize(vector: Float32Array): Float32Array {
   const length = Math.hypot(...vector) || 1;
   return vector.map((value) => value / length);
 }
@@ -113,13 +113,13 @@ function signDistances(signs: Int32Array, asked: Int32Array, count: number): Uin
   for (let turn = 0, at = 0; turn < count; turn++) {
     let distance = 0;
     for (let word = 0; word < asked.length; word++)
-      distance += ones((signs[at++] as number) ^ (asked[word] as number));
+      distance += countBits((signs[at++] as number) ^ (asked[word] as number));
     distances[turn] = distance;
   }
   return distances;
 }
 
-function ones(word: number): number {
+function countBits(word: number): number {
   const pairs = (word - ((word >>> 1) & 0x55555555)) | 0;
   const nibbles = (pairs & 0x33333333) + ((pairs >>> 2) & 0x33333333);
   return Math.imul((nibbles + (nibbles >>> 4)) & 0x0f0f0f0f, 0x01010101) >>> 24;

@@ -1,38 +1,38 @@
 import { LoricaError } from "../../base/errors.js";
-import type { Card } from "../custody/card.js";
-import type { Content } from "../model.js";
-import type { Records } from "../records.js";
+import type { KeyCard } from "../custody/card.js";
+import type { BlockContent } from "../model.js";
+import type { VaultRecords } from "../records.js";
 
 /** The memories that a grant covers. If neither field is set, it covers all of them. */
-export interface Scope {
+export interface GrantScope {
   readonly session?: string | undefined;
   readonly cids?: readonly string[] | undefined;
 }
 
-interface GrantContent extends Content, Scope {
+interface GrantContent extends BlockContent, GrantScope {
   readonly kind: "grant";
-  readonly card: Card;
+  readonly card: KeyCard;
 }
 
 /**
  * Permission to make share tokens for one recipient. It is stored as a vault record, and is revoked by
  * erasing that.
  */
-export interface Grant extends Scope {
+export interface Grant extends GrantScope {
   readonly cid: string;
-  readonly card: Card;
+  readonly card: KeyCard;
   readonly expiresMs: number | undefined;
 }
 
 export function addGrant(
-  records: Records,
+  records: VaultRecords,
   { card, session, cids, expiresMs }: Omit<Grant, "cid">,
 ): Promise<string> {
   return records.append<GrantContent>({ kind: "grant", card, session, cids }, { label: card.id, expiresMs });
 }
 
 /** Returns the grants that are in force, oldest first. */
-export async function readGrants(records: Records, recipient?: string): Promise<Grant[]> {
+export async function readGrants(records: VaultRecords, recipient?: string): Promise<Grant[]> {
   const grants: Grant[] = [];
   for await (const {
     cid,
@@ -44,7 +44,7 @@ export async function readGrants(records: Records, recipient?: string): Promise<
 }
 
 /** Returns the newest grant that covers the memory. */
-export function grantFor(
+export function findGrant(
   grants: readonly Grant[],
   memory: { cid: string; session: string | undefined },
 ): Grant | undefined {
@@ -54,7 +54,7 @@ export function grantFor(
   );
 }
 
-export function notGranted(recipient: string, what: string): LoricaError {
+export function notGrantedError(recipient: string, what: string): LoricaError {
   return new LoricaError(
     "MEMORY_NOT_GRANTED",
     `${recipient} has no grant for ${what}`,

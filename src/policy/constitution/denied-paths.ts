@@ -2,8 +2,8 @@
 // or a glob.
 import { homedir } from "node:os";
 import { relative, resolve } from "node:path";
-import { ancestors, entryAt, isWithin } from "../../base/paths.js";
-import { invalid } from "./errors.js";
+import { ancestors, isWithin, tryLstat } from "../../base/paths.js";
+import { invalidPolicy } from "./errors.js";
 import { GLOB, parsePath } from "./values.js";
 
 /**
@@ -26,15 +26,15 @@ export interface Glob {
  */
 export function parseDeniedPath(text: string, folder: string): string {
   const path = parsePath(text, folder, { allowGlob: true });
-  if (text.startsWith("!") && GLOB.test(text) && !entryAt(path))
-    throw invalid(`"${text}" is a negated glob`, "a denial has no exceptions; write a narrower glob");
+  if (text.startsWith("!") && GLOB.test(text) && !tryLstat(path))
+    throw invalidPolicy(`"${text}" is a negated glob`, "a denial has no exceptions; write a narrower glob");
   const start = resolve(text.startsWith("/") ? "/" : /^~(?:\/|$)/.test(text) ? homedir() : folder);
   const base = [start, ...ancestors(start)].find((candidate) => isWithin(path, candidate)) ?? "/";
   return SPECIAL.test(base) ? `${base}${END_OF_FOLDER}${relative(base, path)}` : path;
 }
 
 /** The parts of an entry that is a glob, or undefined for a literal path. */
-export function globOf(entry: string): Glob | undefined {
+export function parseGlobEntry(entry: string): Glob | undefined {
   const start = entry.includes(END_OF_FOLDER) ? entry.indexOf(END_OF_FOLDER) + END_OF_FOLDER.length : 0;
   const written = entry.slice(start);
   if (!GLOB.test(written)) return undefined;
@@ -43,13 +43,13 @@ export function globOf(entry: string): Glob | undefined {
 }
 
 /** The entries that are not globs, as normalized paths. */
-export function literalsAmong(entries: readonly string[]): string[] {
-  return entries.filter((entry) => !globOf(entry)).map((entry) => resolve(entry));
+export function literalDeniedPaths(entries: readonly string[]): string[] {
+  return entries.filter((entry) => !parseGlobEntry(entry)).map((entry) => resolve(entry));
 }
 
 /** Formats an entry as it would be written in a policy file. */
-export function spellDeniedPath(entry: string, formatPath: (path: string) => string): string {
-  const glob = globOf(entry);
+export function formatDeniedPath(entry: string, formatPath: (path: string) => string): string {
+  const glob = parseGlobEntry(entry);
   if (!glob) return formatPath(resolve(entry));
   const folder = formatPath(glob.folder).replace(/[*?[\]{}\\]/g, "\\$&");
   return `${folder === "/" ? "" : folder}/${glob.pattern}`;

@@ -1,12 +1,12 @@
 // Finds the `lorica.yaml` that applies in a folder.
 import { dirname, join } from "node:path";
+import { shellWord } from "../../base/display.js";
 import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
-import { ancestors, entryAt, isWithin } from "../../base/paths.js";
-import { shellWord } from "../../base/words.js";
-import { invalid } from "./errors.js";
-import { POLICY_NAME } from "./model.js";
-import { isTrustedPlace, readTrust } from "./store.js";
+import { ancestors, isWithin, tryLstat } from "../../base/paths.js";
+import { invalidPolicy } from "./errors.js";
+import { POLICY_FILE_NAME } from "./model.js";
+import { hasTrustRecord, readTrust } from "./store.js";
 
 /**
  * The path of the nearest `lorica.yaml`, searching up to the workspace's root. A trusted file counts even if
@@ -15,12 +15,12 @@ import { isTrustedPlace, readTrust } from "./store.js";
 export function findPolicy(home: string, realCwd: string): string | undefined {
   const root = workspaceRoot(realCwd);
   for (const folder of [realCwd, ...ancestors(realCwd)].filter((above) => isWithin(above, root))) {
-    const path = join(folder, POLICY_NAME);
-    if (entryAt(path)) return path;
+    const path = join(folder, POLICY_FILE_NAME);
+    if (tryLstat(path)) return path;
     const misnamed = join(folder, "lorica.yml");
-    if (entryAt(misnamed))
-      throw invalid(`${misnamed} is not read under that name`, `rename it to ${POLICY_NAME}`);
-    if (isTrustedPlace(home, path)) return path;
+    if (tryLstat(misnamed))
+      throw invalidPolicy(`${misnamed} is not read under that name`, `rename it to ${POLICY_FILE_NAME}`);
+    if (hasTrustRecord(home, path)) return path;
   }
   return undefined;
 }
@@ -31,7 +31,7 @@ export function findPolicy(home: string, realCwd: string): string | undefined {
  */
 export function refuseHiddenPolicy(home: string, realCwd: string): void {
   for (const folder of ancestors(realCwd)) {
-    const path = join(folder, POLICY_NAME);
+    const path = join(folder, POLICY_FILE_NAME);
     const trust = readTrust(home, path);
     if (!trust || !(trust.inRepository || isInRepository(path))) continue;
     throw new LoricaError(
@@ -47,5 +47,5 @@ export function refuseHiddenPolicy(home: string, realCwd: string): void {
 }
 
 export function isInRepository(path: string): boolean {
-  return entryAt(join(workspaceRoot(dirname(path)), ".git")) !== undefined;
+  return tryLstat(join(workspaceRoot(dirname(path)), ".git")) !== undefined;
 }

@@ -6,20 +6,20 @@ import type { Constitution } from "./model.js";
 import { defaultConstitution } from "./settings.js";
 
 /** A constitution's settings, without the files that they came from. */
-export type Policy = Omit<Constitution, "sources">;
+export type PolicyValues = Omit<Constitution, "sources">;
 type Mapping = { [key: string]: unknown };
 
 /** Returns the policy as a file would hold it, leaving out empty and default values. */
-export function documentOf(policy: Policy, formatPath: PathFormatter): Mapping {
+export function toPolicyDocument(policy: PolicyValues, formatPath: PathFormatter): Mapping {
   return withoutDefaults(formatPolicy(policy, formatPath), formatPolicy(defaultConstitution(), formatPath));
 }
 
 /** Whether `value` is a JSON object: not an array, null or an exact number. */
-export function isSection(value: unknown): value is Mapping {
+export function isJsonMapping(value: unknown): value is Mapping {
   return isContainer(value) && !Array.isArray(value);
 }
 
-function formatPolicy(policy: Policy, formatPath: PathFormatter): Mapping {
+function formatPolicy(policy: PolicyValues, formatPath: PathFormatter): Mapping {
   const formatValues = ({ keys }: SectionDefinition, values: Mapping): Mapping =>
     Object.fromEntries(
       Object.entries(keys).map(([field, { name = field, type }]) => [
@@ -41,9 +41,9 @@ function formatPolicy(policy: Policy, formatPath: PathFormatter): Mapping {
 
 function withoutDefaults(mapping: Mapping, defaults: unknown): Mapping {
   const kept = Object.entries(mapping).flatMap(([key, given]) => {
-    const byDefault = isSection(defaults) ? defaults[key] : undefined;
+    const byDefault = isJsonMapping(defaults) ? defaults[key] : undefined;
     // Schemas are left whole, because an empty list or object means something in JSON Schema.
-    const value = isSection(given) && key !== "schemas" ? withoutDefaults(given, byDefault) : given;
+    const value = isJsonMapping(given) && key !== "schemas" ? withoutDefaults(given, byDefault) : given;
     const isEmpty =
       value === undefined || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
     return isEmpty || value === byDefault ? [] : [[key, value]];

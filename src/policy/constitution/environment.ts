@@ -1,6 +1,6 @@
 // Decides which environment variables an agent gets.
 import { containsSecret, isSecretName } from "../../base/secrets.js";
-import { hasLogin, withoutLogins } from "../../base/urls.js";
+import { hasUrlCredentials, stripUrlCredentials } from "../../base/urls.js";
 import type { Constitution } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
@@ -28,7 +28,7 @@ const REGISTRY =
  * The variables that hold the secrets of credential routes, servers and the webhook. They are withheld from
  * the agent even if their names look harmless.
  */
-export function keptFromAgent({
+export function reservedSecretVariables({
   environment,
   credentials,
   servers,
@@ -59,8 +59,9 @@ export function filterEnvironment(
     else if (HOST_ONLY.some((pattern) => pattern.test(name))) continue;
     else {
       const isRegistry = REGISTRY.test(name);
-      const harmless = isRegistry ? withoutLogins(value) : value;
-      const isSecret = isSecretName(name) || containsSecret(harmless) || (isRegistry && hasLogin(harmless));
+      const harmless = isRegistry ? stripUrlCredentials(value) : value;
+      const isSecret =
+        isSecretName(name) || containsSecret(harmless) || (isRegistry && hasUrlCredentials(harmless));
       if (!isSecret) passed.set(name, harmless);
       if (isSecret || harmless !== value) withheld.push(name);
     }

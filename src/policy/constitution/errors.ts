@@ -1,12 +1,12 @@
 // Errors for an invalid constitution. They are apart from model.ts, whose types depend on the parsers that throw these.
 import { LoricaError } from "../../base/errors.js";
 
-export function invalid(message: string, hint?: string): LoricaError {
+export function invalidPolicy(message: string, hint?: string): LoricaError {
   return new LoricaError("POLICY_INVALID", message, hint);
 }
 
 /** Runs `check`. If it throws a `LoricaError`, the message is prefixed with `where`: a file and line, or a flag. */
-export function located<T>(where: string, check: () => T): T {
+export function withLocation<T>(where: string, check: () => T): T {
   try {
     return check();
   } catch (error) {

@@ -3,45 +3,45 @@
 import { dirname, join } from "node:path";
 import { ancestors } from "../../base/paths.js";
 import { amendPolicy, deepFreeze } from "./amend.js";
-import { invalid, located } from "./errors.js";
+import { invalidPolicy, withLocation } from "./errors.js";
 import { KEYS, SECTIONS } from "./keys.js";
 import {
   type Constitution,
   type FileSetting,
-  POLICY_NAME,
+  POLICY_FILE_NAME,
   type PolicyFlags,
-  type Setting,
-  type Source,
+  type PolicySetting,
+  type PolicySource,
 } from "./model.js";
 import { parseSettings } from "./parse.js";
 import { applyFlags, applySetting, completeDraft, flagNames, newDraft } from "./settings.js";
 import { readTrust } from "./store.js";
-import { parseSwitch } from "./values.js";
+import { parseBoolean } from "./values.js";
 
 /**
  * Builds a constitution from a fleet's text. The same text serves many workspaces, so relative paths are resolved
  * from `cwd`. The only flag allowed is `--deny-path`, because any other could grant more than the fleet does.
  */
 export function parseFleetConstitution(
-  source: Source,
+  source: PolicySource,
   cwd: string,
   { denyPath, ...flags }: PolicyFlags,
 ): Constitution {
   const widening = flagNames(flags);
   if (widening.length > 0)
-    throw invalid(
+    throw invalidPolicy(
       `the fleet's constitution governs this agent, so ${widening.join(" and ")} cannot apply`,
       "`lorica policy show` prints it; an operator changes it with: lorica fleet constitution FILE",
     );
   const draft = { ...newDraft(), sources: [source] };
   for (const setting of parseSettings(source, { mayQuote: true })) {
-    located(`${source.path}:${setting.line}`, () => {
+    withLocation(`${source.path}:${setting.line}`, () => {
       if (setting.key === "include")
-        throw invalid("a fleet's constitution is one file", "copy what it includes into it");
+        throw invalidPolicy("a fleet's constitution is one file", "copy what it includes into it");
       applySetting(draft, setting, cwd);
     });
   }
-  located(source.path, () => completeDraft(draft));
+  withLocation(source.path, () => completeDraft(draft));
   applyFlags(draft, { denyPath }, cwd);
   return deepFreeze(draft);
 }
@@ -50,7 +50,7 @@ export function parseFleetConstitution(
  * The settings of a valid constitution that can run a program, send data from outside the sandbox, or expose the
  * machine's files, secrets or services. A setting counts as privileged unless the table of keys says otherwise.
  */
-export function privilegedSettings(source: Source): FileSetting[] {
+export function privilegedSettings(source: PolicySource): FileSetting[] {
   return parseSettings(source, { mayQuote: true }).filter(({ key, value }) => {
     const { section, isUnprivileged } = KEYS[key];
     return !(section && "isUnprivileged" in SECTIONS[section]) && !isUnprivileged?.(value);
@@ -66,16 +66,16 @@ export function addDenials(
   constitution: Constitution,
   home: string,
   cwd: string,
-  source?: Source,
+  source?: PolicySource,
 ): Constitution {
   const draft = newDraft();
-  const add = (settings: readonly Setting[], folder: string): void => {
+  const add = (settings: readonly PolicySetting[], folder: string): void => {
     for (const setting of settings.filter(isDenial)) applySetting(draft, setting, folder);
   };
   if (source) add(parseSettings(source, { mayQuote: true }), cwd);
   else {
     const trust = [cwd, ...ancestors(cwd)]
-      .map((folder) => readTrust(home, join(folder, POLICY_NAME)))
+      .map((folder) => readTrust(home, join(folder, POLICY_FILE_NAME)))
       .find(Boolean);
     for (const { path, settings } of trust?.files ?? []) add(settings, dirname(path));
   }
@@ -86,8 +86,8 @@ export function addDenials(
   });
 }
 
-function isDenial({ key, value }: Setting): boolean {
+function isDenial({ key, value }: PolicySetting): boolean {
   return (
-    key === "files.deny" || key === "environment.deny" || (key === "files.repository" && !parseSwitch(value))
+    key === "files.deny" || key === "environment.deny" || (key === "files.repository" && !parseBoolean(value))
   );
 }

@@ -4,7 +4,7 @@ import { isIPv4, isIPv6 } from "node:net";
 import { domainToASCII } from "node:url";
 import { redactText } from "../../base/secrets.js";
 import { hostAndPort } from "../../base/urls.js";
-import { invalid } from "./errors.js";
+import { invalidPolicy } from "./errors.js";
 
 const NAME_LENGTH_MAX = 253;
 const LABEL = /^(?!-)[a-z0-9_-]{1,63}(?<!-)$/;
@@ -38,7 +38,7 @@ export function parseHostRule(text: string): HostRule {
   const rule = parseHost(host);
   if (portText !== undefined) return { ...rule, port: parsePort(portText) };
   if (isLoopback(rule)) {
-    throw invalid(
+    throw invalidPolicy(
       `"${text}" needs a port: without one it would open every service on this machine`,
       `name the service's port, as in "${formatHostRule({ ...rule, port: 8080 })}"`,
     );
@@ -59,7 +59,7 @@ export function formatHostRule({ kind, host, port }: HostRule): string {
 
 export function parsePort(text: string): number {
   if (/^[1-9]\d{0,4}$/.test(text) && Number(text) <= 65535) return Number(text);
-  throw invalid(`"${text}" is not a port`, "a port is one whole number from 1 to 65535");
+  throw invalidPolicy(`"${text}" is not a port`, "a port is one whole number from 1 to 65535");
 }
 
 /** Whether a rule allows this host name on `port`, or on any port if `port` is undefined. */
@@ -113,20 +113,21 @@ function coversPort(rule: HostRule, port: number): boolean {
 function rejectNonHost(text: string): void {
   const shown = `"${redactText(text, [])}"`;
   if (/[\s,]/.test(text))
-    throw invalid(`${shown} is not one host`, "give each host by itself, without spaces");
-  if (/^[\da-f.:]+\/\d+$/i.test(text)) throw invalid(`${shown} is a range`, "name each address by itself");
+    throw invalidPolicy(`${shown} is not one host`, "give each host by itself, without spaces");
+  if (/^[\da-f.:]+\/\d+$/i.test(text))
+    throw invalidPolicy(`${shown} is a range`, "name each address by itself");
   if (!/[/@]/.test(text)) return;
   const isSchemeless = /^[^@:/]+(?::\d+)?\//.test(text) || /@[^:]*(?::\d+)?$/.test(text);
   const host = hostOfLocation(isSchemeless && !text.includes("://") ? `any://${text}` : text);
   // The text is not repeated in the error, because a password could be anywhere in a malformed address.
-  throw invalid("expected a host, not a URL or a login", host ? `write "${host}"` : SYNTAX_HINT);
+  throw invalidPolicy("expected a host, not a URL or a login", host ? `write "${host}"` : SYNTAX_HINT);
 }
 
 function splitPort(text: string): [host: string, port?: string] {
   const [, bracketed = "", port] = /^\[([^\]]*)\](?::(.*))?$/.exec(text) ?? [];
   // The first call of isIPv6 takes milliseconds, so it is skipped unless there are brackets.
   if (bracketed && isIPv6(bracketed)) return [bracketed, port];
-  if (/^::1:\d+$/.test(text)) throw invalid(`"${text}" is ambiguous`, `write "[::1]:${text.slice(4)}"`);
+  if (/^::1:\d+$/.test(text)) throw invalidPolicy(`"${text}" is ambiguous`, `write "[::1]:${text.slice(4)}"`);
   const parts = text.split(":");
   return parts.length === 2 ? [parts[0] ?? "", parts[1]] : [text];
 }
@@ -134,25 +135,25 @@ function splitPort(text: string): [host: string, port?: string] {
 function parseHost(text: string): HostRule {
   const address = normalizeAddress(text);
   if (address === "::" || address?.startsWith("0.")) {
-    throw invalid(
+    throw invalidPolicy(
       `"${text}" is not the address of one host`,
       "for a service on this machine, write 127.0.0.1:PORT",
     );
   }
   if (address !== undefined) return { kind: "address", host: address };
-  if (text === "*") throw invalid('"*" would allow every host', "name the hosts that the agent needs");
+  if (text === "*") throw invalidPolicy('"*" would allow every host', "name the hosts that the agent needs");
   if (/^\.[^.]/.test(text))
-    throw invalid(`"${text}" starts with a dot`, `for its subdomains, write "*${text}"`);
+    throw invalidPolicy(`"${text}" starts with a dot`, `for its subdomains, write "*${text}"`);
   const isWildcard = text.startsWith("*.");
   const host = normalizeName(isWildcard ? text.slice(2) : text);
   if (host === undefined) {
     const hint = NUMERIC_END.test(text)
       ? "write an IPv4 address as four plain numbers, like 127.0.0.1"
       : SYNTAX_HINT;
-    throw invalid(`"${text}" is not a host name or an address`, hint);
+    throw invalidPolicy(`"${text}" is not a host name or an address`, hint);
   }
   if (isWildcard && host !== "localhost" && PUBLIC_SUFFIX.test(host)) {
-    throw invalid(
+    throw invalidPolicy(
       `"${text}" would allow hosts that anyone can register`,
       `name a domain, as in "*.example.${host}"`,
     );

@@ -1,8 +1,8 @@
 // The types that a policy key can have. Each says how a value is parsed, how it combines with one from an
 // earlier file, how it is written back as YAML, and what its JSON Schema is.
 import { parseExact } from "../../base/exact-json.js";
-import { parseDeniedPath, spellDeniedPath } from "./denied-paths.js";
-import { invalid } from "./errors.js";
+import { formatDeniedPath, parseDeniedPath } from "./denied-paths.js";
+import { invalidPolicy } from "./errors.js";
 import { formatHostRule, type HostRule, parseHostRule } from "./hosts.js";
 import {
   DURATION_SYNTAX,
@@ -11,6 +11,7 @@ import {
   PROCESSES_MAX,
   type PublishedPort,
   parseAmount,
+  parseBoolean,
   parseChoice,
   parseCount,
   parseDuration,
@@ -19,7 +20,6 @@ import {
   parseProcesses,
   parsePublish,
   parseSize,
-  parseSwitch,
   parseUpstream,
   parseVariablePattern,
   SIZE_SYNTAX,
@@ -121,10 +121,10 @@ function stringType<Value>(
 
 function requireMatch(text: string, pattern: RegExp, expected: string): string {
   if (pattern.test(text)) return text;
-  throw invalid(`"${text}" is not ${expected}`);
+  throw invalidPolicy(`"${text}" is not ${expected}`);
 }
 
-export const BOOLEAN = scalar("boolean", { enum: [true, false, "yes", "no", "on", "off"] }, parseSwitch);
+export const BOOLEAN = scalar("boolean", { enum: [true, false, "yes", "no", "on", "off"] }, parseBoolean);
 export const AMOUNT = scalar("number", { type: "number", minimum: 0 }, parseAmount);
 export const COUNT = scalar(
   "integer",
@@ -143,7 +143,7 @@ export const SIZE = scalar("size", { type: "string", pattern: SIZE_SYNTAX.source
 
 export const FORMAT_VERSION = scalar("integer", { enum: [1, "1"] }, (text) => {
   if (text === "1") return 1;
-  throw invalid(`version "${text}" is unknown`, "write `version: 1`, or upgrade Lorica");
+  throw invalidPolicy(`version "${text}" is unknown`, "write `version: 1`, or upgrade Lorica");
 });
 
 /** Held as an absolute, normalized path in which symbolic links are not resolved. */
@@ -151,7 +151,7 @@ export const PATH = scalar("path", { ...ANY_SCALAR, minLength: 1 }, parsePath, (
   formatPath(path),
 );
 /** A path or a glob, held as denied-paths.ts describes. */
-export const DENIED_PATH = scalar("path", PATH.schema, parseDeniedPath, spellDeniedPath);
+export const DENIED_PATH = scalar("path", PATH.schema, parseDeniedPath, formatDeniedPath);
 
 const HOST = scalar<HostRule>(
   "host",
@@ -175,7 +175,7 @@ export const PUBLISHED_PORTS = listOf<PublishedPort>(
   (earlier, added) => {
     if (earlier.hostPort !== added.hostPort) return false;
     if (earlier.port === added.port) return true;
-    throw invalid(
+    throw invalidPolicy(
       `host port ${added.hostPort} already leads to port ${earlier.port}`,
       "pick another host port",
     );
@@ -198,9 +198,10 @@ export const VARIABLE_VALUES: Collection<Record<string, string>> = {
   nameSchema: { pattern: VARIABLE_NAME.source },
   empty: () => ({}),
   merge(variables, { name = "", value }) {
-    if (!VARIABLE_NAME.test(name)) throw invalid("this is not a variable's name", "write NAME: value");
-    if (name === "LORICA_HOME") throw invalid("LORICA_HOME is never passed to an agent", "remove this line");
-    if (value.includes("\0")) throw invalid(`the value of ${name} holds a NUL character`);
+    if (!VARIABLE_NAME.test(name)) throw invalidPolicy("this is not a variable's name", "write NAME: value");
+    if (name === "LORICA_HOME")
+      throw invalidPolicy("LORICA_HOME is never passed to an agent", "remove this line");
+    if (value.includes("\0")) throw invalidPolicy(`the value of ${name} holds a NUL character`);
     return { ...variables, [name]: value };
   },
   format: (variables) => variables,
@@ -241,7 +242,7 @@ export const COMMAND: Collection<string[]> = {
   schema: ANY_SCALAR,
   empty: () => [],
   merge(words = [], { value, index }, folder) {
-    if (value.includes("\0")) throw invalid("an argument cannot hold a NUL character");
+    if (value.includes("\0")) throw invalidPolicy("an argument cannot hold a NUL character");
     const isPath = /^(?:\.\.?|~)(?:\/|$)/.test(value) || (index === 0 && value.includes("/"));
     return [...(index === 0 ? [] : words), isPath ? parsePath(value, folder) : value];
   },
@@ -251,7 +252,7 @@ export const COMMAND: Collection<string[]> = {
 export const UPSTREAM_URL = stringType("URL", parseUpstream);
 export const BASE_URL = stringType("URL", (text) => {
   const url = parseUpstream(text);
-  if (/[?#]/.test(url)) throw invalid("a base URL has no query and no fragment");
+  if (/[?#]/.test(url)) throw invalidPolicy("a base URL has no query and no fragment");
   return url;
 });
 export const WEBHOOK = stringType("URL or variable name", (text) =>

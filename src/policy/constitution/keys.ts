@@ -35,7 +35,7 @@ import {
   VARIABLE_VALUES,
   WEBHOOK,
 } from "./key-types.js";
-import { parseSwitch } from "./values.js";
+import { parseBoolean } from "./values.js";
 
 const CREDENTIAL_KINDS = ["openai", "anthropic", "git", "npm", "pypi", "http"] as const;
 
@@ -136,7 +136,7 @@ export const SECTIONS = {
         whenUnset: "`false`",
         flag: "--allow-caches",
         flagSets: "true",
-        isUnprivileged: (text: string) => !parseSwitch(text),
+        isUnprivileged: (text: string) => !parseBoolean(text),
         example: "true",
         description:
           "Lets the agent read your package caches, but never write to them. What it adds goes to a separate layer.",

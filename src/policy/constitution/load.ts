@@ -3,8 +3,8 @@
 import { realpathSync } from "node:fs";
 import { deepFreeze } from "./amend.js";
 import { findPolicy, refuseHiddenPolicy } from "./discover.js";
-import { located } from "./errors.js";
-import type { Constitution, PolicyFlags, Source } from "./model.js";
+import { withLocation } from "./errors.js";
+import type { Constitution, PolicyFlags, PolicySource } from "./model.js";
 import { applyFlags, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 
@@ -24,13 +24,15 @@ export async function loadConstitution(options: {
 
   const policyFlag = flags.policy;
   const path =
-    policyFlag === undefined ? findPolicy(home, cwd) : located("--policy", () => parsePath(policyFlag, cwd));
+    policyFlag === undefined
+      ? findPolicy(home, cwd)
+      : withLocation("--policy", () => parsePath(policyFlag, cwd));
   if (path === undefined) {
     refuseHiddenPolicy(home, cwd);
     return deepFreeze(fromFlags);
   }
-  const { loadGuarded } = await import("./trust.js");
-  const constitution = await loadGuarded(
+  const { loadIfTrusted } = await import("./trust.js");
+  const constitution = await loadIfTrusted(
     home,
     path,
     policyFlag === undefined ? "all" : [cwd, ...fromFlags.files.write],
@@ -40,7 +42,11 @@ export async function loadConstitution(options: {
 }
 
 /** Loads the policy for a run in `cwd` from a constitution that a fleet has imposed. */
-export async function loadImposed(source: Source, cwd: string, flags: PolicyFlags): Promise<Constitution> {
+export async function loadFleetConstitution(
+  source: PolicySource,
+  cwd: string,
+  flags: PolicyFlags,
+): Promise<Constitution> {
   return (await import("./fleet.js")).parseFleetConstitution(source, realpathSync(cwd), flags);
 }
 
@@ -48,16 +54,16 @@ export async function loadImposed(source: Source, cwd: string, flags: PolicyFlag
  * Returns `constitution` plus the denials of the policy that it replaced: the fleet constitution `source` if
  * given, or else the workspace's.
  */
-export async function keepDenials(
+export async function withDisplacedDenials(
   constitution: Constitution,
   { home, cwd }: { home: string; cwd: string },
-  source?: Source,
+  source?: PolicySource,
 ): Promise<Constitution> {
   return (await import("./fleet.js")).addDenials(constitution, home, realpathSync(cwd), source);
 }
 
 /** The keys by which a valid constitution gives its author power over the machine, without duplicates. */
-export async function privilegedKeys(source: Source): Promise<string[]> {
+export async function privilegedKeys(source: PolicySource): Promise<string[]> {
   const settings = (await import("./fleet.js")).privilegedSettings(source);
   return [...new Set(settings.map(({ key, name = "*" }) => key.replace("*", () => name)))];
 }

@@ -2,7 +2,7 @@
 import type { KeyType, WrittenValue } from "./key-types.js";
 import type { SectionName, Sections, SettingKey } from "./keys.js";
 
-export const POLICY_NAME = "lorica.yaml";
+export const POLICY_FILE_NAME = "lorica.yaml";
 
 export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
 
@@ -15,7 +15,7 @@ export function isModelKind(kind: string): boolean {
 }
 
 /** A policy file as it was read. */
-export interface Source {
+export interface PolicySource {
   /** The absolute path at which the file was found or named, with symbolic links not resolved. */
   path: string;
   realPath: string;
@@ -23,11 +23,11 @@ export interface Source {
 }
 
 /** One value of a key, from a file or a flag. */
-export interface Setting extends WrittenValue {
+export interface PolicySetting extends WrittenValue {
   key: SettingKey;
 }
 
-export interface FileSetting extends Setting {
+export interface FileSetting extends PolicySetting {
   line: number;
 }
 
@@ -55,7 +55,7 @@ type SectionValues = {
 /** A constitution that is still being loaded. Only the loaders in this folder see it. */
 export interface DraftConstitution extends SectionValues {
   /** Every file that was read, the main one first. */
-  sources: Source[];
+  sources: PolicySource[];
 }
 
 /** A loaded policy. It is deeply frozen; `amendPolicy` derives a changed one. */

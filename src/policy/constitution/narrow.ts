@@ -4,8 +4,8 @@ import { type ScalarTag, stringify } from "yaml";
 import { JsonNumber } from "../../base/exact-json.js";
 import { isWithin, tracePath } from "../../base/paths.js";
 import { beforeRedaction, isRedacted } from "../../base/secrets.js";
-import { documentOf, type Policy } from "./document.js";
-import { keptFromAgent } from "./environment.js";
+import { type PolicyValues, toPolicyDocument } from "./document.js";
+import { reservedSecretVariables } from "./environment.js";
 import { allowsAddress, allowsName, type HostRule, parseHostRule } from "./hosts.js";
 import { PROFILE_ROUTE, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
@@ -23,17 +23,17 @@ const EXACT_NUMBER: ScalarTag = {
 const REFUSALS_MAX = 40;
 
 /** The hosts that one sandbox connected to, and the paths that it wrote. */
-export interface Reach {
+export interface UsedAccess {
   /** Each as HOST:PORT. */
   readonly hosts: Set<string>;
   readonly written: Set<string>;
 }
 
 /** What a run used, collected from its records. */
-export interface Needs {
+export interface RunNeeds {
   readonly workspace: string;
-  readonly agent: Reach;
-  readonly servers: Map<string, Reach>;
+  readonly agent: UsedAccess;
+  readonly servers: Map<string, UsedAccess>;
   readonly acceptedPorts: Set<number>;
   /** The tools whose calls were allowed. */
   readonly tools: Set<string>;
@@ -50,7 +50,7 @@ export interface Needs {
 }
 
 /** Returns the YAML of a policy that allows what the run used. It never grants more than `policy` does. */
-export function narrowest(policy: Policy, needs: Needs): string {
+export function draftNarrowestPolicy(policy: PolicyValues, needs: RunNeeds): string {
   const { files, network, tools, budgets } = policy;
   const passed = [...needs.tools].sort();
   // A tool with a redacted name may have needed any of the rules and servers, so they all stay.
@@ -76,13 +76,13 @@ export function narrowest(policy: Policy, needs: Needs): string {
       ? [[name, { ...route, allow: allow.some(({ path }) => /[*[]/.test(path)) ? route.allow : allow }]]
       : [];
   });
-  const narrowed: Policy = {
+  const narrowed: PolicyValues = {
     ...policy,
     // These were withheld because a route or a server used them. That one may be dropped, so they are now
     // denied by name.
     environment: {
       ...policy.environment,
-      deny: [...new Set([...policy.environment.deny, ...keptFromAgent(policy)])],
+      deny: [...new Set([...policy.environment.deny, ...reservedSecretVariables(policy)])],
     },
     files: { ...files, ...filesUsed(files, needs.agent) },
     network: {
@@ -110,14 +110,18 @@ export function narrowest(policy: Policy, needs: Needs): string {
   return [
     "# Drafted from one run. Read access is not narrowed: whatever could be read still can.\n",
     stringify(
-      { version: 1, ...documentOf(narrowed, formatPath) },
+      { version: 1, ...toPolicyDocument(narrowed, formatPath) },
       { lineWidth: 0, aliasDuplicateObjects: false, customTags: [EXACT_NUMBER] },
     ),
     ...(refused.length > 0 ? ["# Refused in that run, and not granted here:\n", ...refused] : []),
   ].join("");
 }
 
-function toolsUsed(tools: ToolPolicy, passed: readonly string[], hostTools: Needs["hostTools"]): ToolPolicy {
+function toolsUsed(
+  tools: ToolPolicy,
+  passed: readonly string[],
+  hostTools: RunNeeds["hostTools"],
+): ToolPolicy {
   const among = (patterns: readonly string[]): string[] =>
     passed.filter((tool) => matchesAny(patterns, tool));
   const allow = among(tools.allow).filter(
@@ -134,7 +138,7 @@ function toolsUsed(tools: ToolPolicy, passed: readonly string[], hostTools: Need
 /** A writable path that the run did not write to becomes readable, because the run may have read it. */
 function filesUsed(
   { read, write }: { read: readonly string[]; write: readonly string[] },
-  { written }: Reach,
+  { written }: UsedAccess,
 ): { read: string[]; write: string[] } {
   const isUsed = (root: string): boolean => {
     const { real } = tracePath(root);
@@ -152,7 +156,7 @@ function mayBeWithin(path: string, root: string): boolean {
  * One rule for each allowed host that was used. If a host was redacted, it could have needed any rule, so all
  * are kept.
  */
-function hostsUsed(rules: readonly HostRule[], { hosts }: Reach): readonly HostRule[] {
+function hostsUsed(rules: readonly HostRule[], { hosts }: UsedAccess): readonly HostRule[] {
   if ([...hosts].some(isRedacted)) return rules;
   const reached = [...hosts].sort().map(parseHostRule);
   return reached.filter(({ kind, host, port = 0 }) =>

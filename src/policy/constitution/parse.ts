@@ -15,10 +15,10 @@ import type { LoricaError } from "../../base/errors.js";
 import { JsonNumber, stringifyExact } from "../../base/exact-json.js";
 import { normalizeNumber } from "../../base/exact-number.js";
 import { redactText } from "../../base/secrets.js";
-import { refuseLater } from "../../base/stored.js";
-import { invalid } from "./errors.js";
+import { rejectNewerVersion } from "../../base/stored.js";
+import { invalidPolicy } from "./errors.js";
 import { fullKey, isSettingKey, KEYS, keysIn, type SettingKey } from "./keys.js";
-import type { FileSetting, Source } from "./model.js";
+import type { FileSetting, PolicySource } from "./model.js";
 import { suggestKey } from "./suggest.js";
 
 // The format has a fixed depth, so an alias repeats at most one list and nothing grows exponentially.
@@ -38,12 +38,15 @@ const QUOTE_HINT = 'put quotes around a value that starts with *, [, {, !, @ or 
  * Checks a file's layout and keys, and lists its values. Unless `mayQuote` is set, no error repeats any of
  * the file's text.
  */
-export function parseSettings(source: Source, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
+export function parseSettings(source: PolicySource, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
   try {
     return new SettingsReader(source, mayQuote).read();
   } catch (error) {
     if (!(error instanceof RangeError)) throw error; // A RangeError means that the parser's stack overflowed.
-    throw invalid(`${source.path}: it is nested too deep`, "look for a line with many colons or dashes");
+    throw invalidPolicy(
+      `${source.path}: it is nested too deep`,
+      "look for a line with many colons or dashes",
+    );
   }
 }
 
@@ -54,7 +57,7 @@ class SettingsReader {
   private aliases = 0;
 
   constructor(
-    private readonly source: Source,
+    private readonly source: PolicySource,
     private readonly mayQuote: boolean,
   ) {
     this.document = parseDocument(source.text, {
@@ -83,7 +86,7 @@ class SettingsReader {
     const [error] = [...this.document.errors, ...this.document.warnings];
     if (error) throw this.syntaxError(error);
     // The version is checked first. Otherwise a later format's keys would be reported as unknown.
-    if (isMap(this.document.contents)) refuseLater(this.source.path, this.document.get("version"));
+    if (isMap(this.document.contents)) rejectNewerVersion(this.source.path, this.document.get("version"));
     this.readSection("", this.document.contents);
     return this.settings;
   }
@@ -238,7 +241,7 @@ class SettingsReader {
   }
 
   private errorAt(place: unknown, message: string, hint?: string): LoricaError {
-    return invalid(`${this.source.path}:${this.lineOf(place)}: ${message}`, hint);
+    return invalidPolicy(`${this.source.path}:${this.lineOf(place)}: ${message}`, hint);
   }
 }
 

@@ -6,14 +6,14 @@ import { BlockList } from "node:net";
 import { join, relative, resolve } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
-import { entryAt } from "../../base/paths.js";
+import { tryLstat } from "../../base/paths.js";
 import type { HostRule } from "./hosts.js";
 import { formatHostRule, hostOfLocation, isLoopback, parseHostRule } from "./hosts.js";
 import { matchesAny } from "./patterns.js";
-import { readSource } from "./read.js";
-import { mayBeRunsRemote, remotesIn } from "./remotes.js";
+import { readPolicySource } from "./read.js";
+import { mayBeAgentRemote, parseGitRemotes } from "./remotes.js";
 
-export interface Proposal {
+export interface HostProposal {
   host: string;
   /** Where the host was found, as text for the user. */
   origin: string;
@@ -24,14 +24,14 @@ export interface Proposal {
   doubt: "local" | "named only by the project" | undefined;
 }
 
-export interface Survey {
-  proposals: Proposal[];
+export interface ProjectSurvey {
+  proposals: HostProposal[];
   /** One message for each file that could not be read. */
   warnings: string[];
 }
 
 /** A package registry that the user's own settings name. */
-export interface UsersRegistry {
+export interface UserRegistry {
   readonly url: string;
   /** The file or variable that names it. */
   readonly origin: string;
@@ -109,14 +109,18 @@ const LOCAL_RANGES = [
 /**
  * Lists the hosts named by the git remotes, and by the manifests in `realCwd` and at the workspace's root.
  */
-export function surveyProject(home: string, realCwd: string, configured: readonly UsersRegistry[]): Survey {
-  const proposals = new Map<string, Proposal>();
+export function surveyProject(
+  home: string,
+  realCwd: string,
+  configured: readonly UserRegistry[],
+): ProjectSurvey {
+  const proposals = new Map<string, HostProposal>();
   const warnings: string[] = [];
 
   function read(path: string): string {
-    if (!entryAt(path)) return "";
+    if (!tryLstat(path)) return "";
     try {
-      return readSource(path, FILE_BYTES_MAX).text.replace(/^\ufeff/, "");
+      return readPolicySource(path, FILE_BYTES_MAX).text.replace(/^\ufeff/, "");
     } catch (error) {
       if (!(error instanceof LoricaError)) throw error;
       warnings.push(error.message);
@@ -150,7 +154,7 @@ export function surveyProject(home: string, realCwd: string, configured: readonl
     propose(url, `git remote ${name}${isSetByUser ? "" : ", which a run may have set"}`);
   for (const folder of new Set([realCwd, root])) {
     const names = readdirSync(folder).sort();
-    const configuredFor = (name: string): UsersRegistry[] =>
+    const configuredFor = (name: string): UserRegistry[] =>
       configured.filter(({ manifests }) => matchesAny(manifests, name));
     for (const { url, origin } of names.flatMap(configuredFor))
       propose(url, origin.replace(/[^\w ./~-]/g, "_"));
@@ -174,13 +178,13 @@ function gitRemotes(
 ): { name: string; url: string; isSetByUser: boolean }[] {
   const dotGit = join(root, ".git");
   // In a worktree or a submodule, `.git` is a file that points to the real folder.
-  const pointer = entryAt(dotGit)?.isFile() ? /^gitdir: ([^\0\r\n]+)/.exec(read(dotGit))?.[1] : undefined;
+  const pointer = tryLstat(dotGit)?.isFile() ? /^gitdir: ([^\0\r\n]+)/.exec(read(dotGit))?.[1] : undefined;
   const gitFolder = pointer ? resolve(root, pointer) : dotGit;
   const commonFolder = resolve(gitFolder, /^[^\0\r\n]*/.exec(read(join(gitFolder, "commondir")))?.[0] ?? "");
-  return remotesIn(read(join(commonFolder, "config"))).map(([name, url]) => ({
+  return parseGitRemotes(read(join(commonFolder, "config"))).map(([name, url]) => ({
     name,
     url,
-    isSetByUser: !mayBeRunsRemote(home, commonFolder, url),
+    isSetByUser: !mayBeAgentRemote(home, commonFolder, url),
   }));
 }
 

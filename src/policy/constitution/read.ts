@@ -2,15 +2,15 @@ import { closeSync, constants, fstatSync, openSync, readSync, statSync } from "n
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { tracePath } from "../../base/paths.js";
 import { decodeText } from "../../base/text.js";
-import type { Source } from "./model.js";
+import type { PolicySource } from "./model.js";
 
-export const FILE_BYTES_MAX = 64 * 1024;
+export const POLICY_FILE_BYTES_MAX = 64 * 1024;
 
 /**
  * Reads a regular UTF-8 file, once. The text keeps any byte order mark, so its hash is that of the exact
  * bytes.
  */
-export function readSource(path: string, bytesMax: number): Source {
+export function readPolicySource(path: string, bytesMax: number): PolicySource {
   const realPath = tracePath(path).real;
   try {
     return { path, realPath, text: decodeText(readBytes(realPath, bytesMax)) };

@@ -1,9 +1,9 @@
 // `lorica init` allows the hosts of a repository's git remotes, because the user chose them. But an agent can
 // add remotes too, so this file keeps track of the ones that may be an agent's.
-import { isBornWritable, isRunsRemote, noteRunsRemote } from "./store.js";
+import { isAgentRemote, recordAgentRemote, wasCreatedWhileWritable } from "./store.js";
 
 /** The names and URLs of the remotes in a git config's text. */
-export function remotesIn(config: string): [name: string, url: string][] {
+export function parseGitRemotes(config: string): [name: string, url: string][] {
   const remotes: [string, string][] = [];
   let remote: string | undefined;
   for (const line of config.split("\n")) {
@@ -20,12 +20,12 @@ export function remotesIn(config: string): [name: string, url: string][] {
 }
 
 /** Records the URLs that a run adds to a git config. Call it before the config is written. */
-export function noteNewRemotes(home: string, before: string, after: string): void {
-  const known = new Set(remotesIn(before).map(([, url]) => url));
-  for (const [, url] of remotesIn(after)) if (!known.has(url)) noteRunsRemote(home, url);
+export function recordNewRemotes(home: string, before: string, after: string): void {
+  const known = new Set(parseGitRemotes(before).map(([, url]) => url));
+  for (const [, url] of parseGitRemotes(after)) if (!known.has(url)) recordAgentRemote(home, url);
 }
 
 /** Whether a run added this URL to a git config, or could have created the whole repository. */
-export function mayBeRunsRemote(home: string, gitFolder: string, url: string): boolean {
-  return isRunsRemote(home, url) || isBornWritable(home, gitFolder);
+export function mayBeAgentRemote(home: string, gitFolder: string, url: string): boolean {
+  return isAgentRemote(home, url) || wasCreatedWhileWritable(home, gitFolder);
 }

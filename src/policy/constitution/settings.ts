@@ -1,7 +1,7 @@
 // Builds a draft constitution: the defaults first, then each setting from the files and the flags, then the checks
 // that involve several keys. A run without a policy file uses this too, so it must not import the YAML parser.
 import { deepFreeze } from "./amend.js";
-import { invalid, located } from "./errors.js";
+import { invalidPolicy, withLocation } from "./errors.js";
 import {
   KEYS,
   SECTIONS,
@@ -10,7 +10,13 @@ import {
   type SettingKey,
   sectionEntries,
 } from "./keys.js";
-import type { Constitution, CredentialPolicy, DraftConstitution, PolicyFlags, Setting } from "./model.js";
+import type {
+  Constitution,
+  CredentialPolicy,
+  DraftConstitution,
+  PolicyFlags,
+  PolicySetting,
+} from "./model.js";
 
 /** The name of a server or a credential. It has no double underscore, so `SERVER__TOOL` splits in only one way. */
 const IDENTIFIER = /^(?=.{1,32}$)(?!lorica$)[a-z][a-z0-9]*(?:[_-][a-z0-9]+)*$/i;
@@ -46,7 +52,7 @@ function initialValues({ keys }: SectionDefinition, entryName = ""): Values {
 }
 
 /** Checks one setting, and merges it into the draft. A relative path is resolved from `folder`. */
-export function applySetting(draft: DraftConstitution, setting: Setting, folder: string): void {
+export function applySetting(draft: DraftConstitution, setting: PolicySetting, folder: string): void {
   const { section, field, type } = KEYS[setting.key];
   // A key at the top of the file is only checked. `assemble` follows the includes.
   const values = section ? valuesFor(draft, section, setting.name) : {};
@@ -61,12 +67,12 @@ function valuesFor(draft: DraftConstitution, sectionName: SectionName, name = ""
   if (Object.hasOwn(values, name)) return values[name] as Values;
   if (section.names === "identifiers") {
     if (!IDENTIFIER.test(name))
-      throw invalid(
+      throw invalidPolicy(
         `"${name}" cannot be a name here`,
         "use up to 32 letters, digits, and single dashes or underscores",
       );
     if (Object.keys(values).length === IDENTIFIERS_MAX)
-      throw invalid(`this section holds at most ${IDENTIFIERS_MAX} names`);
+      throw invalidPolicy(`this section holds at most ${IDENTIFIERS_MAX} names`);
   }
   const entry = initialValues(section, name);
   // Not an assignment, because the user chooses the name and it could be `__proto__`.
@@ -77,7 +83,7 @@ function valuesFor(draft: DraftConstitution, sectionName: SectionName, name = ""
 /** Applies flags as if they were a last file: they add to a list, and replace any other value. */
 export function applyFlags(draft: DraftConstitution, flags: PolicyFlags, cwd: string): void {
   for (const { flag, ...setting } of flagSettings(flags))
-    located(flag, () => applySetting(draft, setting, cwd));
+    withLocation(flag, () => applySetting(draft, setting, cwd));
 }
 
 /** The policy flags that were given, each once, as the user types them. */
@@ -88,7 +94,7 @@ export function flagNames(flags: PolicyFlags): string[] {
 
 function flagSettings(
   flags: Record<string, string | string[] | boolean | undefined>,
-): (Setting & { flag: string })[] {
+): (PolicySetting & { flag: string })[] {
   return Object.entries(KEYS).flatMap(([key, { flag, flagSets = "" }]) => {
     if (!flag) return [];
     const given = flags[flag.slice(2).replace(/-(.)/g, (_, letter: string) => letter.toUpperCase())] ?? false;
@@ -101,24 +107,34 @@ function flagSettings(
 export function completeDraft({ servers, credentials, prices, budgets }: DraftConstitution): void {
   for (const [name, { command, url, key, read, write, hosts, environment }] of Object.entries(servers)) {
     if (command.length > 0 === (url !== undefined))
-      throw invalid(`server ${name} needs either a command or a url`);
+      throw invalidPolicy(`server ${name} needs either a command or a url`);
     if (!url && key)
-      throw invalid(`server ${name} is local, and takes no key`, "name the variable under environment");
+      throw invalidPolicy(`server ${name} is local, and takes no key`, "name the variable under environment");
     if (url && [read, write, hosts, environment].some((grants) => grants.length > 0))
-      throw invalid(`server ${name} is remote, so read, write, hosts and environment cannot apply to it`);
+      throw invalidPolicy(
+        `server ${name} is remote, so read, write, hosts and environment cannot apply to it`,
+      );
   }
   for (const [name, route] of Object.entries(credentials)) {
     route.url ||= VENDOR_DEFAULTS[route.kind]?.url ?? "";
     route.key ||= VENDOR_DEFAULTS[route.kind]?.key ?? "";
-    if (!route.url || !route.key) throw invalid(`credential ${name} needs a ${route.url ? "key" : "url"}`);
-    if (route.user && route.header) throw invalid(`credential ${name} takes a user or a header, not both`);
+    if (!route.url || !route.key)
+      throw invalidPolicy(`credential ${name} needs a ${route.url ? "key" : "url"}`);
+    if (route.user && route.header)
+      throw invalidPolicy(`credential ${name} takes a user or a header, not both`);
     if (route.kind === "http" && route.allow.length === 0)
-      throw invalid(`credential ${name} allows no request`, 'list them, as in allow: ["GET /v1/items/*"]');
+      throw invalidPolicy(
+        `credential ${name} allows no request`,
+        'list them, as in allow: ["GET /v1/items/*"]',
+      );
   }
   for (const [model, { input, output }] of Object.entries(prices)) {
     if (input === undefined || output === undefined)
-      throw invalid(`the price of ${model} needs input and output`);
+      throw invalidPolicy(`the price of ${model} needs input and output`);
   }
   if (budgets.cost !== undefined && Object.keys(prices).length === 0)
-    throw invalid("budgets.cost needs prices", 'add them, as in prices: { "*": { input: 3, output: 15 } }');
+    throw invalidPolicy(
+      "budgets.cost needs prices",
+      'add them, as in prices: { "*": { input: 3, output: 15 } }',
+    );
 }

@@ -5,8 +5,8 @@ import { pathToFileURL } from "node:url";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { packageFile } from "../../base/installation.js";
 import { findPolicy } from "./discover.js";
-import { type Constitution, POLICY_NAME } from "./model.js";
-import { type Proposal, type Survey, surveyProject, type UsersRegistry } from "./propose.js";
+import { type Constitution, POLICY_FILE_NAME } from "./model.js";
+import { type HostProposal, type ProjectSurvey, surveyProject, type UserRegistry } from "./propose.js";
 import { reviewPolicy } from "./trust.js";
 
 const PROPOSALS_MAX = 40; // Nobody would review a longer list.
@@ -15,10 +15,10 @@ const PROPOSALS_MAX = 40; // Nobody would review a longer list.
 export async function writeStarter(
   home: string,
   cwd: string,
-  registries: readonly UsersRegistry[],
-): Promise<Survey & { path: string; constitution: Constitution }> {
+  registries: readonly UserRegistry[],
+): Promise<ProjectSurvey & { path: string; constitution: Constitution }> {
   const realCwd = realpathSync(cwd);
-  const path = join(realCwd, POLICY_NAME);
+  const path = join(realCwd, POLICY_FILE_NAME);
   const nearest = findPolicy(home, realCwd);
   const { proposals: all, warnings } = surveyProject(home, realCwd, registries);
   // Hosts that are written commented out come last, so that they cannot push the allowed ones off the list.
@@ -36,7 +36,7 @@ export async function writeStarter(
     const hint = "edit it, then run `lorica policy trust`; or remove it to start again";
     throw new LoricaError("POLICY_EXISTS", `${path} already exists`, hint);
   }
-  const review = await reviewPolicy({ home, cwd, file: POLICY_NAME });
+  const review = await reviewPolicy({ home, cwd, file: POLICY_FILE_NAME });
   const [written] = review.constitution.sources;
   if (written?.text !== text || written.realPath !== path) {
     throw new LoricaError(
@@ -49,7 +49,7 @@ export async function writeStarter(
   return { path, proposals, warnings, constitution: review.constitution };
 }
 
-function starterText(proposals: Proposal[]): string {
+function starterText(proposals: HostProposal[]): string {
   const hosts = proposals.map(({ host, origin, doubt }) =>
     doubt
       ? `    # - "${host}" # from ${origin}; ${doubt}, so uncomment it only if you trust it`

@@ -12,7 +12,7 @@ import { ancestors } from "../../base/paths.js";
 import { parseStored, readStored } from "../../base/stored.js";
 import type { Constitution, FileSetting } from "./model.js";
 
-const FORMAT = { version: 1, code: "POLICY_STORE_UNREADABLE", cure: "restore it from a backup" } as const;
+const FORMAT = { version: 1, code: "POLICY_STORE_UNREADABLE", remedy: "restore it from a backup" } as const;
 
 export interface TrustedFile {
   path: string;
@@ -22,7 +22,7 @@ export interface TrustedFile {
   settings: FileSetting[];
 }
 
-export interface Trust {
+export interface PolicyTrust {
   /** Whether the main file was in a repository, and so also applied to the folders below it. */
   inRepository: boolean;
   /** In the order they are read, the main file first. */
@@ -35,7 +35,7 @@ interface StoredPolicy {
   readonly sources: readonly { readonly path: string; readonly text: string }[];
 }
 
-interface KeptPolicy extends StoredPolicy {
+interface StoredPolicyFile extends StoredPolicy {
   /** The stored JSON. `hash` is the hash of these bytes. */
   text: string;
   hash: string;
@@ -45,20 +45,20 @@ export function sha3(content: string | Uint8Array): string {
   return createHash("sha3-256").update(content).digest("hex");
 }
 
-export function readTrust(home: string, path: string): Trust | undefined {
-  return readStored<Trust>(fileFor(home, "trusted", sha3(path)), {
+export function readTrust(home: string, path: string): PolicyTrust | undefined {
+  return readStored<PolicyTrust>(fileFor(home, "trusted", sha3(path)), {
     ...FORMAT,
-    cure: `review ${path}, then run \`lorica policy trust\` on it again`,
-    isWhole: ({ files }) => Array.isArray(files),
+    remedy: `review ${path}, then run \`lorica policy trust\` on it again`,
+    isValid: ({ files }) => Array.isArray(files),
   });
 }
 
 /** Replaces what was trusted at `path`, so that going back to an older text needs trust again. */
-export function writeTrust(home: string, path: string, trust: Trust): void {
+export function writeTrust(home: string, path: string, trust: PolicyTrust): void {
   writeDurably(fileFor(home, "trusted", sha3(path)), encode(trust));
 }
 
-export function isTrustedPlace(home: string, path: string): boolean {
+export function hasTrustRecord(home: string, path: string): boolean {
   return exists(fileFor(home, "trusted", sha3(path)));
 }
 
@@ -69,7 +69,7 @@ export function removeTrust(home: string, path: string): void {
 }
 
 /** Records permanently that an agent could write in these folders. Call it before the agent starts. */
-export function noteWritable(home: string, realFolders: string[]): void {
+export function recordWritable(home: string, realFolders: string[]): void {
   for (const folder of realFolders) {
     const file = fileFor(home, "writable", sha3(folder));
     if (!exists(file)) writeDurably(file, encode({ folder }));
@@ -88,7 +88,7 @@ export function wasWritable(home: string, path: string): boolean {
  * Whether the entry at `path` was created after an agent first got write access there. False if the file
  * system records no creation times.
  */
-export function isBornWritable(home: string, path: string): boolean {
+export function wasCreatedWhileWritable(home: string, path: string): boolean {
   const createdMs = lstatSync(path, { throwIfNoEntry: false })?.birthtimeMs ?? 0;
   return [path, ...ancestors(path)].some((folder) => {
     const noted = lstatSync(fileFor(home, "writable", sha3(folder)), { throwIfNoEntry: false });
@@ -97,16 +97,16 @@ export function isBornWritable(home: string, path: string): boolean {
 }
 
 /** Records that a run added this git remote. Only a hash is stored, because a URL may contain a login. */
-export function noteRunsRemote(home: string, url: string): void {
-  if (!isRunsRemote(home, url)) writeDurably(fileFor(home, "remotes", sha3(url)), encode({}));
+export function recordAgentRemote(home: string, url: string): void {
+  if (!isAgentRemote(home, url)) writeDurably(fileFor(home, "remotes", sha3(url)), encode({}));
 }
 
-export function isRunsRemote(home: string, url: string): boolean {
+export function isAgentRemote(home: string, url: string): boolean {
   return exists(fileFor(home, "remotes", sha3(url)));
 }
 
 /** Stores the policy with the text of its files, and returns the stored file's SHA3-256 in hex. */
-export function keepPolicy(home: string, constitution: Constitution): string {
+export function storePolicy(home: string, constitution: Constitution): string {
   const document = encode(toStoredPolicy(constitution));
   const hash = sha3(document);
   const file = fileFor(home, "kept", hash);
@@ -117,7 +117,7 @@ export function keepPolicy(home: string, constitution: Constitution): string {
 /**
  * Reads a stored policy by its hash or a unique prefix of it. Throws if the file no longer matches the hash.
  */
-export function readKeptPolicy(home: string, prefix: string): KeptPolicy {
+export function readStoredPolicy(home: string, prefix: string): StoredPolicyFile {
   if (!/^[\da-f]{4,64}$/i.test(prefix)) {
     const hint = "give 4 to 64 hex digits of the hash in a run's record, or name a file with --policy";
     throw new LoricaError("POLICY_UNKNOWN", `"${prefix}" is not a policy's hash`, hint);

@@ -2,22 +2,23 @@
 // bytes. Otherwise an agent, or a cloned repository, could grant itself access in the next run.
 import { realpathSync } from "node:fs";
 import { join } from "node:path";
+import { shellWord } from "../../base/display.js";
 import { LoricaError } from "../../base/errors.js";
-import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { shellWord } from "../../base/words.js";
+import { isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import { compileToolPolicy } from "../tools/verdict.js";
 import { deepFreeze } from "./amend.js";
-import { assemble } from "./assemble.js";
+import { readWithIncludes } from "./assemble.js";
 import { findPolicy, isInRepository } from "./discover.js";
-import { located } from "./errors.js";
+import { withLocation } from "./errors.js";
 import {
   type Constitution,
   type DraftConstitution,
   type FileSetting,
-  POLICY_NAME,
-  type Source,
+  POLICY_FILE_NAME,
+  type PolicySource,
 } from "./model.js";
 import {
-  isTrustedPlace,
+  hasTrustRecord,
   readTrust,
   removeTrust,
   sha3,
@@ -26,16 +27,15 @@ import {
   writeTrust,
 } from "./store.js";
 import { parsePath } from "./values.js";
-import { compileToolPolicy } from "./verdict.js";
 
-interface PolicyPlace {
+interface PolicyLocation {
   home: string;
   cwd: string;
   /** The policy file. If undefined, it is the one that a run in `cwd` would find. */
   file?: string;
 }
 
-export interface Review {
+export interface PolicyReview {
   path: string;
   constitution: Constitution;
   /** Trusts exactly the bytes that `constitution` was read from, even if the files have changed since. */
@@ -47,19 +47,19 @@ export interface Review {
  * `writable` lists what this run may write in addition to `files.write`. With "all", trust is required
  * wherever the files are.
  */
-export async function loadGuarded(
+export async function loadIfTrusted(
   home: string,
   path: string,
   writable: string[] | "all",
 ): Promise<DraftConstitution> {
   const trusted = readTrust(home, path)?.files;
-  if (trusted && !entryAt(path)) throw missingFile(path);
-  const isExposed = (source: Source, granted: string[]): boolean =>
+  if (trusted && !tryLstat(path)) throw missingFile(path);
+  const isExposed = (source: PolicySource, granted: string[]): boolean =>
     writable === "all" || couldBeWritten(home, source, [...writable, ...granted]);
   let refusal: LoricaError | undefined;
   let anyExposed = false;
 
-  const constitution = await assemble(path, async (source, index) => {
+  const constitution = await readWithIncludes(path, async (source, index) => {
     const known = trusted?.[index];
     anyExposed ||= isExposed(source, []);
     const difference = describeDifference(source, known);
@@ -73,15 +73,15 @@ export async function loadGuarded(
 }
 
 /** Reads and checks a constitution without asking whether it is trusted, so that a person can decide. */
-export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
+export async function reviewPolicy(place: PolicyLocation): Promise<PolicyReview> {
   const path = locate(place);
   const files: TrustedFile[] = [];
-  const constitution = await assemble(path, async (source, index) => {
+  const constitution = await readWithIncludes(path, async (source, index) => {
     const settings = await parse(source, index);
     files.push({ path: source.path, realPath: source.realPath, hash: sha3(source.text), settings });
     return settings;
   });
-  located(path, () => compileToolPolicy(constitution.tools));
+  withLocation(path, () => compileToolPolicy(constitution.tools));
   const inRepository = isInRepository(path);
   return {
     path,
@@ -91,9 +91,9 @@ export async function reviewPolicy(place: PolicyPlace): Promise<Review> {
 }
 
 /** Removes a policy file's trust, and returns its path. */
-export function forgetPolicy(place: PolicyPlace): string {
+export function forgetPolicy(place: PolicyLocation): string {
   const path = locate(place);
-  if (!isTrustedPlace(place.home, path))
+  if (!hasTrustRecord(place.home, path))
     throw new LoricaError(
       "POLICY_UNKNOWN",
       `${path} was not trusted`,
@@ -107,15 +107,15 @@ export function forgetPolicy(place: PolicyPlace): string {
  * Returns the policy file's path. Links are not resolved, because otherwise a link to a trusted file would be
  * trusted too.
  */
-function locate({ home, cwd, file }: PolicyPlace): string {
+function locate({ home, cwd, file }: PolicyLocation): string {
   const realCwd = realpathSync(cwd);
   const path = file === undefined ? findPolicy(home, realCwd) : parsePath(file, realCwd);
   if (path !== undefined) return path;
   const hint = "`lorica init` writes one, or give the path of a file elsewhere";
-  throw new LoricaError("POLICY_UNKNOWN", `there is no ${join(realCwd, POLICY_NAME)}`, hint);
+  throw new LoricaError("POLICY_UNKNOWN", `there is no ${join(realCwd, POLICY_FILE_NAME)}`, hint);
 }
 
-async function parse(source: Source, index: number): Promise<FileSetting[]> {
+async function parse(source: PolicySource, index: number): Promise<FileSetting[]> {
   const { parseSettings } = await import("./parse.js");
   // An include can name any of the user's files, including secret ones, so syntax errors in one never quote
   // its text.
@@ -123,7 +123,7 @@ async function parse(source: Source, index: number): Promise<FileSetting[]> {
 }
 
 /** Whether an agent could have written the file, or any symbolic link on the way to it. */
-function couldBeWritten(home: string, source: Source, writable: string[]): boolean {
+function couldBeWritten(home: string, source: PolicySource, writable: string[]): boolean {
   const folders = writable.map((folder) => tracePath(folder).real);
   const steps = [source.realPath, ...tracePath(source.path).links.map((link) => link.path)];
   const isExposed = (step: string): boolean =>
@@ -131,7 +131,7 @@ function couldBeWritten(home: string, source: Source, writable: string[]): boole
   return steps.some(isExposed);
 }
 
-function describeDifference(source: Source, known: TrustedFile | undefined): string | undefined {
+function describeDifference(source: PolicySource, known: TrustedFile | undefined): string | undefined {
   if (known?.path !== source.path) return "is new, and not yet trusted";
   if (known.realPath !== source.realPath)
     return `has changed since it was trusted: it now leads to ${source.realPath}`;

@@ -1,10 +1,10 @@
 // Parsers for single values: paths, sizes, durations, URLs and so on. Other command-line flags use them too.
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { entryAt } from "../../base/paths.js";
+import { tryLstat } from "../../base/paths.js";
 import { containsSecret } from "../../base/secrets.js";
 import { CONSOLE_ADDRESS } from "../../base/urls.js";
-import { invalid } from "./errors.js";
+import { invalidPolicy } from "./errors.js";
 import { parsePort } from "./hosts.js";
 
 // The JSON Schema includes some of these patterns, so they must not use regular expression flags.
@@ -24,14 +24,15 @@ const BARE_NUMBER = /^\d+(?:\.\d+)?$/;
  * `folder`.
  */
 export function parsePath(text: string, folder: string, { allowGlob = false } = {}): string {
-  if (text === "" || text.includes("\0")) throw invalid("a path cannot be empty or hold a NUL character");
+  if (text === "" || text.includes("\0"))
+    throw invalidPolicy("a path cannot be empty or hold a NUL character");
   const path =
     text === "~" || text.startsWith("~/") ? resolve(join(homedir(), text.slice(1))) : resolve(folder, text);
   // A variable, a glob or a stray quote is probably a mistake. Taken literally, it would make a `deny`
   // protect nothing.
   const mistake = describeMistake(text, allowGlob);
-  if (mistake && !entryAt(path))
-    throw invalid(`"${text}" ${mistake.fault}, and no file has that name`, mistake.fix);
+  if (mistake && !tryLstat(path))
+    throw invalidPolicy(`"${text}" ${mistake.fault}, and no file has that name`, mistake.fix);
   return path;
 }
 
@@ -64,7 +65,7 @@ export interface PublishedPort {
 export function parsePublish(text: string): PublishedPort {
   const [, hostPort, port] = PUBLISH.exec(text) ?? [];
   if (port === undefined) {
-    throw invalid(
+    throw invalidPolicy(
       `"${text}" is not PORT or HOSTPORT:PORT`,
       "leave the address out: it is always the loopback",
     );
@@ -75,25 +76,30 @@ export function parsePublish(text: string): PublishedPort {
 export function parseVariablePattern(text: string): string {
   if (VARIABLE_PATTERN.test(text)) return text;
   // The text is not repeated in the error, because what follows an equals sign may be a secret.
-  if (text.includes("=")) throw invalid("expected a name without a value", "values go in environment.set");
-  throw invalid(`"${text}" is not a variable's name`, 'write one name, such as NPM_TOKEN or "AWS_*"');
+  if (text.includes("="))
+    throw invalidPolicy("expected a name without a value", "values go in environment.set");
+  throw invalidPolicy(`"${text}" is not a variable's name`, 'write one name, such as NPM_TOKEN or "AWS_*"');
 }
 
 export function parseProcesses(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= PROCESSES_MAX) return Number(text);
-  throw invalid(`"${text}" is not a number of processes`, `write a whole number from 1 to ${PROCESSES_MAX}`);
+  throw invalidPolicy(
+    `"${text}" is not a number of processes`,
+    `write a whole number from 1 to ${PROCESSES_MAX}`,
+  );
 }
 
 export function parseSize(text: string): number {
-  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}M or ${text}G`);
+  if (BARE_NUMBER.test(text))
+    throw invalidPolicy(`"${text}" has no unit`, `say which, as in ${text}M or ${text}G`);
   const [, amount, unit] = SIZE_SYNTAX.exec(text) ?? [];
   const bytes = Math.round(Number(amount) * 1024 ** (unit ? "KMGT".indexOf(unit.toUpperCase()) + 1 : 0));
   if (Number.isSafeInteger(bytes) && bytes > 0) return bytes;
-  throw invalid(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
+  throw invalidPolicy(`"${text}" is not a size`, "write one above zero, such as 512M, 2GB or 1.5GiB");
 }
 
 /** Converts a duration such as `1h30m` to milliseconds. Returns 0 if `text` is not a duration. */
-export function millisecondsIn(text: string): number {
+export function durationToMs(text: string): number {
   const parts = DURATION_SYNTAX.test(text) ? [...text.matchAll(/([\d.]+) ?([a-z]+)/g)] : [];
   return Math.round(
     parts.reduce((sum, [, amount, unit = ""]) => sum + Number(amount) * (UNIT_MS[unit] ?? 0), 0),
@@ -101,12 +107,13 @@ export function millisecondsIn(text: string): number {
 }
 
 export function parseDuration(text: string, longest = "24d"): number {
-  if (BARE_NUMBER.test(text)) throw invalid(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
-  const ms = millisecondsIn(text);
+  if (BARE_NUMBER.test(text))
+    throw invalidPolicy(`"${text}" has no unit`, `say which, as in ${text}s or ${text}m`);
+  const ms = durationToMs(text);
   if (ms === 0)
-    throw invalid(`"${text}" is not a time`, "write one above zero, such as 90s, 30m, 1h30m or 2d");
-  if (ms > millisecondsIn(longest))
-    throw invalid(`"${text}" is longer than ${longest}`, "shorten it, or leave it out");
+    throw invalidPolicy(`"${text}" is not a time`, "write one above zero, such as 90s, 30m, 1h30m or 2d");
+  if (ms > durationToMs(longest))
+    throw invalidPolicy(`"${text}" is longer than ${longest}`, "shorten it, or leave it out");
   return ms;
 }
 
@@ -127,21 +134,21 @@ function inLargestUnit(amount: number, units: Record<string, number>): string {
 export function parseCount(text: string): number {
   const count = /^\d[\d_]*$/.test(text) ? Number(text.replaceAll("_", "")) : Number.NaN;
   if (Number.isSafeInteger(count)) return count;
-  throw invalid(`"${text}" is not a whole number`, "write digits alone, such as 500 or 2_000_000");
+  throw invalidPolicy(`"${text}" is not a whole number`, "write digits alone, such as 500 or 2_000_000");
 }
 
 export function parseAmount(text: string): number {
   if (BARE_NUMBER.test(text) && Number(text) < 1e9) return Number(text);
-  throw invalid(`"${text}" is not an amount`, "write it with a dot and no currency sign, such as 2.50");
+  throw invalidPolicy(`"${text}" is not an amount`, "write it with a dot and no currency sign, such as 2.50");
 }
 
 export function parseChoice<Choice extends string>(text: string, choices: readonly Choice[]): Choice {
   const choice = choices.find((candidate) => candidate === text.toLowerCase());
   if (choice) return choice;
-  throw invalid(`"${text}" is not one of ${choices.join(", ")}`);
+  throw invalidPolicy(`"${text}" is not one of ${choices.join(", ")}`);
 }
 
-export function parseSwitch(text: string): boolean {
+export function parseBoolean(text: string): boolean {
   return (
     /^(?:yes|on)$/i.test(text) ||
     (!/^(?:no|off)$/i.test(text) && parseChoice(text, ["true", "false"]) === "true")
@@ -154,7 +161,7 @@ export function parseSwitch(text: string): boolean {
  */
 export function parseKeyVariable(text: string): string {
   if (/^[A-Z_][A-Z0-9_]*$/.test(text) && !containsSecret(text)) return text;
-  throw invalid(
+  throw invalidPolicy(
     "expected the name of a variable, in capitals and without a $",
     "the constitution's text is kept and shown to auditors, so put the secret in your environment",
   );
@@ -164,12 +171,13 @@ export function parseKeyVariable(text: string): string {
 export function parseUpstream(text: string): string {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (url?.protocol !== "https:" && url?.protocol !== "http:")
-    throw invalid("this is not an https URL", "write one such as https://api.example.com/v1");
-  if (url.username || url.password) throw invalid("this URL holds a login", "name its variable under `key`");
+    throw invalidPolicy("this is not an https URL", "write one such as https://api.example.com/v1");
+  if (url.username || url.password)
+    throw invalidPolicy("this URL holds a login", "name its variable under `key`");
   if (url.hostname === CONSOLE_ADDRESS)
-    throw invalid("this is the address of the operator's console", "name a service");
+    throw invalidPolicy("this is the address of the operator's console", "name a service");
   if (crossesNetworkInClear(url))
-    throw invalid(
+    throw invalidPolicy(
       "plain http would cross the network in the clear",
       "use https, or a tunnel to the loopback",
     );

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import { shellWord } from "../../base/display.js";
 import { isWithin } from "../../base/paths.js";
-import { shellWord } from "../../base/words.js";
 
 const SHELL = /^(?:ba|da|z|k|a)?sh$/;
 const COMPARED_CHARACTERS_MAX = 4096;
@@ -9,7 +9,7 @@ const COMPARED_CHARACTERS_MAX = 4096;
  * What an agent declares that an action will do. Paths are absolute with links resolved, and cover everything
  * under them.
  */
-export interface Effects {
+export interface DeclaredEffects {
   /** Each is a shell command line, or an array of a program and its arguments. */
   readonly commands: readonly (string | readonly string[])[];
   readonly paths: readonly string[];
@@ -23,11 +23,11 @@ export interface Effects {
  * process is identified by its `lineage`: the number of the last exec by it or its ancestors.
  */
 export class Declarations {
-  readonly #open = new Map<string, Effects>();
+  readonly #open = new Map<string, DeclaredEffects>();
   /** Indexed by lineage. The byte is 1 if that exec was covered. */
   #covered = new Uint8Array(1024);
 
-  open(id: string, effects: Effects): void {
+  open(id: string, effects: DeclaredEffects): void {
     this.#open.set(id, effects);
   }
 
@@ -72,14 +72,14 @@ export class Declarations {
     return this.#covers(lineage, ({ hosts }) => hosts.some((host) => spellings.includes(host.toLowerCase())));
   }
 
-  #covers(lineage: number, declares: (effects: Effects) => boolean): boolean {
+  #covers(lineage: number, declares: (effects: DeclaredEffects) => boolean): boolean {
     return this.#covered[lineage] === 1 || [...this.#open.values()].some(declares);
   }
 }
 
 function isCommand(
   [program = "", ...rest]: readonly string[],
-  command: Effects["commands"][number],
+  command: DeclaredEffects["commands"][number],
 ): boolean {
   const spellings = [program, basename(program)].map((name) => [name, ...rest]);
   if (typeof command !== "string")

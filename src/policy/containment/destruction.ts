@@ -11,7 +11,7 @@ const GENERATED_FOLDER =
 const GENERATED_FILE = /\.(?:o|d|a|so|lo|obj|pyc|class|map|log|tsbuildinfo)$/;
 
 /** The watched folders as they were before the run. */
-export interface Before {
+export interface FilesBeforeRun {
   readonly roots: readonly string[];
   readonly expendable: readonly string[];
   wasThere(path: string): boolean;
@@ -22,7 +22,7 @@ export interface Before {
  * Tracks the files that existed before the run, also across moves, and detects when many are lost within a
  * minute.
  */
-export class Destruction {
+export class DestructionTracker {
   readonly #changed = new Set<string>();
   /** Maps the place to which a file or folder was moved to its path before the run. */
   readonly #origins = new Map<string, string>();
@@ -31,7 +31,7 @@ export class Destruction {
   #window = { beganMs: Number.NEGATIVE_INFINITY, files: 0, threshold: 0 };
 
   constructor(
-    private readonly before: Before,
+    private readonly before: FilesBeforeRun,
     private readonly threshold: number,
   ) {}
 

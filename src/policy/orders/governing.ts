@@ -3,10 +3,22 @@
 import { readFileSync } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { isWithin } from "../../base/paths.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { keepDenials, loadConstitution, loadImposed, privilegedKeys } from "../constitution/load.js";
-import type { Constitution, PolicyFlags, Source } from "../constitution/model.js";
-import { constitutionPath, fleetPath, isJoined, isPinnedIn, type KeptLease, readLease } from "./folder.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import {
+  loadConstitution,
+  loadFleetConstitution,
+  privilegedKeys,
+  withDisplacedDenials,
+} from "../constitution/load.js";
+import type { Constitution, PolicyFlags, PolicySource } from "../constitution/model.js";
+import {
+  constitutionPath,
+  fleetPath,
+  isJoined,
+  isPinnedIn,
+  readLease,
+  type StoredLease,
+} from "./fleet-files.js";
 import { targetsOf } from "./names.js";
 import { type Order, ordersFor, slotOf } from "./orders.js";
 
@@ -24,12 +36,12 @@ interface RunContext {
  * nothing. An order that no pinned key signed never exposes a file or variable that would be denied without
  * that order.
  */
-export async function governingConstitution(context: RunContext): Promise<Constitution> {
+export async function loadGoverningConstitution(context: RunContext): Promise<Constitution> {
   const orders = constitutionOrders(context);
   const constitution = (await loadOrdered(orders, context)) ?? (await loadConstitution(context));
   const { chosen, pinnedHash } = orders ?? {};
   if (chosen?.statement.hash === pinnedHash) return constitution;
-  return keepDenials(
+  return withDisplacedDenials(
     constitution,
     context,
     pinnedHash ? displacedSource(context.home, pinnedHash) : undefined,
@@ -37,12 +49,12 @@ export async function governingConstitution(context: RunContext): Promise<Consti
 }
 
 /** Loads the fleet's constitution for this agent, or returns undefined if there is none. */
-export async function imposedConstitution(context: RunContext): Promise<Constitution | undefined> {
+export async function loadImposedConstitution(context: RunContext): Promise<Constitution | undefined> {
   return loadOrdered(constitutionOrders(context), context);
 }
 
 interface ConstitutionOrders {
-  readonly lease: KeptLease;
+  readonly lease: StoredLease;
   /**
    * The order with the most specific target. Withdrawals are skipped, unless they lack a required pinned
    * signature.
@@ -85,7 +97,7 @@ async function loadOrdered(
   const source = readFleetSource(home, hash, `what ${who} signed`);
   if (!source)
     throw new LoricaError("FLEET_UNHEARD", "the fleet's constitution has not arrived yet", SYNC_HINT);
-  const constitution = await loadImposed(source, cwd, flags);
+  const constitution = await loadFleetConstitution(source, cwd, flags);
   // Privileged settings need a key that this machine pinned. It is not enough that the overseer sent the
   // order, or that its signer is an operator.
   const isPinned = isPinnedIn(lease, order);
@@ -108,7 +120,7 @@ function unpinnedOrderError({ statement: { hash, who, key } }: Order<"constituti
   );
 }
 
-function displacedSource(home: string, hash: string): Source {
+function displacedSource(home: string, hash: string): PolicySource {
   const source = readFleetSource(home, hash, "what a pinned operator signed");
   if (source) return source;
   throw new LoricaError(
@@ -119,11 +131,11 @@ function displacedSource(home: string, hash: string): Source {
 }
 
 /** Reads a fleet constitution's text and checks its hash. Returns undefined if the text has not arrived. */
-function readFleetSource(home: string, hash: string, what: string): Source | undefined {
+function readFleetSource(home: string, hash: string, what: string): PolicySource | undefined {
   const path = constitutionPath(home, hash);
   const text = readIfThere(path);
   if (text === undefined) return undefined;
-  if (PRIMITIVES.sha3(text) !== hash)
+  if (NODE_PRIMITIVES.sha3(text) !== hash)
     throw new LoricaError("POLICY_ALTERED", `${path} is not ${what}`, `remove it, and ${SYNC_HINT}`);
   return { path, realPath: path, text };
 }

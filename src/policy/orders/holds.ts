@@ -3,8 +3,8 @@
 // caused.
 
 import { errorMessage } from "../../base/errors.js";
-import type { Level } from "../containment/standing.js";
-import { isInForce, isJoined, type KeptLease, readLease } from "./folder.js";
+import type { Level } from "../containment/levels.js";
+import { isJoined, isLeaseValid, readLease, type StoredLease } from "./fleet-files.js";
 import { targetsOf, wardenOf } from "./names.js";
 import { type Order, ordersFor } from "./orders.js";
 
@@ -12,22 +12,22 @@ export interface Hold {
   readonly level: Level;
   readonly cause: string;
   /** Tells the user how the hold is lifted. */
-  readonly cure: string;
+  readonly remedy: string;
 }
 
-export const NO_HOLD: Hold = { level: 0, cause: "the overseer's lease is in force", cure: "" };
+export const NO_HOLD: Hold = { level: 0, cause: "the overseer's lease is in force", remedy: "" };
 const NO_LEASE_HOLD: Hold = {
   level: 4,
   cause: "the constitution requires an overseer's lease, and there is none",
-  cure: "it is lifted once an overseer answers; see lorica fleet sync",
+  remedy: "it is lifted once an overseer answers; see lorica fleet sync",
 };
 
 /**
  * The highest hold on an agent. Orders stay in force after their lease expires, so that disconnecting a
  * machine does not release its agents. If the stored lease cannot be read, the agent is frozen.
  */
-export function holdOn(home: string, agent: string, requiresLease: boolean): Hold {
-  let lease: KeptLease | undefined;
+export function readFleetHold(home: string, agent: string, requiresLease: boolean): Hold {
+  let lease: StoredLease | undefined;
   try {
     lease = isJoined(home) ? readLease(home) : undefined;
   } catch (error) {
@@ -37,7 +37,7 @@ export function holdOn(home: string, agent: string, requiresLease: boolean): Hol
     (a, b) => b.statement.level - a.statement.level || b.serial - a.serial,
   );
   const ordered = highest ? toHold(highest) : NO_HOLD;
-  return requiresLease && ordered.level < 4 && !(lease && isInForce(lease)) ? NO_LEASE_HOLD : ordered;
+  return requiresLease && ordered.level < 4 && !(lease && isLeaseValid(lease)) ? NO_LEASE_HOLD : ordered;
 }
 
 /** Whether one of these holds explains the level that a machine reports for the agent with this chain. */
@@ -51,6 +51,6 @@ function toHold({ statement }: Order<"hold">): Hold {
   return {
     level,
     cause: `${level === 0 ? "released" : "held"} by ${who}${reason && `: ${reason}`}`,
-    cure: `an operator lifts it with: lorica fleet release ${target === "*" ? "--all" : target}`,
+    remedy: `an operator lifts it with: lorica fleet release ${target === "*" ? "--all" : target}`,
   };
 }

@@ -2,12 +2,12 @@
 import { LoricaError } from "../../base/errors.js";
 
 export const ROLES = ["warden", "operator", "auditor"] as const;
-export type Role = (typeof ROLES)[number];
+export type FleetRole = (typeof ROLES)[number];
 
 /**
  * The name of a tenant or a member. It has no dot, so the chain name `WARDEN.AGENT` splits in only one way.
  */
-export const NAME = /^[a-z0-9][a-z0-9_-]{0,62}$/;
+export const MEMBER_NAME = /^[a-z0-9][a-z0-9_-]{0,62}$/;
 export const TRUST_DOMAIN = /^[a-z0-9._-]{1,255}$/;
 export const CHAIN_NAME = /^[A-Za-z0-9][\w.-]{0,127}$/;
 /**
@@ -19,16 +19,16 @@ export const EVERYONE = "*";
 
 const MEMBER_ID = /^spiffe:\/\/([^/]+)\/lorica\/([^/]+)\/(joining\/)?(warden|operator|auditor)\/([^/]+)$/;
 
-export interface Member {
+export interface FleetMember {
   readonly domain: string;
   readonly tenant: string;
-  readonly role: Role;
+  readonly role: FleetRole;
   readonly name: string;
   /** True for the holder of a join token, who can do nothing but join. */
   readonly isJoining?: boolean;
 }
 
-export function idOf({ domain, tenant, role, name, isJoining }: Member): string {
+export function memberId({ domain, tenant, role, name, isJoining }: FleetMember): string {
   return `spiffe://${domain}/lorica/${tenant}/${isJoining ? "joining/" : ""}${role}/${name}`;
 }
 
@@ -37,14 +37,14 @@ export function overseerId(domain: string): string {
 }
 
 /** Parses a member's SPIFFE ID. Returns undefined for any other ID. */
-export function memberIn(id: string): Member | undefined {
+export function parseMemberId(id: string): FleetMember | undefined {
   const [, domain = "", tenant = "", joining, role, name = ""] = MEMBER_ID.exec(id) ?? [];
-  if (!TRUST_DOMAIN.test(domain) || !NAME.test(tenant) || !NAME.test(name)) return undefined;
-  return { domain, tenant, role: role as Role, name, isJoining: joining !== undefined };
+  if (!TRUST_DOMAIN.test(domain) || !MEMBER_NAME.test(tenant) || !MEMBER_NAME.test(name)) return undefined;
+  return { domain, tenant, role: role as FleetRole, name, isJoining: joining !== undefined };
 }
 
 export function requireName(text: string, of: string): string {
-  if (NAME.test(text)) return text;
+  if (MEMBER_NAME.test(text)) return text;
   throw new LoricaError(
     "USAGE",
     `${JSON.stringify(text)} cannot name ${of}`,

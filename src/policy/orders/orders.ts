@@ -2,15 +2,15 @@
 // with every lease.
 
 import type { OperatorKey } from "../../ledger/keys/operator.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { orderText } from "../../record/acts.js";
-import type { Binding } from "../../record/calls.js";
-import type { Level } from "../containment/standing.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import type { ApprovalBinding } from "../../record/calls.js";
+import { orderText } from "../../record/operator-acts.js";
+import type { Level } from "../containment/levels.js";
 
 /** The values that a machine's TPM attestation must match. */
-export type Expectation = { readonly key: string; readonly code: string; readonly boot?: string };
+export type TpmExpectation = { readonly key: string; readonly code: string; readonly boot?: string };
 
-export type Command = { readonly target: string } & (
+export type OrderCommand = { readonly target: string } & (
   | {
       /** Keeps agents at this level or above. Level 0 lifts the hold. */
       readonly act: "hold";
@@ -28,20 +28,20 @@ export type Command = { readonly target: string } & (
       readonly approve: boolean;
       readonly scope: "call" | "run";
       readonly note: string;
-    } & Binding)
-  | { readonly act: "expect"; readonly expectation: Expectation | null }
+    } & ApprovalBinding)
+  | { readonly act: "expect"; readonly expectation: TpmExpectation | null }
 );
 
 /** A command together with who gave it and when. This is what gets signed. */
-export type Statement = Command & {
+export type OrderStatement = OrderCommand & {
   /** The operator's SPIFFE ID. */
   readonly who: string;
   readonly key: string;
   readonly at_ms: number;
 };
 
-export type SignedOrder = { readonly statement: Statement; readonly signature: string };
-export type Order<Act extends Command["act"] = Command["act"]> = SignedOrder & {
+export type SignedOrder = { readonly statement: OrderStatement; readonly signature: string };
+export type Order<Act extends OrderCommand["act"] = OrderCommand["act"]> = SignedOrder & {
   /**
    * Increases with each order. It is based on the clock, so it keeps increasing after the database is
    * restored from a backup.
@@ -55,7 +55,7 @@ export function slotOf({ statement }: SignedOrder): string {
   return `${statement.act} ${statement.target}${statement.act === "answer" ? ` ${statement.call}` : ""}`;
 }
 
-export function signOrder(command: Command, who: string, key: OperatorKey): SignedOrder {
+export function signOrder(command: OrderCommand, who: string, key: OperatorKey): SignedOrder {
   const statement = { ...command, who, key: key.publicKey, at_ms: Date.now() };
   return { statement, signature: key.sign(orderText(statement)) };
 }
@@ -64,12 +64,12 @@ export function signOrder(command: Command, who: string, key: OperatorKey): Sign
  * Whether the signature matches the key that the statement names. The caller must decide whether to trust
  * that key.
  */
-export function isSigned({ statement, signature }: SignedOrder): boolean {
-  return PRIMITIVES.verifyEd25519(signature, orderText(statement), statement.key);
+export function hasValidOrderSignature({ statement, signature }: SignedOrder): boolean {
+  return NODE_PRIMITIVES.verifyEd25519(signature, orderText(statement), statement.key);
 }
 
 /** The orders of one kind for these targets, sorted as the targets are. */
-export function ordersFor<Act extends Command["act"]>(
+export function ordersFor<Act extends OrderCommand["act"]>(
   orders: readonly Order[],
   act: Act,
   targets: readonly string[],

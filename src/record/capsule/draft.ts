@@ -3,7 +3,7 @@ import { LoricaError } from "../../base/errors.js";
 import { canonicalize, float, isObject, type Json, type JsonObject } from "./canonical.js";
 import { CAPSULE, type CapsuleDraft, canonicalTime, type Field, OPTIONS } from "./model.js";
 import { findViolation } from "./validate.js";
-import { Copier, type Digest } from "./values.js";
+import { Copier, type DigestFunction } from "./values.js";
 
 const DRAFT_KEYS = "id type domain parent_id trigger context reasoning authority execution outcome".split(
   " ",
@@ -23,7 +23,7 @@ interface DraftDefaults {
    * if the rest of the environment is oversized and replaced by a hash.
    */
   readonly environment: JsonObject;
-  readonly digest: Digest;
+  readonly digest: DigestFunction;
 }
 
 /** Returns the valid record content for a draft, at sequence 0, as a deep copy. Throws `RECORD_INVALID`. */

@@ -25,7 +25,7 @@ export interface ReasoningOption {
   rejection_reason: string;
 }
 
-export interface ToolCall {
+export interface CapsuleToolCall {
   tool: string;
   arguments: Record<string, unknown>;
   result: unknown;
@@ -69,7 +69,7 @@ export interface Capsule {
     chain: Record<string, unknown>[];
     escalation_reason: string | null;
   };
-  execution: { tool_calls: ToolCall[]; duration_ms: number; resources_used: Record<string, unknown> };
+  execution: { tool_calls: CapsuleToolCall[]; duration_ms: number; resources_used: Record<string, unknown> };
   outcome: {
     status: string;
     result: unknown;
@@ -102,7 +102,7 @@ export interface CapsuleDraft extends Partial<Pick<Capsule, "id" | "type" | "dom
   context?: Draft<Capsule["context"]>;
   reasoning?: Draft<Capsule["reasoning"], { options: Draft<ReasoningOption>[] }>;
   authority?: Draft<Capsule["authority"]>;
-  execution?: Draft<Capsule["execution"], { tool_calls: Draft<ToolCall, { error: unknown }>[] }>;
+  execution?: Draft<Capsule["execution"], { tool_calls: Draft<CapsuleToolCall, { error: unknown }>[] }>;
   outcome?: Draft<Capsule["outcome"], { error: unknown }>;
 }
 
@@ -119,7 +119,7 @@ export function contentOf(record: JsonObject): JsonObject {
   return content;
 }
 
-export type Kind =
+export type FieldKind =
   | "text"
   | "version"
   | "uuid"
@@ -135,7 +135,7 @@ export type Kind =
 
 /** Describes one field. `initial` is its default; a field whose default is null may be null. */
 export type Field =
-  | { readonly kind: Kind; readonly initial?: Json }
+  | { readonly kind: FieldKind; readonly initial?: Json }
   | { readonly kind: "list"; readonly of: Field }
   | {
       readonly kind: "section";

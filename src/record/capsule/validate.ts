@@ -5,8 +5,8 @@ import {
   canonicalTime,
   contentOf,
   type Field,
+  type FieldKind,
   HASH,
-  type Kind,
   UUID,
 } from "./model.js";
 
@@ -27,7 +27,7 @@ export type Sha3 = (text: string) => string;
 
 type Rule = readonly [type: string, wanted: string, accepts?: (value: never) => boolean];
 
-const RULES: Record<Exclude<Kind, "any"> | "list" | "section", Rule> = {
+const RULES: Record<Exclude<FieldKind, "any"> | "list" | "section", Rule> = {
   text: ["string", "text"],
   version: ["string", "a version", (value: string) => value !== ""],
   uuid: ["string", "a UUID", (value: string) => UUID.test(value)],

@@ -14,7 +14,7 @@ const BYTES_PER_WORK_MAX = 6; // An escaped control character.
 const TOO_MUCH_WORK = Symbol("too much work");
 
 /** SHA3-256 of bytes, or of a text's UTF-8 bytes, in lowercase hex. */
-export type Digest = (data: string | Uint8Array) => string;
+export type DigestFunction = (data: string | Uint8Array) => string;
 
 const utf8 = new TextEncoder();
 
@@ -24,7 +24,7 @@ export class Copier {
   private work = 0;
   private openFields = 0;
 
-  constructor(private readonly digest: Digest) {}
+  constructor(private readonly digest: DigestFunction) {}
 
   /**
    * Returns the result of `make`. If that is too large, returns `placeholder` applied to its hash and length.

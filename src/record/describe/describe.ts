@@ -1,9 +1,16 @@
 // Summarizes any record as one line, for `lorica log`, the console and reports.
-import { count, grouped, shellWord } from "../../base/words.js";
+import { count, formatThousands, shellWord } from "../../base/display.js";
 import { callName } from "../calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../decode.js";
 import { BOOKKEEPING, levelName } from "../events.js";
-import { commandLine, ending, failedAttempt, quarantined, shortPath, some } from "./phrases.js";
+import {
+  commandLine,
+  describeAttemptWithError,
+  describeQuarantined,
+  describeRunEnd,
+  listFirstFew,
+  shortPath,
+} from "./phrases.js";
 
 const TEXT_CHARACTERS_MAX = 400;
 const EVENTS_NAMED = 4;
@@ -57,9 +64,9 @@ function wordsFor(event: Decoded, workspace: string): Words {
     case "run/activity": {
       const first = event.events.slice(0, EVENTS_NAMED);
       const named = first.map(
-        (each) => failedAttempt(each, workspace) + (each.refused ? ` (${each.refused})` : ""),
+        (each) => describeAttemptWithError(each, workspace) + (each.refused ? ` (${each.refused})` : ""),
       );
-      return { verb: first[0]?.refused ? "refused" : "saw", text: some(named, event.events.length) };
+      return { verb: first[0]?.refused ? "refused" : "saw", text: listFirstFew(named, event.events.length) };
     }
     case "run/level":
       return { tone: "level", verb: "level", text: `${levelName(event.level)} (${event.cause})` };
@@ -68,15 +75,15 @@ function wordsFor(event: Decoded, workspace: string): Words {
     case "run/changes": {
       const names = event.changes.slice(0, EVENTS_NAMED).map(({ path }) => shortPath(path, workspace));
       const total = event.changes.length;
-      return { verb: "changed", text: `${count(total, "file")}: ${some(names, total)}` };
+      return { verb: "changed", text: `${count(total, "file")}: ${listFirstFew(names, total)}` };
     }
     case "run/quarantine":
       return {
         verb: "quarantined",
-        text: some(event.quarantined.map((item) => quarantined(item, workspace))),
+        text: listFirstFew(event.quarantined.map((item) => describeQuarantined(item, workspace))),
       };
     case "run/close":
-      return { verb: "ended", text: ending(event, execution.duration_ms) };
+      return { verb: "ended", text: describeRunEnd(event, execution.duration_ms) };
 
     // The warden makes the decision, even if it was the agent that reported the call.
     case "gate/held":
@@ -97,7 +104,9 @@ function wordsFor(event: Decoded, workspace: string): Words {
     }
     case "gate/outcome": {
       const { usage } = event;
-      const tokens = usage ? `, ${grouped(usage.input)} tokens in and ${grouped(usage.output)} out` : "";
+      const tokens = usage
+        ? `, ${formatThousands(usage.input)} tokens in and ${formatThousands(usage.output)} out`
+        : "";
       return { verb: outcomeVerb(outcome.status), text: `${callName(event)}: ${outcome.summary}${tokens}` };
     }
 

@@ -1,13 +1,13 @@
 // Suggests how to allow a path or host that was refused. Every suggestion must work when pasted as it is.
 
+import { printableShellWord } from "../../base/display.js";
 import { isRedacted } from "../../base/secrets.js";
 import { hostAndPort } from "../../base/urls.js";
-import { pastedWord } from "../../base/words.js";
-import type { Happening } from "../activity.js";
+import type { UntimedRunEvent } from "../activity.js";
 import type { Fields } from "../events.js";
 
 /** Where a run's rules come from. Command-line flags can allow something only if neither field is set. */
-export interface Governance {
+export interface PolicyAuthority {
   /** The name of the MCP server, if this is a server's run. */
   readonly server?: string | undefined;
   /** True if a fleet's constitution governs the run. */
@@ -21,11 +21,11 @@ interface Allowance {
   readonly missing?: "file" | "folder" | undefined;
 }
 
-export function governanceOf(opening: Fields<"run/open"> | undefined): Governance {
+export function policyAuthorityOf(opening: Fields<"run/open"> | undefined): PolicyAuthority {
   return { server: opening?.server?.name, isImposed: opening?.imposed };
 }
 
-export function allowanceFor(event: Happening): Allowance | undefined {
+export function allowanceFor(event: UntimedRunEvent): Allowance | undefined {
   const { needs } = event;
   if (!needs || isRedacted(needs)) return undefined;
   if (!("host" in event)) {
@@ -37,12 +37,12 @@ export function allowanceFor(event: Happening): Allowance | undefined {
 }
 
 /** The path of the constitution key to add to, such as `["network", "allow"]`. */
-export function policyKey({ access }: Allowance, { server }: Governance): string[] {
+export function policyKey({ access }: Allowance, { server }: PolicyAuthority): string[] {
   if (server) return ["servers", server, access === "host" ? "hosts" : access];
   return access === "host" ? ["network", "allow"] : ["files", access];
 }
 
-export function policyName({ isImposed }: Governance): string {
+export function policyName({ isImposed }: PolicyAuthority): string {
   return isImposed ? "the fleet's constitution" : "lorica.yaml";
 }
 
@@ -50,14 +50,14 @@ export function policyName({ isImposed }: Governance): string {
  * The flags that would allow it or, where flags do not apply, the policy entry. It completes "allow with
  * ...".
  */
-export function howToAllow(allowance: Allowance, governance: Governance): string {
+export function howToAllow(allowance: Allowance, governance: PolicyAuthority): string {
   const { access, values, missing } = allowance;
   if (governance.server || governance.isImposed) {
     const entry = `${policyKey(allowance, governance).join(".")}: ${yamlList(values)}`;
     return `${entry} in ${policyName(governance)}${missing ? `, once that ${missing} exists` : ""}`;
   }
-  if (missing) return `--allow-create ${pastedWord(values[0] + (missing === "folder" ? "/" : ""))}`;
-  return values.map((value) => `--allow-${access} ${pastedWord(value)}`).join(" ");
+  if (missing) return `--allow-create ${printableShellWord(values[0] + (missing === "folder" ? "/" : ""))}`;
+  return values.map((value) => `--allow-${access} ${printableShellWord(value)}`).join(" ");
 }
 
 /**

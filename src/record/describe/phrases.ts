@@ -1,9 +1,10 @@
 // Phrases for observations, changes and the end of a run. The CLI and the web pages share them.
+
+import { count, formatThousands, shellWord } from "../../base/display.js";
 import { hostAndPort } from "../../base/urls.js";
-import { count, grouped, shellWord } from "../../base/words.js";
-import type { Happening } from "../activity.js";
-import type { Closing, Fields, Quarantined, Used } from "../events.js";
-import { allowanceFor, type Governance, howToAllow } from "./grants.js";
+import type { UntimedRunEvent } from "../activity.js";
+import type { Fields, Quarantined, RunCloseFields, UsageTotals } from "../events.js";
+import { allowanceFor, howToAllow, type PolicyAuthority } from "./grants.js";
 
 const EXAMPLES_MAX = 4;
 
@@ -21,7 +22,7 @@ export function shortId(id: string): string {
   return id.slice(0, 8);
 }
 
-export function duration(ms: number): string {
+export function formatRunDuration(ms: number): string {
   if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
   const minutes = Math.floor(ms / 60_000);
   return minutes < 60
@@ -32,7 +33,7 @@ export function duration(ms: number): string {
 /**
  * Lists the first few names, as in "a, b, c, d and 1,200 others". `names` may be only the first of `total`.
  */
-export function some(names: readonly string[], total: number = names.length): string {
+export function listFirstFew(names: readonly string[], total: number = names.length): string {
   const shown = names.slice(0, EXAMPLES_MAX);
   return shown.join(", ") + (total > shown.length ? ` and ${count(total - shown.length, "other")}` : "");
 }
@@ -43,7 +44,7 @@ export function commandLine({ program, freeText }: Fields<"run/open">): string {
 }
 
 /** What was attempted, such as "connect to example.com:443". It reads correctly after "refused". */
-export function attempt(event: Happening, workspace: string): string {
+export function describeAttempt(event: UntimedRunEvent, workspace: string): string {
   switch (event.op) {
     case "exec":
       return event.argv?.map(shellWord).join(" ") ?? shellWord(event.path);
@@ -57,7 +58,7 @@ export function attempt(event: Happening, workspace: string): string {
     case "request":
       return `${event.request} at ${event.route}`;
     case "stall":
-      return `the warden did not answer for ${duration(event.ms)}, and the sandbox was frozen meanwhile`;
+      return `the warden did not answer for ${formatRunDuration(event.ms)}, and the sandbox was frozen meanwhile`;
     case "decoy":
       return `opened ${event.path}`;
     case "accept":
@@ -72,60 +73,70 @@ export function attempt(event: Happening, workspace: string): string {
 }
 
 /** A refused attempt, with the reason and how to allow it. */
-export function refusal(event: Happening, workspace: string, governance: Governance = {}): string {
+export function describeRefusedAttempt(
+  event: UntimedRunEvent,
+  workspace: string,
+  governance: PolicyAuthority = {},
+): string {
   const allowance = allowanceFor(event);
   const caches = governance.isImposed ? "files.caches: true" : "--allow-caches";
   const advice = [
     ...("registry" in event && !governance.server ? [`use your own package caches with ${caches}`] : []),
     ...(allowance ? [`allow with ${howToAllow(allowance, governance)}`] : []),
   ].join(", or ");
-  return `${attempt(event, workspace)} (${event.refused}${advice && `; ${advice}`})`;
+  return `${describeAttempt(event, workspace)} (${event.refused}${advice && `; ${advice}`})`;
 }
 
 /** Why the sandbox blocked a probe that programs cope without. Undefined for any other observation. */
-export function whyStopped(event: Happening): string | undefined {
+export function whyStopped(event: UntimedRunEvent): string | undefined {
   return "host" in event ? undefined : event.error;
 }
 
 /** The attempt, followed by the reason if it was a blocked probe. */
-export function failedAttempt(event: Happening, workspace: string): string {
+export function describeAttemptWithError(event: UntimedRunEvent, workspace: string): string {
   const reason = whyStopped(event);
-  return attempt(event, workspace) + (reason ? ` (${reason})` : "");
+  return describeAttempt(event, workspace) + (reason ? ` (${reason})` : "");
 }
 
-export function quarantined({ path, reason, movedTo, error }: Quarantined, workspace: string): string {
+export function describeQuarantined(
+  { path, reason, movedTo, error }: Quarantined,
+  workspace: string,
+): string {
   const fate = movedTo
     ? `kept as ${shortPath(movedTo, workspace)}`
     : `STILL IN PLACE, do not run git there (${error})`;
   return `${shortPath(path, workspace)}: ${reason}; ${fate}`;
 }
 
-export function ending(
-  { code, limit, error, terminated }: Closing,
+export function describeRunEnd(
+  { code, limit, error, terminated }: RunCloseFields,
   durationMs: number,
-  { isImposed }: Governance = {},
+  { isImposed }: PolicyAuthority = {},
 ): string {
-  if (terminated) return `terminated after ${duration(durationMs)} (${terminated})`;
+  if (terminated) return `terminated after ${formatRunDuration(durationMs)} (${terminated})`;
   if (limit)
-    return `ended by Lorica at its ${limit} limit after ${duration(durationMs)}; raise it with ${isImposed ? `limits.${limit} in the fleet's constitution` : `--max-${limit}`}`;
-  return `exit ${code} after ${duration(durationMs)}${error ? ` (${error})` : ""}`;
+    return `ended by Lorica at its ${limit} limit after ${formatRunDuration(durationMs)}; raise it with ${isImposed ? `limits.${limit} in the fleet's constitution` : `--max-${limit}`}`;
+  return `exit ${code} after ${formatRunDuration(durationMs)}${error ? ` (${error})` : ""}`;
 }
 
 /** Describes the file opens that the eBPF observer missed, if any. */
-export function losses({ opens }: Closing): string[] {
+export function describeMissedOpens({ opens }: RunCloseFields): string[] {
   const { seen = 0, lost = 0, skipped = 0 } = opens ?? {};
   return [
     ...(lost > 0
-      ? [`${grouped(lost)} of ${count(seen + lost, "open")}, so reads may be missing from the record`]
+      ? [`${formatThousands(lost)} of ${count(seen + lost, "open")}, so reads may be missing from the record`]
       : []),
     ...(skipped > 0 ? [`up to ${count(skipped, "open")}, for which the kernel skipped the observer`] : []),
   ];
 }
 
 /** Usage against budgets, such as "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
-export function usage({ calls, tokens, cost }: Used, budgets: Partial<Used> = {}): string {
+export function describeUsageTotals(
+  { calls, tokens, cost }: UsageTotals,
+  budgets: Partial<UsageTotals> = {},
+): string {
   const part = (used: number, noun: string, limit: number | undefined): string =>
-    limit === undefined ? count(used, noun) : `${grouped(used)} of ${count(limit, noun)}`;
+    limit === undefined ? count(used, noun) : `${formatThousands(used)} of ${count(limit, noun)}`;
   return [
     part(calls, "call", budgets.calls),
     ...(tokens > 0 || budgets.tokens !== undefined ? [part(tokens, "token", budgets.tokens)] : []),

@@ -1,7 +1,7 @@
-import type { Happening } from "../activity.js";
+import type { UntimedRunEvent } from "../activity.js";
 import type { Decoded } from "../decode.js";
 import { levelName } from "../events.js";
-import { allowanceFor, type Governance, policyKey, policyName, yamlList } from "./grants.js";
+import { allowanceFor, type PolicyAuthority, policyKey, policyName, yamlList } from "./grants.js";
 
 /** Advice on how to allow something that was refused. */
 export interface Remedy {
@@ -15,7 +15,7 @@ function yamlFor(keys: readonly string[], values: readonly string[]): string {
   return `${keys.map((key, depth) => `${"  ".repeat(depth)}${key}:`).join("\n")} ${yamlList(values)}`;
 }
 
-export function remedyForEvent(event: Happening, governance: Governance = {}): Remedy | undefined {
+export function remedyForEvent(event: UntimedRunEvent, governance: PolicyAuthority = {}): Remedy | undefined {
   const allowance = allowanceFor(event);
   if (!allowance) return undefined;
   const first = allowance.missing ? `create that ${allowance.missing}, and ` : "";

@@ -1,18 +1,18 @@
 // The verifier for a whole chain. It combines the checks in the other files of this folder.
 import { type Checkpoint, checkpointFlaw } from "./checkpoint.js";
-import type { Examined, Level, Suspects } from "./examine.js";
+import type { ExaminedRecord, KeyHints, VerifyLevel } from "./examine.js";
 import { type Fault, type Flaw, flawIf, newFlaw } from "./faults.js";
 import { MerkleFrontier } from "./merkle.js";
-import { type OperatorActs, Operators } from "./operators.js";
+import { type OperatorActs, OperatorVerifier } from "./operators.js";
 import type { Primitives } from "./primitives.js";
-import { Signers, type SignersSoFar, type Trust, type Unconfirmed } from "./signers.js";
+import { type SignerState, SignerVerifier, type Unconfirmed, type VerifierTrust } from "./signers.js";
 import type { KeyStatement } from "./succession.js";
 
 const UNCONFINED_RANGES_MAX = 8;
 const POLICIES_MAX = 100_000;
 
-export interface Verdict {
-  readonly level: Level;
+export interface ChainVerdict {
+  readonly level: VerifyLevel;
   readonly total: number;
   /** The first fault found. Nothing after it was checked. */
   readonly fault: Fault | undefined;
@@ -45,7 +45,7 @@ export interface Verdict {
 }
 
 /** A verifier's state, from which another verifier can resume. */
-export interface Progress extends SignersSoFar {
+export interface ChainProgress extends SignerState {
   readonly size: number;
   readonly head: string | null;
 }
@@ -63,24 +63,24 @@ export class ChainVerifier {
   #lastUnconfined = -2;
   readonly #unconfined = { records: 0, stretches: 0, first: [] as [number, number][] };
   readonly #policies = new Set<string>();
-  readonly #signers: Signers;
-  readonly #operators: Operators;
+  readonly #signers: SignerVerifier;
+  readonly #operators: OperatorVerifier;
   readonly #tree: MerkleFrontier;
   /** The checkpoints not reached yet, with the next one last. */
   readonly #checkpoints: Checkpoint[];
 
   /** Checkpoints are checked only at the level `signatures`. Do not pass any when resuming with `from`. */
   constructor(
-    private readonly level: Level,
-    trust: Trust,
+    private readonly level: VerifyLevel,
+    trust: VerifierTrust,
     checkpoints: readonly Checkpoint[],
     private readonly primitives: Primitives,
-    from?: Progress,
+    from?: ChainProgress,
   ) {
     this.#total = from?.size ?? 0;
     this.#head = from?.head ?? null;
-    this.#signers = new Signers(trust, primitives, from);
-    this.#operators = new Operators(trust.operators, this.#total === 0);
+    this.#signers = new SignerVerifier(trust, primitives, from);
+    this.#operators = new OperatorVerifier(trust.operators, this.#total === 0);
     this.#tree = new MerkleFrontier(primitives.sha256);
     this.#checkpoints = level === "signatures" ? checkpoints.toSorted((a, b) => b.size - a.size) : [];
   }
@@ -90,15 +90,15 @@ export class ChainVerifier {
     return this.#fault !== undefined;
   }
 
-  get progress(): Progress {
+  get progress(): ChainProgress {
     return { size: this.#total, head: this.#head, ...this.#signers.soFar };
   }
 
-  get suspects(): Suspects {
-    return { level: this.level, ...this.#signers.suspects };
+  get keyHints(): KeyHints {
+    return { level: this.level, ...this.#signers.keyHints };
   }
 
-  add(record: Examined): void {
+  add(record: ExaminedRecord): void {
     const flaw = this.#fault ? undefined : this.#check(record);
     if (flaw) this.#fault = { ...flaw, position: this.#total, id: record.id };
     this.#total++;
@@ -118,7 +118,7 @@ export class ChainVerifier {
    * The result. Call it after the last record, because a checkpoint that was not reached counts as a cut
    * tail.
    */
-  verdict(): Verdict {
+  verdict(): ChainVerdict {
     const [beyond] = this.#checkpoints;
     if (beyond) {
       const missing = newFlaw(
@@ -145,7 +145,7 @@ export class ChainVerifier {
     };
   }
 
-  #check(record: Examined): Flaw | undefined {
+  #check(record: ExaminedRecord): Flaw | undefined {
     if (record.unreadable !== undefined) return record.unreadable;
     if (record.sequence !== String(this.#total))
       return newFlaw("sequence", `expected ${this.#total}, found ${record.sequence}`);
@@ -163,7 +163,7 @@ export class ChainVerifier {
     );
   }
 
-  #accept({ hash = "", confined, policy }: Examined): void {
+  #accept({ hash = "", confined, policy }: ExaminedRecord): void {
     this.#head = hash;
     if (policy && this.#policies.size < POLICIES_MAX) this.#policies.add(policy);
     if (!confined) this.#noteUnconfined(this.#total - 1);

@@ -16,7 +16,7 @@ type Algorithm = keyof typeof KEY_TYPES;
 const ALGORITHMS = ["ed25519", "ml_dsa_65"] as const;
 
 /** One public key, or one signature, for each algorithm, in hex. */
-export type KeyPairing = Readonly<Record<Algorithm, string>>;
+export type HexByAlgorithm = Readonly<Record<Algorithm, string>>;
 
 interface TreeHead {
   /** The chain's first `did:key`. Every key of the chain signs under this name. */
@@ -59,8 +59,8 @@ export function verifierKey(sha256: Primitives["sha256"], origin: string, ed2551
 export function writeCheckpoint(
   sha256: Primitives["sha256"],
   { origin, size, root }: TreeHead,
-  keys: KeyPairing,
-  sign: (body: string) => Partial<KeyPairing>,
+  keys: HexByAlgorithm,
+  sign: (body: string) => Partial<HexByAlgorithm>,
 ): string {
   const body = `${origin}\n${size}\n${base64Of(root)}\n`;
   const signatures = sign(body);
@@ -104,7 +104,7 @@ export function parseCheckpoint(text: string): Checkpoint {
 export function checkpointFlaw(
   primitives: Primitives,
   checkpoint: Checkpoint,
-  keys: KeyPairing,
+  keys: HexByAlgorithm,
 ): string | undefined {
   const verifiers = { ed25519: primitives.verifyEd25519, ml_dsa_65: primitives.verifyMlDsa };
   for (const algorithm of ALGORITHMS) {

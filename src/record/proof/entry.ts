@@ -22,13 +22,14 @@ export type RawEntry =
     }
   | { readonly flaw: Flaw };
 
-export type Entry = { record: JsonObject; flaw?: Flaw | undefined } | { record?: undefined; flaw: Flaw };
+export type ParsedEntry =
+  { record: JsonObject; flaw?: Flaw | undefined } | { record?: undefined; flaw: Flaw };
 
 /**
  * Parses an entry. JSON that no ledger would write, such as a duplicate key, is returned as a flaw in the
  * chain. A syntax error in a file throws instead, because then the file is unreadable.
  */
-export function parseEntry(raw: RawEntry): Entry {
+export function parseEntry(raw: RawEntry): ParsedEntry {
   if ("flaw" in raw) return raw;
   try {
     const record = parseJson(raw.text);

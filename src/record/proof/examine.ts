@@ -3,7 +3,7 @@
 import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/canonical.js";
 import { canonicalTime, contentOf } from "../capsule/model.js";
 import { ownFields, readEnvelope } from "../envelope.js";
-import { type Entry, parseEntry, type RawEntry } from "./entry.js";
+import { type ParsedEntry, parseEntry, type RawEntry } from "./entry.js";
 import { type Flaw, flawIf, newFlaw } from "./faults.js";
 import { examineOperator, type OperatorClaim } from "./operators.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
@@ -11,16 +11,16 @@ import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js"
 /**
  * How much to verify. Each level includes the ones before it: links, then content hashes, then signatures.
  */
-export type Level = "structural" | "full" | "signatures";
+export type VerifyLevel = "structural" | "full" | "signatures";
 
 /** The keys that probably signed, so that signatures can be checked early. A wrong hint only costs time. */
-export interface Suspects {
-  readonly level: Level;
+export interface KeyHints {
+  readonly level: VerifyLevel;
   readonly ed25519: readonly string[];
   readonly mlDsa: string | undefined;
 }
 
-export interface Seal {
+export interface ExaminedSeal {
   readonly hash: string;
   readonly signature: string;
   readonly signedBy: string;
@@ -34,7 +34,7 @@ export interface Seal {
  * Everything that `ChainVerifier` needs to know about one record, as plain data that can pass between
  * threads.
  */
-export interface Examined {
+export interface ExaminedRecord {
   readonly id: string | null;
   /** Set if the entry could not be parsed as a record. */
   readonly unreadable?: Flaw;
@@ -46,7 +46,7 @@ export interface Examined {
   readonly flaw?: Flaw | undefined;
   /** A flaw in how the source stores the record, such as a column that disagrees with it. */
   readonly sourceFlaw?: Flaw | undefined;
-  readonly seal?: Seal | undefined;
+  readonly seal?: ExaminedSeal | undefined;
   /** The key announcement that the record carries, as JSON. */
   readonly keys?: string | undefined;
   readonly operator?: OperatorClaim | undefined;
@@ -66,15 +66,15 @@ export function keyPrefix(fingerprint: string): string {
 }
 
 /** Does the expensive part of verifying a record. */
-export function examine(raw: RawEntry, suspects: Suspects, primitives: Primitives): Examined {
+export function examineRecord(raw: RawEntry, suspects: KeyHints, primitives: Primitives): ExaminedRecord {
   return examineParsed(parseEntry(raw), suspects, primitives);
 }
 
 export function examineParsed(
-  { record, flaw: sourceFlaw }: Entry,
-  suspects: Suspects,
+  { record, flaw: sourceFlaw }: ParsedEntry,
+  suspects: KeyHints,
   primitives: Primitives,
-): Examined {
+): ExaminedRecord {
   if (!record) return { id: null, unreadable: sourceFlaw };
   const flaw = flawOf(record, suspects.level, primitives);
   const own = ownFields(record);
@@ -96,7 +96,7 @@ export function examineParsed(
   };
 }
 
-function flawOf(record: JsonObject, level: Level, { sha3 }: Primitives): Flaw | undefined {
+function flawOf(record: JsonObject, level: VerifyLevel, { sha3 }: Primitives): Flaw | undefined {
   if (record.hash === undefined && isObject(record.act))
     return { kind: "unsealed", message: "This is a society's record; use lorica society verify" };
   if (!isHex(record.hash, 32)) return newFlaw("unsealed", `its hash is ${show(record.hash)}`);
@@ -120,7 +120,7 @@ function malformedSeal({ signature, signed_by, signature_pq, signed_at }: JsonOb
   return typeof signed_at === "string" && canonicalTime(signed_at) ? undefined : "signed_at is not a time";
 }
 
-function sealOf(record: JsonObject, { ed25519, mlDsa }: Suspects, primitives: Primitives): Seal {
+function sealOf(record: JsonObject, { ed25519, mlDsa }: KeyHints, primitives: Primitives): ExaminedSeal {
   const {
     hash,
     signature,

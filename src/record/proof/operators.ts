@@ -1,10 +1,17 @@
 // Guarantees that a record attributes an act or approval to an operator only if an operator's key signed it.
 // Whoever holds the agent's key can seal any record, so without these checks they could forge approvals.
 
-import { actText, isSelfSigned, orderText, SIGNED_FIELDS } from "../acts.js";
 import { callName } from "../calls.js";
 import { canonicalize, isObject, type Json, type JsonObject } from "../capsule/canonical.js";
-import { GATE_DOMAIN, member, OPERATOR_DOMAIN, ownFields, TASK_DOMAIN, versionOf } from "../envelope.js";
+import {
+  GATE_DOMAIN,
+  latestRecordVersion,
+  member,
+  OPERATOR_DOMAIN,
+  ownFields,
+  TASK_DOMAIN,
+} from "../envelope.js";
+import { actText, isSelfSigned, orderText, SIGNED_FIELDS } from "../operator-acts.js";
 import { type Flaw, flawIf } from "./faults.js";
 import type { Primitives } from "./primitives.js";
 
@@ -63,7 +70,7 @@ export function examineOperator(record: JsonObject, primitives: Primitives): Ope
   const run = textOf(member(record.context, "session_id"));
   // Records of a newer version or in other domains need no check: no reader accepts an act or approval from
   // them.
-  const isReadable = typeof fields.version !== "number" || fields.version <= versionOf(domain);
+  const isReadable = typeof fields.version !== "number" || fields.version <= latestRecordVersion(domain);
   const isAct = fields.operator !== undefined || fields.source === "operator" || domain === OPERATOR_DOMAIN;
   const claim = !isReadable
     ? undefined
@@ -148,7 +155,7 @@ function unsignedEffect(domain: string, fields: JsonObject, statement: JsonObjec
  * Checks, record by record, that each act is by a trusted key and each approval matches an earlier signed
  * answer.
  */
-export class Operators {
+export class OperatorVerifier {
   readonly #byKey = new Map<string, OperatorActs>();
   readonly #answers = new Map<string, Act>();
   readonly #openedRuns = new Set<string>();

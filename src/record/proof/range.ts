@@ -1,14 +1,14 @@
 import { LoricaError } from "../../base/errors.js";
 import { isObject, type JsonObject } from "../capsule/canonical.js";
 import { ownFields } from "../envelope.js";
-import { ChainVerifier, type Verdict } from "./chain.js";
+import { type ChainVerdict, ChainVerifier } from "./chain.js";
 import type { Checkpoint } from "./checkpoint.js";
 import { parseEntry } from "./entry.js";
-import { type Examined, examineParsed } from "./examine.js";
+import { type ExaminedRecord, examineParsed } from "./examine.js";
 import { type Flaw, newFlaw } from "./faults.js";
 import { isConsistent, MerkleFrontier } from "./merkle.js";
 import type { Primitives } from "./primitives.js";
-import { sideOf } from "./report-header.js";
+import { positionInPeriod } from "./report-header.js";
 import { type OpenedReport, signerFlaw } from "./report-opening.js";
 import { statementText } from "./succession.js";
 
@@ -52,10 +52,10 @@ export class RangeVerifier {
   /**
    * Checks the report's next record. Returns undefined for the first one that fails, and for all after it.
    */
-  add(text: string): Examined | undefined {
+  add(text: string): ExaminedRecord | undefined {
     if (this.#chain.failed) return undefined;
     const entry = parseEntry({ text });
-    const examined = examineParsed(entry, this.#chain.suspects, this.primitives);
+    const examined = examineParsed(entry, this.#chain.keyHints, this.primitives);
     const sourceFlaw = entry.record && this.#positionFlaw(entry.record, examined);
     this.#chain.add({ ...examined, sourceFlaw });
     if (this.#chain.failed) return undefined;
@@ -69,7 +69,7 @@ export class RangeVerifier {
    * The result, in which a fault's position is a sequence number. Throws if the report cannot be compared
    * with a checkpoint that the caller supplied.
    */
-  verdict(): Verdict {
+  verdict(): ChainVerdict {
     const { keys, lines } = this.report;
     const flaw = this.#chain.failed ? undefined : this.#finalFlaw();
     if (flaw) this.#chain.reject(flaw);
@@ -80,7 +80,7 @@ export class RangeVerifier {
     if (this.#roots.has(this.#next)) this.#roots.set(this.#next, this.#tree.root());
   }
 
-  #positionFlaw(record: JsonObject, { seal }: Examined): Flaw | undefined {
+  #positionFlaw(record: JsonObject, { seal }: ExaminedRecord): Flaw | undefined {
     const { header, keys } = this.report;
     if (this.#next >= header.to)
       return newFlaw("record-added", `the report was signed to end at record ${header.to - 1}`);
@@ -103,7 +103,7 @@ export class RangeVerifier {
       const isOfRun = isObject(record.context) && record.context.session_id === selection.run;
       return isOfRun ? undefined : newFlaw("edge", "the report does not end with a record of its run");
     }
-    const side = sideOf(selection, isObject(record.trigger) && record.trigger.timestamp);
+    const side = positionInPeriod(selection, isObject(record.trigger) && record.trigger.timestamp);
     if (isFirst && from > 0 && side !== "before")
       return newFlaw("edge", "the report begins neither before its period nor where the chain does");
     return isLast && to < chainSize && side !== "after"

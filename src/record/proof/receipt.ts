@@ -1,16 +1,16 @@
 import type { Json, JsonObject } from "../capsule/canonical.js";
-import type { Verdict } from "./chain.js";
+import type { ChainVerdict } from "./chain.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
-import { type Examined, examine } from "./examine.js";
+import { type ExaminedRecord, examineRecord } from "./examine.js";
 import { type Flaw, flawIf, newFlaw } from "./faults.js";
 import { rootFromProof } from "./merkle.js";
-import { Operators } from "./operators.js";
+import { OperatorVerifier } from "./operators.js";
 import { isHex, type Primitives } from "./primitives.js";
-import { Signers, type Trust } from "./signers.js";
+import { SignerVerifier, type VerifierTrust } from "./signers.js";
 import { isAnnouncement } from "./succession.js";
 
-export interface ReceiptVerdict extends Verdict {
-  readonly receipt: { readonly record: Examined; readonly checkpoint: Checkpoint };
+export interface ReceiptVerdict extends ChainVerdict {
+  readonly receipt: { readonly record: ExaminedRecord; readonly checkpoint: Checkpoint };
 }
 
 function textIn(value: Json | undefined): string {
@@ -22,11 +22,15 @@ function textIn(value: Json | undefined): string {
  * receipt's newest key; the verdict is `unconfirmed` unless one of its keys is trusted. A receipt holds
  * `record` (JSON as text), an inclusion `proof`, the `checkpoint` and the chain's `keys`.
  */
-export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Primitives): ReceiptVerdict {
+export function verifyReceipt(
+  receipt: JsonObject,
+  trust: VerifierTrust,
+  primitives: Primitives,
+): ReceiptVerdict {
   const checkpoint = parseCheckpoint(textIn(receipt.checkpoint));
-  const signers = new Signers(trust, primitives);
+  const signers = new SignerVerifier(trust, primitives);
   const { statements } = signers.succession;
-  const record = examine(
+  const record = examineRecord(
     { text: textIn(receipt.record) },
     { level: "signatures", ed25519: [], mlDsa: undefined },
     primitives,
@@ -67,7 +71,7 @@ export function verifyReceipt(receipt: JsonObject, trust: Trust, primitives: Pri
     return flawIf("signature", reason);
   }
 
-  const operators = new Operators(trust.operators, false);
+  const operators = new OperatorVerifier(trust.operators, false);
   const flaw =
     record.unreadable ??
     record.flaw ??

@@ -5,7 +5,7 @@ import { isObject, type Json } from "../capsule/canonical.js";
 import { isHex, type Primitives } from "./primitives.js";
 import { type Announcement, isAnnouncement } from "./succession.js";
 
-export const REPORT = { format: "lorica-report", version: 1 } as const;
+export const REPORT_FORMAT = { format: "lorica-report", version: 1 } as const;
 /** A browser holds the whole of a report in memory. */
 export const REPORT_RECORDS_MAX = 125_000;
 const CHECKPOINTS_MAX = 100;
@@ -16,7 +16,7 @@ interface Period {
   readonly untilMs: number | null;
 }
 
-export type Selection = { readonly run: string } | Period;
+export type ReportSelection = { readonly run: string } | Period;
 
 /** The evidence that a range of records belongs to a chain. */
 export interface RangeProof {
@@ -42,7 +42,7 @@ export interface RangeProof {
 export interface ReportHeader extends RangeProof {
   readonly agent: string;
   readonly madeMs: number;
-  readonly selection: Selection;
+  readonly selection: ReportSelection;
   /** The SHA3-256 of the page without its data. */
   readonly page: string;
   readonly policies: Readonly<Record<string, string>>;
@@ -53,7 +53,7 @@ export interface ReportHeader extends RangeProof {
  * The text that is signed for a header. Its prefix keeps the signature from being valid for a record's hash,
  * a checkpoint or a key announcement.
  */
-export function headerText(sha3: Primitives["sha3"], line: string): string {
+export function reportSigningText(sha3: Primitives["sha3"], line: string): string {
   return `lorica report 1\n${sha3(line)}`;
 }
 
@@ -61,7 +61,7 @@ export function headerText(sha3: Primitives["sha3"], line: string): string {
  * Where a timestamp falls relative to a period. Undefined for an invalid time, unless the period is
  * unbounded.
  */
-export function sideOf(
+export function positionInPeriod(
   { sinceMs, untilMs }: Period,
   timestamp: unknown,
 ): "before" | "within" | "after" | undefined {
@@ -73,9 +73,9 @@ export function sideOf(
 
 /** Parses a header without checking its signature. Returns undefined if it is malformed. */
 export function parseHeader(line: string): ReportHeader | undefined {
-  const header = objectIn(line);
-  if (header.format !== REPORT.format) return undefined;
-  if (header.version !== REPORT.version)
+  const header = parseObjectOrEmpty(line);
+  if (header.format !== REPORT_FORMAT.format) return undefined;
+  if (header.version !== REPORT_FORMAT.version)
     throw new LoricaError("FORMAT_VERSION", "it is a report of another version", "upgrade Lorica");
   const { agent, madeMs, selection, page, policies, texts, from, to, previous, peaks, keys, checkpoints } =
     header;
@@ -107,7 +107,7 @@ export function parseHeader(line: string): ReportHeader | undefined {
 }
 
 /** Parses a line as a JSON object. Returns an empty object if it is anything else. */
-export function objectIn(line: string): Readonly<Record<string, Json | undefined>> {
+export function parseObjectOrEmpty(line: string): Readonly<Record<string, Json | undefined>> {
   try {
     const value: Json = JSON.parse(line);
     return isObject(value) ? value : {};

@@ -4,8 +4,8 @@ import type { Json } from "../capsule/canonical.js";
 import { type Checkpoint, checkpointFlaw, parseCheckpoint } from "./checkpoint.js";
 import { type Flaw, newFlaw } from "./faults.js";
 import { isHex, ML_DSA_SIGNATURE_BYTES, type Primitives } from "./primitives.js";
-import { headerText, objectIn, parseHeader, type ReportHeader } from "./report-header.js";
-import { type KeyStatement, Succession } from "./succession.js";
+import { parseHeader, parseObjectOrEmpty, type ReportHeader, reportSigningText } from "./report-header.js";
+import { type KeyStatement, KeySuccession } from "./succession.js";
 
 /**
  * A report whose header is validly signed by the keys that it names. Whether to trust them is not decided
@@ -34,7 +34,7 @@ export function openReport(data: string, primitives: Primitives): OpenedReport |
   const header = parseHeader(headerLine);
   if (!header) return newFlaw("header", "the report's first line is missing or malformed");
 
-  const succession = new Succession(primitives);
+  const succession = new KeySuccession(primitives);
   for (const announcement of header.keys) {
     const flaw = reasonOrError(() => succession.extend(announcement));
     if (flaw) return newFlaw("signature", `a key announcement is invalid: ${flaw}`);
@@ -71,8 +71,8 @@ export function signerFlaw(
 }
 
 function isSigned(primitives: Primitives, line: string, signatures: string, key: KeyStatement): boolean {
-  const { ed25519, ml_dsa_65 } = objectIn(signatures);
-  const text = headerText(primitives.sha3, line);
+  const { ed25519, ml_dsa_65 } = parseObjectOrEmpty(signatures);
+  const text = reportSigningText(primitives.sha3, line);
   return (
     isHex(ed25519, 64) &&
     isHex(ml_dsa_65, ML_DSA_SIGNATURE_BYTES) &&

@@ -1,8 +1,8 @@
 import { canonicalize } from "../capsule/canonical.js";
 import { parseJson } from "../capsule/parse.js";
-import { type Examined, keyPrefix, type Seal, type Suspects } from "./examine.js";
+import { type ExaminedRecord, type ExaminedSeal, type KeyHints, keyPrefix } from "./examine.js";
 import type { Primitives } from "./primitives.js";
-import { type Inheritance, isAnnouncement, type KeyStatement, Succession } from "./succession.js";
+import { type Inheritance, isAnnouncement, type KeyStatement, KeySuccession } from "./succession.js";
 
 export interface TrustedKey {
   /** 64 lowercase hex digits. */
@@ -12,7 +12,7 @@ export interface TrustedKey {
 }
 
 /** The keys that the person verifying trusts. */
-export interface Trust {
+export interface VerifierTrust {
   readonly keys: readonly TrustedKey[];
   /** The ML-DSA key for a chain that does not announce its own. */
   readonly mlDsa?: string | undefined;
@@ -34,7 +34,7 @@ export interface Unconfirmed {
 }
 
 /** The state needed to check the signer of the next record. */
-export interface SignersSoFar {
+export interface SignerState {
   readonly statements: readonly KeyStatement[];
   readonly foreignEpoch: number;
   readonly usesPostQuantum: boolean;
@@ -46,8 +46,8 @@ export interface SignersSoFar {
  * cannot be stripped from its end. "Foreign" records are those before the first key announcement, as in a
  * chain from the Python reference.
  */
-export class Signers {
-  readonly succession: Succession;
+export class SignerVerifier {
+  readonly succession: KeySuccession;
   /** The keys that signed before the chain announced any. */
   readonly foreign = new Set<string>();
   readonly postQuantum = { checked: 0, unchecked: 0 };
@@ -59,23 +59,23 @@ export class Signers {
   #first: Unconfirmed | undefined;
 
   constructor(
-    private readonly trust: Trust,
+    private readonly trust: VerifierTrust,
     private readonly primitives: Primitives,
-    before?: SignersSoFar,
+    before?: SignerState,
   ) {
-    this.succession = new Succession(primitives, before?.statements);
+    this.succession = new KeySuccession(primitives, before?.statements);
     this.#foreignEpoch = before?.foreignEpoch ?? 0;
     this.#usesPostQuantum = before?.usesPostQuantum ?? false;
     this.#foreignKeys =
       trust.inherited?.ed25519.map(({ epoch, key }) => ({ epoch, publicKey: key })) ?? trust.keys;
   }
 
-  get soFar(): SignersSoFar {
+  get soFar(): SignerState {
     const { statements } = this.succession;
     return { statements, foreignEpoch: this.#foreignEpoch, usesPostQuantum: this.#usesPostQuantum };
   }
 
-  get suspects(): Omit<Suspects, "level"> {
+  get keyHints(): Omit<KeyHints, "level"> {
     const { current } = this.succession;
     if (current) return { ed25519: [current.ed25519], mlDsa: current.ml_dsa_65 };
     return { ed25519: this.#foreignKeys.map((key) => key.publicKey), mlDsa: this.#foreignMlDsa };
@@ -95,7 +95,12 @@ export class Signers {
   /**
    * Checks the next record's signatures and any key announcement in it. Returns what is wrong, if anything.
    */
-  check(record: Examined, seal: Seal, position: number, previousHash: string | null): string | undefined {
+  check(
+    record: ExaminedRecord,
+    seal: ExaminedSeal,
+    position: number,
+    previousHash: string | null,
+  ): string | undefined {
     const here = { position, id: record.id, fingerprint: seal.signedBy };
     this.#first ??= here;
     const outgoing = this.succession.current;
@@ -108,7 +113,7 @@ export class Signers {
   }
 
   /** Returns what is wrong, unless `key` made the seal. */
-  checkAgainst(key: KeyStatement, seal: Seal): string | undefined {
+  checkAgainst(key: KeyStatement, seal: ExaminedSeal): string | undefined {
     const isNamed = key.ed25519.startsWith(keyPrefix(seal.signedBy));
     if (this.#signed(seal, key.ed25519)) {
       if (!isNamed) return `signed_by is ${seal.signedBy}, but another key signed`;
@@ -134,7 +139,7 @@ export class Signers {
     return this.succession.extend(announcement);
   }
 
-  #checkForeign(seal: Seal, here: Unconfirmed): string | undefined {
+  #checkForeign(seal: ExaminedSeal, here: Unconfirmed): string | undefined {
     const signs = (key: TrustedKey): boolean => this.#signed(seal, key.publicKey);
     // The short form of a fingerprint has 16 bits, so it may name several keys.
     const named = this.#foreignKeys.filter((key) => key.publicKey.startsWith(keyPrefix(seal.signedBy)));
@@ -151,7 +156,7 @@ export class Signers {
     return this.#checkPostQuantum(seal, signer && this.#foreignMlDsa, false);
   }
 
-  #checkPostQuantum(seal: Seal, key: string | undefined, required: boolean): string | undefined {
+  #checkPostQuantum(seal: ExaminedSeal, key: string | undefined, required: boolean): string | undefined {
     if (!seal.signaturePq) {
       const inUse = required || this.#usesPostQuantum;
       return inUse ? "its ML-DSA signature is missing, though the chain uses them" : undefined;
@@ -164,7 +169,7 @@ export class Signers {
     return undefined;
   }
 
-  #signed({ ed25519By, signature, hash }: Seal, key: string): boolean {
+  #signed({ ed25519By, signature, hash }: ExaminedSeal, key: string): boolean {
     return ed25519By === key || this.primitives.verifyEd25519(signature, hash, key);
   }
 }

@@ -75,7 +75,7 @@ export function isAnnouncement(value: Json | undefined): value is Announcement {
  * A chain's verified keys, in order. Each statement is signed by both the new key and the outgoing keys, and
  * hashes the statement before it. Trusting any one of the keys therefore means trusting all of them.
  */
-export class Succession {
+export class KeySuccession {
   readonly statements: KeyStatement[];
   readonly #keys: Set<string>;
 

@@ -4,28 +4,28 @@ import { readlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { defaultHome } from "../../base/home.js";
-import { COMMAND, INSTALLATION, OWN_CODE } from "../../base/installation.js";
+import { COMMAND_SCRIPT, OUTERMOST_NODE_MODULES, OWN_CODE } from "../../base/installation.js";
 import { tracePath, withStableLinks } from "../../base/paths.js";
-import { filterEnvironment, keptFromAgent } from "../../policy/constitution/environment.js";
+import { filterEnvironment, reservedSecretVariables } from "../../policy/constitution/environment.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import type { Route } from "../egress/routes/route.js";
+import type { CredentialRoute } from "../egress/routes/route.js";
 import type { GitGuards } from "../git/protection.js";
-import { loadGitSettings, setUpGit, takeStock } from "../git/setup.js";
-import { MaskPlan, type Masks } from "../masks/plan.js";
-import { furnishProfile } from "../profile/furnish.js";
-import { guardedBy, hiddenBy, protectUserSettings } from "../profile/guard.js";
+import { loadGitSettings, setUpGit, surveyWritableFolders } from "../git/setup.js";
+import { MaskPlan, type RunMasks } from "../masks/plan.js";
+import { listGuardedSettings, listHiddenSettings, protectUserSettings } from "../profile/guard.js";
+import { mountProfile } from "../profile/mount.js";
 import { Tripwire } from "../tripwire.js";
 import type { Survey } from "../workspace/survey.js";
 import { placeDecoys } from "./decoys.js";
 import { resolveDenied } from "./denied.js";
 import type { GlobWatch } from "./glob-watch.js";
 import { Grants } from "./grants.js";
-import type { Setting } from "./model.js";
-import { hostSockets, systemView } from "./system.js";
-import { systemSecrets } from "./system-secrets.js";
+import type { RunSpec } from "./model.js";
+import { createSystemView, listHostSockets } from "./system.js";
+import { findSystemSecrets } from "./system-secrets.js";
 import { INSTALLATION_PARTS } from "./toolchains.js";
-import { provideTools, type Tools } from "./tools.js";
-import { exposureOf, trustedGit, trustedSearchPath } from "./unconfined.js";
+import { type ProvidedToolchains, provideToolchains } from "./tools.js";
+import { createExposure, findTrustedGit, trustedSearchPath } from "./trusted-programs.js";
 import { type FileView, OWN_FOLDER } from "./view.js";
 
 /** What a run may see and change: its constitution applied to this machine's files as they are now. */
@@ -34,7 +34,7 @@ export interface Boundary {
   /** The command's working directory. */
   readonly directory: string;
   readonly environment: Record<string, string>;
-  readonly tools: Tools;
+  readonly tools: ProvidedToolchains;
   /** The state of the writable folders before the run, for comparison when it ends. */
   readonly survey: Survey;
   /** The path of a git that no agent can have written, if one is installed. */
@@ -42,7 +42,7 @@ export interface Boundary {
   readonly gitGuards: GitGuards;
   /** The paths that `files.deny` matches, with its globs expanded. */
   readonly denied: readonly string[];
-  readonly masks: Masks;
+  readonly masks: RunMasks;
   readonly tripwire: Tripwire;
   readonly globWatch: GlobWatch;
   /** The paths that stdout and stderr can resolve to inside the sandbox. */
@@ -51,7 +51,7 @@ export interface Boundary {
   readonly installation: string | undefined;
   /** The real paths of the MCP servers' code, which is read-only. */
   readonly serverCode: readonly string[];
-  readonly routes: readonly Route[];
+  readonly routes: readonly CredentialRoute[];
   /** The fake secret in the decoy files, if any were placed. */
   readonly decoySecret: string | undefined;
   /** Warnings to show the user before the command starts. */
@@ -64,7 +64,7 @@ export interface Boundary {
 
 /** The inputs that the caller derives from the constitution's credentials and servers. */
 interface BoundaryExtras {
-  readonly routes: readonly Route[];
+  readonly routes: readonly CredentialRoute[];
   /** The paths of every MCP server's code. */
   readonly code: readonly string[];
   readonly secrets: readonly string[];
@@ -74,26 +74,26 @@ interface BoundaryExtras {
  * Works out a run's boundary. What is mounted is what was checked here: links are resolved only once, and the
  * launcher follows no link in a real path.
  */
-export function drawBoundary(setting: Setting, extras: BoundaryExtras): Boundary {
+export function buildBoundary(setting: RunSpec, extras: BoundaryExtras): Boundary {
   return withStableLinks(() => build(setting, extras));
 }
 
-function build(setting: Setting, { routes, code, secrets }: BoundaryExtras): Boundary {
+function build(setting: RunSpec, { routes, code, secrets }: BoundaryExtras): Boundary {
   const { home, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
   const { passed, withheld } = passedEnvironment(setting);
   const userHome = tracePath(homedir()).real;
 
-  const view = systemView(constitution.limits.memoryBytes);
+  const view = createSystemView(constitution.limits.memoryBytes);
   view.maskHome(homedir());
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
   if (!server) passed.PATH = addLoricaCommand(view, passed.PATH);
-  const tools = provideTools(view, setting, grants, passed);
-  const guarded = profile ? guardedBy(profile, setting.workspace) : [];
-  if (profile) furnishProfile(view, setting, profile, grants);
-  const git = trustedGit(grants);
+  const tools = provideToolchains(view, setting, grants, passed);
+  const guarded = profile ? listGuardedSettings(profile, setting.workspace) : [];
+  if (profile) mountProfile(view, setting, profile, grants);
+  const git = findTrustedGit(grants);
   const gitSettings = loadGitSettings(view, git, grants);
   const {
     paths: denied,
@@ -105,9 +105,9 @@ function build(setting: Setting, { routes, code, secrets }: BoundaryExtras): Bou
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);
   const maskPlan = new MaskPlan(view, setting, grants);
-  const stock = takeStock(view, setting, gitSettings, (folder) => maskPlan.visit(folder));
+  const stock = surveyWritableFolders(view, setting, gitSettings, (folder) => maskPlan.visit(folder));
   const masks = maskPlan.apply(git, stock);
-  const surveyed: Survey = { ...stock, order: { ...stock.order, masks: masks.order } };
+  const surveyed: Survey = { ...stock, sweepPlan: { ...stock.sweepPlan, masks: masks.manifest } };
   const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes, surveyed });
 
   const { set, deny } = constitution.environment;
@@ -159,15 +159,15 @@ function build(setting: Setting, { routes, code, secrets }: BoundaryExtras): Bou
   };
 }
 
-function passedEnvironment({ home, constitution, server }: Setting): ReturnType<typeof filterEnvironment> {
+function passedEnvironment({ home, constitution, server }: RunSpec): ReturnType<typeof filterEnvironment> {
   const { environment } = constitution;
-  const deny = [...environment.deny, ...keptFromAgent(constitution)];
+  const deny = [...environment.deny, ...reservedSecretVariables(constitution)];
   const filtered = filterEnvironment({ ...environment, deny }, process.env);
   delete filtered.passed.GIT_CONFIG_GLOBAL; // The sandbox has a global config of its own.
   if (server)
     filtered.passed.PATH = trustedSearchPath(
       filtered.passed.PATH ?? "",
-      exposureOf(home, server.writable, constitution),
+      createExposure(home, server.writable, constitution),
     );
   return filtered;
 }
@@ -176,8 +176,8 @@ function passedEnvironment({ home, constitution, server }: Setting): ReturnType<
  * Lets the agent run `lorica mcp`, wherever Lorica is installed. Returns the PATH with that command added.
  */
 function addLoricaCommand(view: FileView, path = "/usr/bin:/bin"): string {
-  view.grant([...OWN_CODE, ...(INSTALLATION ? [INSTALLATION] : [])], "read");
-  view.link(`${OWN_FOLDER}/bin/lorica`, COMMAND);
+  view.grant([...OWN_CODE, ...(OUTERMOST_NODE_MODULES ? [OUTERMOST_NODE_MODULES] : [])], "read");
+  view.link(`${OWN_FOLDER}/bin/lorica`, COMMAND_SCRIPT);
   view.link(`${OWN_FOLDER}/bin/node`, process.execPath);
   return `${path}:${OWN_FOLDER}/bin`;
 }
@@ -187,22 +187,22 @@ function addLoricaCommand(view: FileView, path = "/usr/bin:/bin"): string {
  */
 function hideSecrets(
   view: FileView,
-  { home, keyPaths = [], profile, workspace }: Setting,
+  { home, keyPaths = [], profile, workspace }: RunSpec,
   grants: Grants,
   denied: readonly string[],
 ): Tripwire {
   const needed = [...grants.read, ...grants.write, ...OWN_CODE, ...installationsOnPath()];
-  const privateSystemFiles = systemSecrets(
+  const privateSystemFiles = findSystemSecrets(
     needed.map((path) => tracePath(path).real),
     (folder) =>
       view.shows(folder) &&
       view.accessTo(folder) !== "write" &&
       !(grants.showsRepository && folder === grants.workTree),
   );
-  const logins = profile ? hiddenBy(profile, workspace) : [];
+  const logins = profile ? listHiddenSettings(profile, workspace) : [];
   for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...privateSystemFiles])
     view.hide(path);
-  for (const path of hostSockets()) view.hideSocket(path);
+  for (const path of listHostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden, privateSystemFiles);
 }
 
@@ -222,9 +222,9 @@ function installationsOnPath(): string[] {
  * this made read-only, if any.
  */
 function protectLorica(view: FileView, { files }: Constitution): string | undefined {
-  const installation = files.write.some((path) => tracePath(path).real === INSTALLATION)
+  const installation = files.write.some((path) => tracePath(path).real === OUTERMOST_NODE_MODULES)
     ? undefined
-    : INSTALLATION;
+    : OUTERMOST_NODE_MODULES;
   if (installation) view.protect(installation);
   for (const path of OWN_CODE) view.protect(path);
   return installation;

@@ -4,19 +4,19 @@ import { randomUUID } from "node:crypto";
 import { existsSync, readdirSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { makePrivateFolder, writing } from "../../base/files.js";
+import { makePrivateFolder, withDiskFullError } from "../../base/files.js";
 import type { FileView } from "./view.js";
 
 const HOLDER = "cache"; // The holder of the package caches.
 const KEPT = "hosts"; // Contains one holder for each folder that a host profile keeps.
 
 /** Creates the holder of the agent's package caches if necessary, and returns its real path. */
-export function cachesHolder(agentFolder: string): string {
+export function openCacheHolder(agentFolder: string): string {
   return openHolder(join(agentFolder, HOLDER));
 }
 
 /** Mounts at `path` a folder that belongs to the agent and persists between its runs. */
-export function provideKeptFolder(view: FileView, agentFolder: string, name: string, path: string): void {
+export function mountKeptFolder(view: FileView, agentFolder: string, name: string, path: string): void {
   view.place(
     { kind: "write-sole-entry", path, argument: openHolder(join(agentFolder, KEPT, name)) },
     "private",
@@ -28,13 +28,13 @@ export function provideKeptFolder(view: FileView, agentFolder: string, name: str
  * does not check these folders, so no link, gitfile or git remote that the agent left in a workspace may
  * still lead to them.
  */
-export function moveCachesAway(agentFolder: string): void {
+export function renameCacheFolders(agentFolder: string): void {
   const kept = join(agentFolder, KEPT);
   const holders = existsSync(kept) ? readdirSync(kept).map((name) => join(kept, name)) : [];
   for (const holder of [join(agentFolder, HOLDER), ...holders]) {
     try {
       for (const name of readdirSync(holder))
-        writing(holder, () => renameSync(join(holder, name), join(holder, randomUUID())));
+        withDiskFullError(holder, () => renameSync(join(holder, name), join(holder, randomUUID())));
     } catch (error) {
       if (errorCode(error) !== "ENOENT") throw error; // The user cleared them, or another run just did this.
     }
@@ -42,7 +42,8 @@ export function moveCachesAway(agentFolder: string): void {
 }
 
 function openHolder(holder: string): string {
-  if (!existsSync(holder) || readdirSync(holder).length === 0) writing(holder, () => createHolder(holder));
+  if (!existsSync(holder) || readdirSync(holder).length === 0)
+    withDiskFullError(holder, () => createHolder(holder));
   return realpathSync(holder);
 }
 

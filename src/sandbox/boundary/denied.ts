@@ -2,8 +2,8 @@ import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
 import { OWN_CODE } from "../../base/installation.js";
 import { ancestors, isWithin, tracePath } from "../../base/paths.js";
-import { type Glob, globOf, literalsAmong } from "../../policy/constitution/denied-paths.js";
-import { GlobSearch, type Match, obstacleAt, traceUnlessLoop } from "./glob-search.js";
+import { type Glob, literalDeniedPaths, parseGlobEntry } from "../../policy/constitution/denied-paths.js";
+import { findUnsearchableFolder, type GlobMatch, GlobSearch, traceUnlessLoop } from "./glob-search.js";
 import { GlobWatch } from "./glob-watch.js";
 import type { Grants } from "./grants.js";
 import { SYSTEM_FOLDERS } from "./system.js";
@@ -14,7 +14,7 @@ const MATCHES_MAX = 1000;
 /** How many folders `matchesNothing` searches. Its only purpose is to warn of a typo. */
 const TYPO_CHECK_FOLDERS_MAX = 5000;
 
-export interface Denied {
+export interface DeniedPaths {
   /** The paths to hide. */
   readonly paths: string[];
   /** Warnings for the user. */
@@ -28,12 +28,12 @@ export function resolveDenied(
   view: FileView,
   grants: Grants,
   workspace: string | undefined,
-): Denied {
-  const literals = literalsAmong(deny);
+): DeniedPaths {
+  const literals = literalDeniedPaths(deny);
   const { visible } = view;
   const isShown = (real: string): boolean =>
     visible.some((root) => isWithin(real, root) || isWithin(root, real));
-  const mayHide = ({ real, links }: Match): boolean =>
+  const mayHide = ({ real, links }: GlobMatch): boolean =>
     !links.some((link) => grants.isExposed(link.path)) || isUsersData(real, grants, workspace);
   const watch = new GlobWatch(view, isShown, mayHide);
   const search = watch.search();
@@ -43,7 +43,7 @@ export function resolveDenied(
   const notes = new Set<string>();
   let count = 0;
 
-  function add(entry: string, match: Match): void {
+  function add(entry: string, match: GlobMatch): void {
     const { path, real, links, isUnsearchable } = match;
     const isHidden = [real, ...ancestors(real)].some((step) => matched.has(step));
     const hasNewLink = links.some((link) => !pinnedLinks.has(link.path));
@@ -74,13 +74,13 @@ export function resolveDenied(
   }
 
   for (const entry of deny) {
-    const glob = globOf(entry);
+    const glob = parseGlobEntry(entry);
     for (const match of glob ? search.matches(glob) : []) add(entry, match);
   }
   // A file below an unreadable folder cannot be found and covered, but the command could chmod the folder. So
   // the whole folder is hidden.
   for (const path of literals) {
-    for (const folder of obstacleAt({ path, ...tracePath(path) })) add(path, folder);
+    for (const folder of findUnsearchableFolder({ path, ...tracePath(path) })) add(path, folder);
   }
   return { paths: [...literals, ...paths], notes: [...notes, ...watch.notes], watch };
 }
@@ -108,7 +108,7 @@ function isUsersData(real: string, grants: Grants, workspace: string | undefined
   return nearest !== undefined && !needed.includes(nearest);
 }
 
-function workspaceRefusal(entry: string, { real, isUnsearchable }: Match): LoricaError {
+function workspaceRefusal(entry: string, { real, isUnsearchable }: GlobMatch): LoricaError {
   return isUnsearchable
     ? new LoricaError(
         "WORKSPACE_REFUSED",

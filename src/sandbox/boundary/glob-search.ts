@@ -8,20 +8,20 @@ import { errorCode, LoricaError } from "../../base/errors.js";
 import {
   decodePath,
   encodePath,
-  entryAt,
   hasAccess,
   isWithin,
   type Trace,
   tracePath,
+  tryLstat,
 } from "../../base/paths.js";
 import type { Glob } from "../../policy/constitution/denied-paths.js";
-import { bytesOf } from "../workspace/raw.js";
+import { rawToBytes } from "../workspace/raw-paths.js";
 
 /** The longest folder path that is searched. It leaves room for any name within the kernel's 4,096 bytes. */
 const FOLDER_PATH_BYTES_MAX = 3800;
 const SYNTAX = { dot: true, noext: true, nonegate: true, nocomment: true, optimizationLevel: 0 };
 
-export interface Match extends Trace {
+export interface GlobMatch extends Trace {
   /** The path as the pattern spells it, through any links. */
   readonly path: string;
   /** Set for a folder that could not be searched, and so may contain a match. */
@@ -32,16 +32,16 @@ export interface Match extends Trace {
 type Step = { readonly name: string } | "any-depth" | ((name: string) => boolean);
 
 /** A state of the search: the first `done` steps of a pattern have led to `here`. */
-export interface Position {
-  readonly here: Match;
+export interface GlobPosition {
+  readonly here: GlobMatch;
   readonly steps: readonly Step[];
   readonly done: number;
 }
 
 /** Another route to a folder that the search has already reached at the same step of the pattern. */
 interface Detour {
-  readonly route: Match;
-  readonly first: Match;
+  readonly route: GlobMatch;
+  readonly first: GlobMatch;
 }
 
 /**
@@ -55,11 +55,11 @@ export class GlobSearch {
     /** Decides whether `**` enters the folder with this real path. */
     private readonly shouldDescend: (folder: string) => boolean,
     /** Called for each folder in which a new entry could lead to a match, before that folder is read. */
-    private readonly onVisit?: (position: Position) => void,
+    private readonly onVisit?: (position: GlobPosition) => void,
   ) {}
 
   /** Yields the shallowest matches first. A match is yielded again for each further link that leads to it. */
-  *matches({ folder, pattern }: Glob): Generator<Match> {
+  *matches({ folder, pattern }: Glob): Generator<GlobMatch> {
     const namesIn = (path: string): Step[] => path.split("/").flatMap((name) => (name ? { name } : []));
     // A file whose name is literally the pattern matches too.
     for (const rest of [namesIn(pattern), ...compile(pattern)]) {
@@ -69,23 +69,23 @@ export class GlobSearch {
   }
 
   /** Yields the matches at or below one entry of a folder that an earlier search visited. */
-  *matchesThrough({ here, steps, done }: Position, name: string): Generator<Match> {
+  *matchesThrough({ here, steps, done }: GlobPosition, name: string): Generator<GlobMatch> {
     const step = steps[done];
     if (step === "any-depth") {
-      const entry = entryAt(join(here.real, name));
+      const entry = tryLstat(join(here.real, name));
       const child = entry?.isDirectory() ? childOf(here, name, entry) : undefined;
       if (child && this.shouldDescend(child.real)) yield* this.#search([{ here: child, steps, done }]);
     } else if (typeof step === "function" ? step(name) : step?.name === name) {
-      const child = childOf(here, name, entryAt(join(here.real, name)));
+      const child = childOf(here, name, tryLstat(join(here.real, name)));
       if (child) yield* this.#search([{ here: child, steps, done: done + 1 }]);
     }
   }
 
-  *#search(queue: Position[]): Generator<Match> {
-    const firstRoutes = new Map<string, Match>();
+  *#search(queue: GlobPosition[]): Generator<GlobMatch> {
+    const firstRoutes = new Map<string, GlobMatch>();
     const detours: Detour[] = [];
-    const found: Match[] = [];
-    const keep = (matches: Iterable<Match>): Match[] => {
+    const found: GlobMatch[] = [];
+    const keep = (matches: Iterable<GlobMatch>): GlobMatch[] => {
       const kept = [...matches];
       found.push(...kept);
       return kept;
@@ -94,7 +94,7 @@ export class GlobSearch {
       const { here, steps, done } = position;
       const step = steps[done];
       if (step === undefined) {
-        yield* keep(entryAt(here.real) ? [here] : obstacleAt(here));
+        yield* keep(tryLstat(here.real) ? [here] : findUnsearchableFolder(here));
         continue;
       }
       const key = `${done}:${here.real}`;
@@ -103,19 +103,19 @@ export class GlobSearch {
       if (first || isWithin(here.real, "/proc")) continue;
       firstRoutes.set(key, here);
       this.onVisit?.(position);
-      const add = (next: Match | undefined, count = done + 1): void => {
+      const add = (next: GlobMatch | undefined, count = done + 1): void => {
         if (next) queue.push({ here: next, steps, done: count });
       };
 
       if (typeof step === "object") {
         const path = `${here.real}/${step.name}`;
-        const entry = entryAt(path);
+        const entry = tryLstat(path);
         if (entry) add(childOf(here, step.name, entry));
-        else if (!this.#listings.get(here.real)) yield* keep(obstacleAt({ ...here, real: path }));
+        else if (!this.#listings.get(here.real)) yield* keep(findUnsearchableFolder({ ...here, real: path }));
         continue;
       }
       const entries = this.#list(here.real);
-      if (!entries) yield* keep(obstacleAt(here, here.real));
+      if (!entries) yield* keep(findUnsearchableFolder(here, here.real));
       else if (step === "any-depth") {
         add(here);
         for (const entry of entries) {
@@ -141,7 +141,7 @@ export class GlobSearch {
  * Yields the matches in `found` again, under the path that each detour gives them. If only the first route to
  * a match counted, an agent could add a link that is found before the user's route, and then remove both.
  */
-function* matchesByDetours(detours: readonly Detour[], found: Match[]): Generator<Match> {
+function* matchesByDetours(detours: readonly Detour[], found: GlobMatch[]): Generator<GlobMatch> {
   const yielded = new Map(detours.map((detour) => [detour, new Set<string>()]));
   // This loop also reaches what it appends, because one detour can lead to another.
   for (const match of found) {
@@ -160,7 +160,7 @@ function* matchesByDetours(detours: readonly Detour[], found: Match[]): Generato
  * Yields the folder that prevents `target` from being examined, if the command could still get into it. That
  * is the first folder on the way without search permission, or else `otherwise`.
  */
-export function* obstacleAt(target: Match, otherwise?: string): Generator<Match> {
+export function* findUnsearchableFolder(target: GlobMatch, otherwise?: string): Generator<GlobMatch> {
   const real = lockedFolderAbove(target.real) ?? otherwise;
   if (real && couldBeEntered(real)) yield { ...target, real, isUnsearchable: true };
 }
@@ -169,7 +169,7 @@ function lockedFolderAbove(real: string): string | undefined {
   let folder = "/";
   for (const name of real.split("/").filter(Boolean).slice(0, -1)) {
     folder = join(folder, name);
-    if (!entryAt(folder)?.isDirectory()) return undefined;
+    if (!tryLstat(folder)?.isDirectory()) return undefined;
     if (!hasAccess(encodePath(folder), constants.X_OK)) return folder;
   }
   return undefined;
@@ -179,7 +179,7 @@ function lockedFolderAbove(real: string): string | undefined {
  * True if the command could open a file in this folder, either by name or after changing the folder's mode.
  */
 function couldBeEntered(folder: string): boolean {
-  const status = entryAt(folder);
+  const status = tryLstat(folder);
   return status !== undefined && (status.uid === process.getuid?.() || (status.mode & 0o011) !== 0);
 }
 
@@ -212,11 +212,11 @@ function list(folder: string): Dirent[] | undefined {
 }
 
 function nameOf({ name }: Dirent): string {
-  return /[\x80-\xff]/.test(name) ? decodePath(bytesOf(name)) : name;
+  return /[\x80-\xff]/.test(name) ? decodePath(rawToBytes(name)) : name;
 }
 
 /** Steps to an entry of `parent`, following a link. Returns undefined if it is missing or is a link loop. */
-function childOf(parent: Match, name: string, entry: Dirent | Stats | undefined): Match | undefined {
+function childOf(parent: GlobMatch, name: string, entry: Dirent | Stats | undefined): GlobMatch | undefined {
   const [path, real] = [join(parent.path, name), join(parent.real, name)];
   if (!entry?.isSymbolicLink()) return entry && { path, real, links: parent.links };
   const trace = traceUnlessLoop(real);

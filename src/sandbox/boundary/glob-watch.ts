@@ -2,10 +2,10 @@ import type { FSWatcher } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../../base/errors.js";
-import { ancestors, encodePath, entryAt } from "../../base/paths.js";
+import { ancestors, encodePath, tryLstat } from "../../base/paths.js";
 import type { Observation } from "../launcher/observation.js";
 import { watchFolder } from "../watcher.js";
-import { GlobSearch, type Match, type Position } from "./glob-search.js";
+import { type GlobMatch, type GlobPosition, GlobSearch } from "./glob-search.js";
 import type { FileView } from "./view.js";
 
 /** How long to wait for observations from the run's other sandboxes, one of which may have made the file. */
@@ -20,7 +20,7 @@ const movedTo = new Set<string>();
 interface Folder {
   readonly watcher: FSWatcher;
   /** One position for each pattern component that applies to the folder's entries. */
-  readonly positions: Position[];
+  readonly positions: GlobPosition[];
   readonly subfolders: Set<string>;
 }
 
@@ -48,7 +48,7 @@ export class GlobWatch {
     private readonly view: FileView,
     private readonly shouldDescend: (folder: string) => boolean,
     /** Decides whether a match would have been hidden if it had existed at the start. */
-    private readonly shouldHide: (match: Match) => boolean,
+    private readonly shouldHide: (match: GlobMatch) => boolean,
   ) {}
 
   /** Returns a search that sets a watch on every folder that it visits. */
@@ -56,7 +56,7 @@ export class GlobWatch {
     return new GlobSearch(this.shouldDescend, (position) => this.#visit(position));
   }
 
-  #visit(position: Position): void {
+  #visit(position: GlobPosition): void {
     const { real } = position.here;
     const positions = (this.#folders.get(real) ?? this.#watchFolder(real))?.positions;
     const isKnown = positions?.some(({ steps, done }) => steps === position.steps && done === position.done);
@@ -133,7 +133,7 @@ export class GlobWatch {
     }
   }
 
-  async #reportIfExposed(matches: readonly Match[], listener: Listener): Promise<void> {
+  async #reportIfExposed(matches: readonly GlobMatch[], listener: Listener): Promise<void> {
     await Promise.all([listener.sync(), sleep(REPORT_DELAY_MS)]);
     // Sockets and FIFOs are ignored: they store no data, and the creation of a socket is not observed.
     const exposed = matches.find((match) => !isSandboxMade(match) && holdsData(match.real));
@@ -141,7 +141,7 @@ export class GlobWatch {
   }
 }
 
-function isSandboxMade({ real, links }: Match): boolean {
+function isSandboxMade({ real, links }: GlobMatch): boolean {
   return [real, ...links.map((link) => link.path)].some((exact) => {
     const path = encodePath(exact).toString(); // As an observation spells a name that is not UTF-8.
     return written.has(path) || [path, ...ancestors(path)].some((step) => movedTo.has(step));
@@ -149,6 +149,6 @@ function isSandboxMade({ real, links }: Match): boolean {
 }
 
 function holdsData(path: string): boolean {
-  const entry = entryAt(path);
+  const entry = tryLstat(path);
   return entry !== undefined && (entry.isFile() || entry.isDirectory());
 }

@@ -1,12 +1,12 @@
 import { LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
-import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { isTpmDevice } from "../../ledger/tpm/address.js";
-import { literalsAmong } from "../../policy/constitution/denied-paths.js";
+import { ancestors, isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import { isTpmDevice } from "../../ledger/tpm/locations.js";
+import { literalDeniedPaths } from "../../policy/constitution/denied-paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { wasWritable } from "../../policy/constitution/store.js";
-import { gitFolderOfWorkTree } from "../workspace/repository.js";
-import { homeFolders, isCrowded } from "./homes.js";
+import { gitFolderOfWorkTree } from "../git/repository/layout.js";
+import { containsHomeOrXdgFolder, homeFolders } from "./homes.js";
 import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "./system.js";
 import { KERNEL_FOLDERS } from "./view.js";
 
@@ -33,7 +33,7 @@ export class Grants {
     workspace: string | undefined,
     files: Constitution["files"],
   ) {
-    const exists = (path: string): boolean => entryAt(tracePath(path).real) !== undefined;
+    const exists = (path: string): boolean => tryLstat(tracePath(path).real) !== undefined;
     const workTree = workspace && workspaceRoot(workspace);
     const gitFolder = workTree && gitFolderOfWorkTree(workTree);
     const isSubfolder = !!gitFolder && workTree !== workspace && !isWithin(workspace, gitFolder);
@@ -51,7 +51,7 @@ export class Grants {
       refuseHomeAsWorkspace(workspace);
     for (const path of [...this.read, ...this.write]) this.#check(path);
     if (!workspace) return;
-    const hidden = [home, ...literalsAmong(files.deny)].find((path) =>
+    const hidden = [home, ...literalDeniedPaths(files.deny)].find((path) =>
       isWithin(workspace, tracePath(path).real),
     );
     if (hidden) {
@@ -85,7 +85,7 @@ export class Grants {
   /** True if a path named in the user's settings can be shown without exposing many unrelated files. */
   isSafeToShow(path: string): boolean {
     const { real } = tracePath(path);
-    const entry = entryAt(real);
+    const entry = tryLstat(real);
     return !!(entry?.isFile() || entry?.isDirectory()) && !isShared(real) && this.isSafeToolchain(path);
   }
 
@@ -131,7 +131,7 @@ export class Grants {
         "an agent that needs a TPM can run swtpm inside its sandbox",
       );
     }
-    if (entryAt(real)?.isSocket()) {
+    if (tryLstat(real)?.isSocket()) {
       throw new LoricaError(
         "PATH_REFUSED",
         `${path} is a Unix socket, and the host's sockets cannot be allowed`,
@@ -144,7 +144,7 @@ export class Grants {
 /** True if a folder contains the files of many programs or projects, as a home folder does. */
 function isShared(folder: string): boolean {
   const places = [...homeFolders(), ...SCRATCH_FOLDERS, ...SYSTEM_FOLDERS, ...KERNEL_FOLDERS];
-  return isCrowded(folder) || places.some((place) => isWithin(place, folder));
+  return containsHomeOrXdgFolder(folder) || places.some((place) => isWithin(place, folder));
 }
 
 /**
@@ -152,7 +152,7 @@ function isShared(folder: string): boolean {
  * workspace.
  */
 function isProject(workTree: string, gitFolder: string): boolean {
-  return !isShared(workTree) && entryAt(gitFolder)?.uid === process.getuid?.();
+  return !isShared(workTree) && tryLstat(gitFolder)?.uid === process.getuid?.();
 }
 
 function refuseHomeAsWorkspace(workspace: string): void {

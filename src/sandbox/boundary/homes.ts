@@ -8,7 +8,7 @@ const XDG_FOLDERS = [".config", ".local/share", ".local/state"];
 let xdgFolders: string[] | undefined;
 
 /** The user's entry in the account database. A user in a container may have none. */
-export function account(): UserInfo<string> | undefined {
+export function readUserAccount(): UserInfo<string> | undefined {
   try {
     return userInfo();
   } catch {
@@ -18,14 +18,14 @@ export function account(): UserInfo<string> | undefined {
 
 /** The real paths of HOME and of the account's own home folder, which may differ. */
 export function homeFolders(): string[] {
-  return [homedir(), account()?.homedir || "/"].map((home) => tracePath(home).real);
+  return [homedir(), readUserAccount()?.homedir || "/"].map((home) => tracePath(home).real);
 }
 
 /**
  * True if the real path `folder` is, or contains, a home folder or one of the XDG config, data and state
  * folders.
  */
-export function isCrowded(folder: string): boolean {
+export function containsHomeOrXdgFolder(folder: string): boolean {
   const { XDG_CONFIG_HOME, XDG_DATA_HOME, XDG_STATE_HOME } = process.env;
   xdgFolders ??= [
     ...homeFolders().flatMap((home) => XDG_FOLDERS.map((part) => join(home, part))),

@@ -3,14 +3,14 @@ import { resolve } from "node:path";
 import { agentFolder, knownAgents, memoryFolder } from "../../base/home.js";
 import { tracePath } from "../../base/paths.js";
 import { readAnchorSettings } from "../../ledger/anchors/settings.js";
-import type { Setting } from "./model.js";
+import type { RunSpec } from "./model.js";
 
 /**
  * Fills in `keyPaths` with the keys that Lorica uses outside LORICA_HOME, so that the sandbox hides them: a
  * relocated vault key, and every agent's wallets and key backup. A grant that names one of these files
  * exactly makes it visible, unless the key opens this agent's own vault.
  */
-export async function withKeyPaths<Given extends Setting>(setting: Given): Promise<Given> {
+export async function withKeyPaths<Given extends RunSpec>(setting: Given): Promise<Given> {
   const { home, agent, constitution } = setting;
   const moved = process.env.LORICA_VAULT_KEY;
   const own = [...(moved ? [resolve(moved)] : []), ...(await vaultKeysOf(home, agent))];

@@ -4,7 +4,7 @@ import type { Constitution } from "../../policy/constitution/model.js";
 import type { HostProfile } from "../profile/model.js";
 
 /** Describes one run: which agent it is for, where it works and under which policy. */
-export interface Setting {
+export interface RunSpec {
   /** LORICA_HOME, not the user's home folder. */
   readonly home: string;
   readonly agent: string;

@@ -2,14 +2,14 @@
 import { hostAndPort } from "../../base/urls.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import { runsStartedBy } from "../../ledger/runs.js";
-import type { Needs, Reach } from "../../policy/constitution/narrow.js";
-import type { Happening, RunEvent } from "../../record/activity.js";
+import type { RunNeeds, UsedAccess } from "../../policy/constitution/narrow.js";
+import type { RunEvent, UntimedRunEvent } from "../../record/activity.js";
 import { CALL_KINDS } from "../../record/calls.js";
 import { type Decoded, type DecodedAs, decode, isKind } from "../../record/decode.js";
 
 /** Collects what a recorded run and its MCP servers used of their policy, and what they were refused. */
-export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<Needs> {
-  const needs: Needs = {
+export async function readRunNeeds(ledger: Ledger, opening: DecodedAs<"run/open">): Promise<RunNeeds> {
+  const needs: RunNeeds = {
     workspace: opening.workspace,
     agent: { hosts: new Set(), written: new Set() },
     servers: new Map(),
@@ -22,7 +22,7 @@ export async function needsOf(ledger: Ledger, opening: DecodedAs<"run/open">): P
   const noteRequest = (route: string, request: string): void => {
     needs.requests.set(route, (needs.requests.get(route) ?? new Set<string>()).add(request));
   };
-  const noteEvent = (event: RunEvent, reach: Reach, server?: string): void => {
+  const noteEvent = (event: RunEvent, reach: UsedAccess, server?: string): void => {
     const key = (own: string, servers: string): string => (server ? `servers.${server}.${servers}` : own);
     const access = event.op === "read" ? "read" : "write";
     if (event.needs)
@@ -81,7 +81,7 @@ export async function pathsChangedBy(
 }
 
 /** The paths that one event changed or moved. A refused or failed event has none. */
-export function pathsChangedIn(event: Happening): [how: "changed" | "moved", path: string][] {
+export function pathsChangedIn(event: UntimedRunEvent): [how: "changed" | "moved", path: string][] {
   if (event.refused || !("path" in event) || event.op === "exec" || event.op === "read") return [];
   if ("error" in event) return [];
   return event.op === "move"

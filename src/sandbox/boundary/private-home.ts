@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
-import { ancestors, entryAt, isWithin, namesIn } from "../../base/paths.js";
-import { type Grant, writeGrant } from "./path-grants.js";
+import { ancestors, isWithin, namesIn, tryLstat } from "../../base/paths.js";
+import { type SuggestedGrant, suggestWriteGrant } from "./suggest-grants.js";
 import type { FileView } from "./view.js";
 
 /** The entries in which tools keep their state and downloads. Discarding them is not reported. */
@@ -12,7 +12,7 @@ const ENTRIES_MAX = 10_000;
 const MOVES_MAX = 1000;
 
 /** A file or folder directly in the private home that was discarded when the run ended. */
-export interface Discarded extends Partial<Grant> {
+export interface DiscardedEntry extends Partial<SuggestedGrant> {
   readonly path: string;
   /** For a folder, the number of files that it contained. */
   readonly files?: number;
@@ -46,11 +46,11 @@ export class PrivateHome {
   }
 
   noteFolder(path: string): void {
-    if (this.#startedEmpty(path) && entryAt(path)) this.#knownFolders().add(path);
+    if (this.#startedEmpty(path) && tryLstat(path)) this.#knownFolders().add(path);
   }
 
   noteMove(to: string): void {
-    if (this.#startedEmpty(to) && this.#movedIn.size < MOVES_MAX && entryAt(to)) this.#movedIn.add(to);
+    if (this.#startedEmpty(to) && this.#movedIn.size < MOVES_MAX && tryLstat(to)) this.#movedIn.add(to);
   }
 
   /**
@@ -58,7 +58,7 @@ export class PrivateHome {
    */
   lacksFolderOf(path: string): boolean {
     const folder = dirname(path);
-    if (!this.#startedEmpty(folder) || !entryAt(folder) || this.#knownFolders().has(folder)) return false;
+    if (!this.#startedEmpty(folder) || !tryLstat(folder) || this.#knownFolders().has(folder)) return false;
     return !ancestors(path).some((step) => this.#movedIn.has(step));
   }
 
@@ -76,7 +76,7 @@ export class PrivateHome {
   }
 
   /** Lists the work that is left in the folder, and closes it. Call it once nothing runs in the sandbox. */
-  discard(): Discarded[] {
+  discard(): DiscardedEntry[] {
     if (this.#descriptor === undefined) return [];
     const held = `/proc/self/fd/${this.#descriptor}`;
     try {
@@ -92,13 +92,18 @@ export class PrivateHome {
     }
   }
 
-  #describe(held: string, name: string, device: number, budget: { entries: number }): Discarded | undefined {
+  #describe(
+    held: string,
+    name: string,
+    device: number,
+    budget: { entries: number },
+  ): DiscardedEntry | undefined {
     const { view } = this;
     const names = [name];
     let files = 0;
     for (const next of names) {
       const inside = join(this.path, next);
-      const entry = entryAt(join(held, next));
+      const entry = tryLstat(join(held, next));
       // What the sandbox placed there, such as the workspace and its parent folders, is not the agent's work.
       if (entry?.dev !== device || !view.isVacant(inside) || view.isFixed(inside)) continue;
       if (entry.isFile()) files++;
@@ -107,13 +112,13 @@ export class PrivateHome {
           if (budget.entries-- > 0) names.push(join(next, child));
     }
     const path = join(this.path, name);
-    const isFolder = entryAt(join(held, name))?.isDirectory();
+    const isFolder = tryLstat(join(held, name))?.isDirectory();
     const hasMore = isFolder && budget.entries <= 0 && !view.isFixed(path);
     if (files === 0 && !hasMore) return undefined;
     return {
       path,
       ...(isFolder && { files, hasMore }),
-      ...writeGrant(path, isFolder && !entryAt(path) ? "mkdir" : "write", view),
+      ...suggestWriteGrant(path, isFolder && !tryLstat(path) ? "mkdir" : "write", view),
     };
   }
 

@@ -3,11 +3,11 @@
 import { existsSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
-import { ancestors, entryAt, isWithin, outermostModules, tracePath } from "../../base/paths.js";
+import { ancestors, isWithin, outermostModules, tracePath, tryLstat } from "../../base/paths.js";
 import type { ServerPolicy } from "../../policy/constitution/model.js";
-import { isCrowded } from "./homes.js";
+import { containsHomeOrXdgFolder } from "./homes.js";
 import { SYSTEM_FOLDERS } from "./system.js";
-import { type Exposure, onPath, pathsNamedIn, trustedProgram } from "./unconfined.js";
+import { type Exposure, findOnPath, findTrustedProgram, pathsNamedIn } from "./trusted-programs.js";
 
 const SCRIPT = /\.(?:[cm]?[jt]s|py|sh|rb|jar)$/;
 const MANIFESTS = ["package.json", "pyproject.toml"];
@@ -23,16 +23,16 @@ interface ServerCode {
  * Throws if an agent could have planted the server's program, or could add files beside it. `writable` lists
  * the real paths that the agent and the servers can write to.
  */
-export function serverCode(
+export function findServerCode(
   name: string,
   server: ServerPolicy,
   writable: readonly string[],
   exposure: Exposure,
 ): ServerCode {
   const [word = "", ...args] = server.command;
-  const program = isAbsolute(word) ? onPath(word)[0] : trustedProgram(word, exposure);
+  const program = isAbsolute(word) ? findOnPath(word)[0] : findTrustedProgram(word, exposure);
   if (!program) {
-    const [planted] = onPath(word);
+    const [planted] = findOnPath(word);
     const cause = planted ? `is only at ${planted}, where an agent could have put it` : "was not found";
     throw new LoricaError(
       "COMMAND_REFUSED",
@@ -46,7 +46,7 @@ export function serverCode(
   const isVisible = (path: string): boolean => [...readable, ...own].some((root) => isWithin(path, root));
   const containsWritable = (folder: string): boolean => writable.some((root) => isWithin(root, folder));
   const isDedicated = (folder: string): boolean =>
-    !containsWritable(folder) && !isCrowded(folder) && dirname(folder) !== "/";
+    !containsWritable(folder) && !containsHomeOrXdgFolder(folder) && dirname(folder) !== "/";
   const isProject = (folder: string): boolean =>
     isDedicated(folder) && MANIFESTS.some((manifest) => existsSync(join(folder, manifest)));
 
@@ -73,12 +73,12 @@ export function serverCode(
     // Node looks for packages in every folder above a script.
     const packages =
       file === program && isSystemFile ? [] : ancestors(real).map((each) => join(each, "node_modules"));
-    return [file, whole, ...environment, ...packages.filter((each) => entryAt(each) || isVisible(each))];
+    return [file, whole, ...environment, ...packages.filter((each) => tryLstat(each) || isVisible(each))];
   }
 
   const named = pathsNamedIn(args).flatMap((path) => {
     const { real } = tracePath(path);
-    const entry = entryAt(real);
+    const entry = tryLstat(real);
     if (entry?.isFile() && (SCRIPT.test(real) || entry.mode & 0o111)) return codeAround(path);
     // A file that the server may write is its data. Any other file among its arguments may be its
     // configuration.

@@ -1,7 +1,7 @@
 // Finds the files in system folders that other users may not read, so that they can be hidden. The sandbox
 // runs as the user, so file modes alone would not keep it from anything that the user can read.
 import { constants } from "node:fs";
-import { entriesIn, entryAt, hasAccess, isWithin } from "../../base/paths.js";
+import { entriesIn, hasAccess, isWithin, tryLstat } from "../../base/paths.js";
 import { isWholeInstallation } from "./toolchains.js";
 
 /**
@@ -19,7 +19,7 @@ const ENTRIES_MAX = 20_000;
  * hashes and keys. `needed` lists real paths that stay readable even if they are private. Only folders that
  * pass `shouldSearch` are searched.
  */
-export function systemSecrets(
+export function findSystemSecrets(
   needed: readonly string[],
   shouldSearch: (folder: string) => boolean,
 ): string[] {
@@ -35,7 +35,7 @@ export function systemSecrets(
     entriesLeft -= entries.length;
     for (const entry of entries) {
       const path = `${folder}/${entry.name}`;
-      const status = entry.isSymbolicLink() ? undefined : entryAt(path);
+      const status = entry.isSymbolicLink() ? undefined : tryLstat(path);
       if (!status) continue;
       const everyone = entry.isDirectory() ? 0o005 : 0o004;
       if (!isPrivate && (status.mode & everyone) === everyone) {

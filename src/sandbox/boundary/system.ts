@@ -1,10 +1,10 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { hostname } from "node:os";
 import { join } from "node:path";
-import { entryAt, tracePath } from "../../base/paths.js";
+import { tracePath, tryLstat } from "../../base/paths.js";
 import { unsupportedSystem } from "../launcher/failures.js";
-import { account } from "./homes.js";
-import { readSetting } from "./settings.js";
+import { readUserAccount } from "./homes.js";
+import { readSystemFile } from "./system-files.js";
 import { FileView } from "./view.js";
 
 /** Every sandbox can read these. */
@@ -29,7 +29,7 @@ const SSH_SNIPPETS = "/etc/ssh/ssh_config.d";
  * Creates the view that every sandbox starts from: read-only system folders, a few devices and private temp
  * folders.
  */
-export function systemView(scratchBytes?: number): FileView {
+export function createSystemView(scratchBytes?: number): FileView {
   if (process.platform !== "linux") throw unsupportedSystem();
   const view = new FileView();
   for (const path of ["/", "/dev", "/run"]) view.place({ kind: "empty", path }, "none");
@@ -54,12 +54,12 @@ export function systemView(scratchBytes?: number): FileView {
  */
 function keepSshWorking(view: FileView): void {
   for (const name of existsSync(SSH_SNIPPETS) ? readdirSync(SSH_SNIPPETS) : []) {
-    const snippet = readSetting(join(SSH_SNIPPETS, name));
+    const snippet = readSystemFile(join(SSH_SNIPPETS, name));
     if (snippet !== undefined) view.replace(join(SSH_SNIPPETS, name), `${snippet}\n`);
   }
-  const accounts = readSetting("/etc/passwd") ?? "";
+  const accounts = readSystemFile("/etc/passwd") ?? "";
   if (accounts.split("\n").some((line) => line.split(":")[2] === String(process.getuid?.()))) return;
-  const user = account();
+  const user = readUserAccount();
   if (user)
     view.replace(
       "/etc/passwd",
@@ -71,9 +71,9 @@ function keepSshWorking(view: FileView): void {
  * Lists the Unix sockets that the host's programs have bound. They are hidden because Landlock does not
  * restrict them on every kernel.
  */
-export function hostSockets(): string[] {
+export function listHostSockets(): string[] {
   const paths = readFileSync("/proc/net/unix", "utf8").matchAll(/^(?:\S+ +){7}(\/.*)$/gm);
   return [...new Set(Array.from(paths, ([, path = ""]) => path))]
-    .filter((path) => entryAt(path)?.isSocket())
+    .filter((path) => tryLstat(path)?.isSocket())
     .map((path) => tracePath(path).real);
 }

@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { basename, delimiter, dirname, isAbsolute, join } from "node:path";
-import { entryAt, isWithin, linksIn, tracePath } from "../../base/paths.js";
-import { isCrowded } from "./homes.js";
+import { isWithin, linksIn, tracePath, tryLstat } from "../../base/paths.js";
+import { containsHomeOrXdgFolder } from "./homes.js";
 import { SYSTEM_FOLDERS } from "./system.js";
 
 type Environment = Readonly<Record<string, string>>;
@@ -39,7 +39,8 @@ export function toolchainPaths(
 ): string[] {
   const isSystem = (path: string): boolean =>
     !isWithin(path, userHome) && SYSTEM_FOLDERS.some((folder) => isWithin(path, folder));
-  const isShared = (folder: string): boolean => isCrowded(folder) || ["/tmp", "/var"].includes(folder);
+  const isShared = (folder: string): boolean =>
+    containsHomeOrXdgFolder(folder) || ["/tmp", "/var"].includes(folder);
   const usable = (path: string): boolean =>
     isAbsolute(path) && existsSync(path) && isSafe(path) && !isShared(tracePath(path).real);
 
@@ -64,7 +65,7 @@ export function toolchainPaths(
       .filter(usable)
       .flatMap((link) => {
         const program = tracePath(link).real;
-        const status = entryAt(program);
+        const status = tryLstat(program);
         if (isSystem(program) || !status?.isFile() || !(status.mode & 0o111)) return [];
         const nodePackage = /^.*?\/node_modules\/(?:@[^/]+\/)?[^/]+/.exec(program);
         return [link, ...(nodePackage ?? installationOf(dirname(program)))];

@@ -1,31 +1,31 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { agentFolder, defaultHome } from "../../base/home.js";
-import { INSTALLATION, OWN_CODE } from "../../base/installation.js";
+import { OUTERMOST_NODE_MODULES, OWN_CODE } from "../../base/installation.js";
 import { isWithin, tracePath } from "../../base/paths.js";
-import { globOf, literalsAmong } from "../../policy/constitution/denied-paths.js";
+import { literalDeniedPaths, parseGlobEntry } from "../../policy/constitution/denied-paths.js";
 import { filterEnvironment } from "../../policy/constitution/environment.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import type { UsersRegistry } from "../../policy/constitution/propose.js";
+import type { UserRegistry } from "../../policy/constitution/propose.js";
 import { wasWritable } from "../../policy/constitution/store.js";
-import type { Happening } from "../../record/activity.js";
-import { SettingsCarrier } from "../tools/carry.js";
+import type { UntimedRunEvent } from "../../record/activity.js";
+import { SettingsCopier } from "../tools/copy-settings.js";
 import { ToolFolders } from "../tools/folders.js";
 import { isRegistry, UserTools } from "../tools/user.js";
-import { cachesHolder } from "./caches.js";
+import { openCacheHolder } from "./caches.js";
 import { GlobSearch } from "./glob-search.js";
 import type { Grants } from "./grants.js";
-import type { Setting } from "./model.js";
+import type { RunSpec } from "./model.js";
 import { toolchainPaths } from "./toolchains.js";
 import type { FileView } from "./view.js";
 
-export interface Tools {
+export interface ProvidedToolchains {
   /** Added to the command's environment. */
   readonly variables: Readonly<Record<string, string>>;
   /** Warnings to show the user before the command starts. */
   readonly notes: readonly string[];
   /** Flags a refused host that is a package registry, if the user's caches could have been used instead. */
-  markRegistry(happening: Happening): Happening;
+  markRegistry(happening: UntimedRunEvent): UntimedRunEvent;
 }
 
 /** The folder under which the caches of an agent, or of one of its MCP servers, are stored. */
@@ -37,12 +37,12 @@ export function cachesFolder(home: string, agent: string, server: string | undef
  * Gives a run the user's toolchains and settings, and its own caches. Call it after granting the policy's
  * paths.
  */
-export function provideTools(
+export function provideToolchains(
   view: FileView,
-  { home, agent, server, caches, workspace, constitution, keyPaths = [] }: Setting,
+  { home, agent, server, caches, workspace, constitution, keyPaths = [] }: RunSpec,
   grants: Grants,
   environment: Readonly<Record<string, string>>,
-): Tools {
+): ProvidedToolchains {
   // An MCP server, or a check with its own caches, gets the programs on PATH but none of the user's other
   // files.
   const isForUser = !server && !caches;
@@ -58,7 +58,7 @@ export function provideTools(
     isDenied,
   });
   const folders = new ToolFolders(view, user, {
-    holder: cachesHolder(caches ?? cachesFolder(home, agent, server?.name)),
+    holder: openCacheHolder(caches ?? cachesFolder(home, agent, server?.name)),
     granted: [...grants.read, ...grants.write].map((path) => tracePath(path).real),
     shows: !isForUser ? "nothing" : constitution.files.caches ? "caches" : "programs",
     scratchBytes: constitution.limits.memoryBytes,
@@ -66,9 +66,10 @@ export function provideTools(
   folders.provide();
   // `npm install -g` writes beside Lorica. Those writes go to an overlay, and Lorica's own code stays
   // read-only.
-  if (!server && INSTALLATION && folders.reopen(INSTALLATION)) view.grant(OWN_CODE, "read");
-  const settings = new SettingsCarrier(view, user, folders);
-  settings.carry();
+  if (!server && OUTERMOST_NODE_MODULES && folders.reopen(OUTERMOST_NODE_MODULES))
+    view.grant(OWN_CODE, "read");
+  const settings = new SettingsCopier(view, user, folders);
+  settings.copy();
 
   let configured: string[] | undefined;
   return {
@@ -86,11 +87,7 @@ export function provideTools(
 }
 
 /** The package registries that a run in `workspace` would use, according to the user's own settings. */
-export function usersRegistries(
-  home: string,
-  workspace: string,
-  constitution: Constitution,
-): UsersRegistry[] {
+export function usersRegistries(home: string, workspace: string, constitution: Constitution): UserRegistry[] {
   return new UserTools({
     environment: filterEnvironment(constitution.environment, process.env).passed,
     outside: process.env,
@@ -108,8 +105,11 @@ export function usersRegistries(
  * copied into the sandbox must be checked with this.
  */
 function denialTest(hidden: readonly string[], { files }: Constitution): (path: string) => boolean {
-  const literals = [...hidden, ...literalsAmong(files.deny)].flatMap((path) => [path, tracePath(path).real]);
-  const globs = files.deny.flatMap((entry) => globOf(entry) ?? []);
+  const literals = [...hidden, ...literalDeniedPaths(files.deny)].flatMap((path) => [
+    path,
+    tracePath(path).real,
+  ]);
+  const globs = files.deny.flatMap((entry) => parseGlobEntry(entry) ?? []);
   return (path) => {
     const search = new GlobSearch((folder) => isWithin(path, folder));
     const matches = globs

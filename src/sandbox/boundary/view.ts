@@ -1,7 +1,7 @@
 import { basename, dirname } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { makePrivateFolder } from "../../base/files.js";
-import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { ancestors, isWithin, tracePath, tryLstat } from "../../base/paths.js";
 
 /** The folder inside the sandbox for Lorica's own files. */
 export const OWN_FOLDER = "/run/lorica";
@@ -41,11 +41,11 @@ export interface Mount {
  * - `protected` (read-only) and `hidden`: no grant changes these.
  * - `none`: the host's file is not there at all.
  */
-export type Access = "write" | "private" | "device" | "read" | "protected" | "hidden" | "none";
+export type PathAccess = "write" | "private" | "device" | "read" | "protected" | "hidden" | "none";
 
 /** A mount, with the access that applies at and below its path. */
 interface Region extends Mount {
-  readonly access: Access;
+  readonly access: PathAccess;
   /** True if it only fills a gap in the tree, and is dropped when a host folder above it is granted. */
   readonly isFiller?: boolean;
 }
@@ -64,13 +64,13 @@ export class FileView {
   readonly #covers = new Map<string, Region>();
   readonly #hideRequests: string[] = [];
   readonly #pinned = new Set<string>();
-  readonly #guarded = new Map<string, Access>();
+  readonly #guarded = new Map<string, PathAccess>();
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   readonly #locked: Mount[] = [];
   #home: string | undefined;
 
   /** Adds a mount, replacing any other at its path. */
-  place(mount: Mount, access: Access): void {
+  place(mount: Mount, access: PathAccess): void {
     this.#regions.set(mount.path, { ...mount, access });
     this.#fillPathTo(mount.path, access);
   }
@@ -82,7 +82,7 @@ export class FileView {
 
   /** Shows read-only `content` in place of a host file, which is left unchanged. */
   replace(path: string, content: string): void {
-    if (!entryAt(path)) return;
+    if (!tryLstat(path)) return;
     const argument = `${OWN_FOLDER}${path}`;
     this.place({ kind: "file", path: argument, argument: content }, "protected");
     this.#covers.set(path, { kind: "cover", path, argument, access: "protected" });
@@ -91,7 +91,7 @@ export class FileView {
   /** Puts a private, writable folder where the user's home is, even if that is under a system folder. */
   maskHome(path: string): void {
     const { real, links } = tracePath(path);
-    if (this.#regions.has(real) || (this.#showsHost(real) && !entryAt(real)?.isDirectory())) return;
+    if (this.#regions.has(real) || (this.#showsHost(real) && !tryLstat(real)?.isDirectory())) return;
     for (const link of links) this.link(link.path, link.target);
     this.#fillPathTo(real, "private");
     this.#regions.set(real, { ...this.#scratchAt(real), access: "private", isFiller: true });
@@ -99,7 +99,7 @@ export class FileView {
   }
 
   /** Mounts an empty temporary folder in place of a host folder. Returns its real path. */
-  standIn(path: string): string {
+  replaceWithScratch(path: string): string {
     const real = this.#pinPathTo(path);
     for (const link of tracePath(path).links) this.link(link.path, link.target);
     if (this.#showsHost(real)) makePrivateFolder(real); // The mount point must exist.
@@ -111,7 +111,7 @@ export class FileView {
   grant(paths: readonly string[], access: "read" | "write"): void {
     const traces = paths.map((path) => tracePath(path)).sort((a, b) => a.real.length - b.real.length);
     for (const { real, links } of traces) {
-      const entry = entryAt(real);
+      const entry = tryLstat(real);
       if (!entry) continue;
       for (const { path, target } of links) this.link(path, target);
       const present = this.accessTo(real);
@@ -138,7 +138,7 @@ export class FileView {
     if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
     if (this.#showsHost(real)) {
       this.hidden.push(real);
-      const entry = entryAt(real);
+      const entry = tryLstat(real);
       if (entry?.isDirectory()) this.place({ kind: "empty", path: real }, "hidden");
       else if (entry) this.#coverUp(real);
       if (this.accessTo(dirname(real)) === "write") this.#guarded.set(real, "hidden");
@@ -162,7 +162,7 @@ export class FileView {
   protect(path: string): void {
     const real = this.#pinPathTo(path);
     if (this.accessTo(real) !== "write") return;
-    if (entryAt(real)) this.place({ kind: "read", path: real, argument: real }, "protected");
+    if (tryLstat(real)) this.place({ kind: "read", path: real, argument: real }, "protected");
     // A mounted path is guarded too, because replacing a file from outside removes its mount.
     this.#guarded.set(real, "protected");
   }
@@ -241,7 +241,7 @@ export class FileView {
   }
 
   /** The access at a real path, which comes from the nearest rule at or above it. */
-  accessTo(path: string): Access {
+  accessTo(path: string): PathAccess {
     for (let at = path; ; at = dirname(at)) {
       const access = this.#guarded.get(at) ?? (this.#covers.get(at) ?? this.#regions.get(at))?.access;
       if (access || at === dirname(at)) return access ?? "none";
@@ -251,7 +251,7 @@ export class FileView {
   /**
    * True if `hide` was called for `path` or a folder above it, even if it would not have been visible anyway.
    */
-  isBarred(path: string): boolean {
+  isHiddenByRule(path: string): boolean {
     return this.#hideRequests.some((hideRequests) => isWithin(path, hideRequests));
   }
 
@@ -341,7 +341,7 @@ export class FileView {
     if (real === "/") throw new LoricaError("PATH_REFUSED", `${path} is the whole file system`);
     const steps = [...ancestors(real), ...links.flatMap((link) => [link.path, ...ancestors(link.path)])];
     for (const step of steps) {
-      if (!this.#regions.has(step) && this.accessTo(step) === "write" && entryAt(step))
+      if (!this.#regions.has(step) && this.accessTo(step) === "write" && tryLstat(step))
         this.#pinned.add(step);
     }
     return real;
@@ -358,7 +358,7 @@ export class FileView {
    * since programs keep their state there. Those that lead to a writable mount are mounts themselves, because
    * renaming one would change the paths that the observer reports.
    */
-  #fillPathTo(target: string, access: Access): void {
+  #fillPathTo(target: string, access: PathAccess): void {
     for (const path of ancestors(target).reverse()) {
       if (this.#regions.has(path) || this.#regions.get(dirname(path))?.kind !== "scratch") continue;
       const holdsState = this.#home !== undefined && path.startsWith(`${this.#home}/.`);

@@ -2,17 +2,17 @@ import { isIP } from "node:net";
 import type { HostRule } from "../../policy/constitution/hosts.js";
 import { allowsAddress, allowsName } from "../../policy/constitution/hosts.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import type { Level } from "../../policy/containment/standing.js";
+import type { Level } from "../../policy/containment/levels.js";
 import { LEVEL_NAMES } from "../../record/events.js";
 
 /** A host name or IP address, with a port. Without a port, it stands for any port of that host. */
-export interface Place {
+export interface NetworkTarget {
   readonly host: string;
   readonly port?: number | undefined;
 }
 
 /** Extracts the host and port from an HTTP or HTTPS URL. */
-export function placeOf(address: string): Place & { readonly port: number } {
+export function parseNetworkTarget(address: string): NetworkTarget & { readonly port: number } {
   const { hostname, port, protocol } = new URL(address);
   return {
     host: hostname.replace(/^\[|\]$|\.$/g, ""),
@@ -20,14 +20,14 @@ export function placeOf(address: string): Place & { readonly port: number } {
   };
 }
 
-function covers(rules: readonly HostRule[], { host, port }: Place): boolean {
+function covers(rules: readonly HostRule[], { host, port }: NetworkTarget): boolean {
   return isIP(host) ? allowsAddress(rules, host, port ?? 0) : allowsName(rules, host, port);
 }
 
 /** Decides which hosts the agent can reach, given its constitution and its current containment level. */
-export class Access {
+export class NetworkAccess {
   /** All of the constitution's `allow` and `ask` rules. */
-  readonly named: HostRule[];
+  readonly allRules: HostRule[];
   /**
    * The upstreams that may be reached only through their credential route. Git hosts and package registries
    * have other uses, so they are not included.
@@ -39,12 +39,12 @@ export class Access {
     credentials: Constitution["credentials"],
     private readonly currentLevel: () => Level,
   ) {
-    this.named = [...policy.allow, ...policy.ask];
+    this.allRules = [...policy.allow, ...policy.ask];
     this.#routed = Object.entries(credentials)
       .filter(([, { kind }]) => !["git", "npm", "pypi"].includes(kind))
       .map(([name, { url }]) => [
         name,
-        { ...placeOf(url), kind: isIP(placeOf(url).host) ? "address" : "name" },
+        { ...parseNetworkTarget(url), kind: isIP(parseNetworkTarget(url).host) ? "address" : "name" },
       ]);
   }
 
@@ -53,7 +53,7 @@ export class Access {
   }
 
   /** Which kind of rule covers a host, if any. `ask` takes precedence. */
-  ruleFor(place: Place): "allow" | "ask" | undefined {
+  ruleFor(place: NetworkTarget): "allow" | "ask" | undefined {
     if (covers(this.policy.ask, place)) return "ask";
     return covers(this.policy.allow, place) ? "allow" : undefined;
   }
@@ -62,18 +62,18 @@ export class Access {
    * Returns the reason to refuse a direct connection, if the host may be reached only through a credential
    * route. This overrides any `allow` rule.
    */
-  directRoute(place: Place): string | undefined {
+  routeRefusal(place: NetworkTarget): string | undefined {
     const [name] = this.#routed.find(([, rule]) => covers([rule], place)) ?? [];
     return name && `reached only through the credential route ${name}`;
   }
 
   /** True if the host stays reachable at level 2. */
-  isEssential(place: Place): boolean {
+  isEssential(place: NetworkTarget): boolean {
     return covers(this.policy.essential, place);
   }
 
   /** Returns the reason to refuse a connection, if the containment level forbids it. */
-  containment(place: Place): string | undefined {
+  containmentRefusal(place: NetworkTarget): string | undefined {
     const { level } = this;
     if (level < 2 || (level === 2 && this.isEssential(place))) return undefined;
     return `L${level} ${LEVEL_NAMES[level]}: ${level === 2 ? "not an essential host" : "the network is cut"}`;

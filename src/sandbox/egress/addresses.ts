@@ -1,7 +1,7 @@
 import { BlockList, isIPv4 } from "node:net";
 import { networkInterfaces } from "node:os";
 import { CONSOLE_ADDRESS } from "../../base/urls.js";
-import { readSetting } from "../boundary/settings.js";
+import { readSystemFile } from "../boundary/system-files.js";
 
 // Loopback, private, shared, link-local, multicast and reserved ranges, and tunnels that embed IPv4.
 const NOT_PUBLIC = [
@@ -25,11 +25,11 @@ function blockList(): BlockList {
 }
 
 /** Converts an IPv4-mapped IPv6 address to plain IPv4. Any other address is returned unchanged. */
-export function unmapped(address: string): string {
+export function unmapIPv4(address: string): string {
   return address.replace(/^::ffff:(?=\d+\.)/i, "");
 }
 
-export function isLoopback(address: string): boolean {
+export function reachesLoopback(address: string): boolean {
   // Connecting to the unspecified address reaches the loopback too.
   return address.startsWith("127.") || ["::1", "0.0.0.0", "::"].includes(address);
 }
@@ -56,7 +56,7 @@ let listening = { ports: new Set<number>(), readAt: Number.NEGATIVE_INFINITY };
 /** True if a service on the host listens on this port. It reads the kernel's table, and contacts nothing. */
 export function hostListensOn(port: number): boolean {
   if (performance.now() - listening.readAt > 500) {
-    const table = ["tcp", "tcp6"].map((name) => readSetting(`/proc/net/${name}`)).join("\n");
+    const table = ["tcp", "tcp6"].map((name) => readSystemFile(`/proc/net/${name}`)).join("\n");
     const ports = Array.from(table.matchAll(/:([0-9A-F]{4}) 0+:0000 0A /g), ([, hex = ""]) =>
       Number.parseInt(hex, 16),
     );

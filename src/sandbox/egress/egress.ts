@@ -5,27 +5,27 @@ import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { hostAndPort } from "../../base/urls.js";
 import { allowsAddress, parseHostRule } from "../../policy/constitution/hosts.js";
 import type { NetworkEvent } from "../../record/activity.js";
-import type { ConnectAttempt, Edge } from "../launcher/edge.js";
-import type { Access, Place } from "./access.js";
-import { hostListensOn, isConsole, isLoopback, isPublic, unmapped } from "./addresses.js";
+import type { ConnectAttempt, SocketBridge } from "../launcher/socket-bridge.js";
+import type { NetworkAccess, NetworkTarget } from "./access.js";
+import { hostListensOn, isConsole, isPublic, reachesLoopback, unmapIPv4 } from "./addresses.js";
 import type { LeakScanner } from "./leaks.js";
-import { Names } from "./names.js";
-import { abort, Relays } from "./relays.js";
-import { serveNames } from "./resolver.js";
+import { HostNameTable } from "./names.js";
+import { Relays, resetSocket } from "./relays.js";
+import { serveDns } from "./resolver.js";
 import { ServerNameCheck } from "./server-name.js";
 
 const LOCALHOST = ["127.0.0.1", "::1"];
 /** Connecting to one of these reaches the loopback. */
 const UNSPECIFIED = ["0.0.0.0", "::"];
-const INBOUND: Place = { host: "" }; // Stands for a client of a published port, which is never essential.
+const INBOUND: NetworkTarget = { host: "" }; // Stands for a client of a published port, which is never essential.
 
 type Destination = Pick<ConnectAttempt, "pid" | "address" | "port">;
 
 /** Handles a connection to an address at which the warden itself is the server. */
-export type Door = (socket: Socket) => void;
+export type EndpointHandler = (socket: Socket) => void;
 
 /** Where network events are recorded. */
-export interface NetworkRecord {
+export interface NetworkRecorder {
   add(event: NetworkEvent): void;
   /**
    * Applies backpressure: await it before adding an event. It is pending while the record is behind, or lacks
@@ -35,18 +35,18 @@ export interface NetworkRecord {
 }
 
 interface EgressParts {
-  readonly access: Access;
-  readonly edge: Edge;
-  readonly record: NetworkRecord;
+  readonly access: NetworkAccess;
+  readonly edge: SocketBridge;
+  readonly record: NetworkRecorder;
   /** The warden's own endpoints, by their address inside the sandbox. */
-  readonly doors: ReadonlyMap<string, Door>;
+  readonly endpoints: ReadonlyMap<string, EndpointHandler>;
   readonly leaks: LeakScanner;
   /**
    * Asks an operator to approve a connection. Resolves to the reason for refusal, or undefined if approved.
    */
-  ask(place: Place): Promise<string | undefined>;
+  ask(place: NetworkTarget): Promise<string | undefined>;
   /** Called just before a connection is made. */
-  onReach(attempt: ConnectAttempt, place: Place): void;
+  beforeConnect(attempt: ConnectAttempt, place: NetworkTarget): void;
 }
 
 /**
@@ -56,21 +56,21 @@ interface EgressParts {
  * any time.
  */
 export class Egress {
-  readonly #names = new Names();
+  readonly #names = new HostNameTable();
   readonly #relays = new Relays();
   readonly #published: Server[] = [];
   readonly #reportedLookups = new Set<string>();
 
-  private readonly access: Access;
-  private readonly edge: Edge;
-  private readonly record: NetworkRecord;
+  private readonly access: NetworkAccess;
+  private readonly edge: SocketBridge;
+  private readonly record: NetworkRecorder;
 
   constructor(private readonly parts: EgressParts) {
     ({ access: this.access, edge: this.edge, record: this.record } = parts);
   }
 
   async open(): Promise<void> {
-    serveNames(await this.edge.resolver, (name, wantsAddress) => this.#answer(name, wantsAddress));
+    serveDns(await this.edge.resolver, (name, wantsAddress) => this.#answer(name, wantsAddress));
     for (const { hostPort, port } of this.access.policy.publish) await this.#publish(hostPort, port);
   }
 
@@ -82,30 +82,30 @@ export class Egress {
 
   /** Cuts the open connections that the level no longer permits. */
   restrict(): void {
-    this.#relays.cut((place) => !this.access.containment(place));
+    this.#relays.cut((place) => !this.access.containmentRefusal(place));
   }
 
   /** Decides on a `connect` call, whose thread is waiting for the answer. */
-  judge(attempt: ConnectAttempt): void {
+  handleConnect(attempt: ConnectAttempt): void {
     const { pid, port } = attempt;
-    const address = unmapped(attempt.address);
+    const address = unmapIPv4(attempt.address);
     const name = this.#names.nameAt(address);
     // A program may use either address for "localhost", so a rule for one of them covers both.
     const allowed = ([...LOCALHOST, ...UNSPECIFIED].includes(address) ? LOCALHOST : [address]).filter(
       (candidate) => this.access.ruleFor({ host: candidate, port }),
     );
-    const endpoint = this.parts.doors.get(address);
+    const endpoint = this.parts.endpoints.get(address);
     // Every address that might be dialled is checked, or another spelling of the loopback could bypass a
     // route.
     const routeRefusal = [name ?? address, ...allowed]
-      .map((host) => this.access.directRoute({ host, port }))
+      .map((host) => this.access.routeRefusal({ host, port }))
       .find(Boolean);
     if (endpoint) void this.#connectToEndpoint(attempt, endpoint);
     else if (routeRefusal)
       this.#refuse(attempt, { op: "connect", pid, host: name ?? address, port }, routeRefusal);
     else if (name) this.#relays.awaitAtClose(this.#connectByName(attempt, name));
     else if (allowed.length > 0) this.#relays.awaitAtClose(this.#connectByAddress(attempt, address, allowed));
-    else if (isLoopback(address)) attempt.keepInside();
+    else if (reachesLoopback(address)) attempt.keepInside();
     else
       this.#refuse(attempt, { op: "connect", pid, host: address, port }, "not an allowed address", address);
   }
@@ -115,7 +115,7 @@ export class Egress {
    * the host has a service on that port, since that is probably what the program wanted.
    */
   noteUnanswered({ pid, address, port }: Destination): void {
-    const host = unmapped(address);
+    const host = unmapIPv4(address);
     const needs = hostAndPort(
       host.startsWith("127.") ? host : host.includes(":") ? "localhost" : "127.0.0.1",
       port,
@@ -142,7 +142,7 @@ export class Egress {
     const rule = this.access.ruleFor({ host: name });
     const refused =
       this.parts.leaks.refusal(name, "a name lookup") ??
-      (rule ? this.access.containment({ host: name }) : this.access.directRoute({ host: name }));
+      (rule ? this.access.containmentRefusal({ host: name }) : this.access.routeRefusal({ host: name }));
     if (refused || !rule) {
       fail(refused ? { refused } : { refused: "not an allowed host", ...suggestRule(name) });
       return undefined;
@@ -162,7 +162,7 @@ export class Egress {
     }
   }
 
-  async #connectToEndpoint(attempt: ConnectAttempt, endpoint: Door): Promise<void> {
+  async #connectToEndpoint(attempt: ConnectAttempt, endpoint: EndpointHandler): Promise<void> {
     if (this.#relays.full) return attempt.fail("EMFILE");
     const socket = await attempt.divert();
     if (socket) endpoint(this.#relays.adopt(socket));
@@ -175,7 +175,8 @@ export class Egress {
   async #authorize(attempt: ConnectAttempt, host: string): Promise<boolean> {
     const place = { host, port: attempt.port };
     const mustAsk = this.access.ruleFor(place) === "ask";
-    const refused = this.access.containment(place) ?? (mustAsk ? await this.parts.ask(place) : undefined);
+    const refused =
+      this.access.containmentRefusal(place) ?? (mustAsk ? await this.parts.ask(place) : undefined);
     if (refused) this.#refuse(attempt, { op: "connect", pid: attempt.pid, ...place }, refused);
     return !refused;
   }
@@ -198,7 +199,7 @@ export class Egress {
       return attempt.fail("EHOSTUNREACH");
     }
     const allowed = addresses.filter(
-      (address) => allowsAddress(this.access.named, address, port) || isPublic(address),
+      (address) => allowsAddress(this.access.allRules, address, port) || isPublic(address),
     );
     if (allowed.length > 0) return this.#connect(attempt, name, allowed);
     const [address = ""] = addresses;
@@ -232,8 +233,8 @@ export class Egress {
       return attempt.fail("EMFILE");
     }
     const place = { host, port: attempt.port };
-    this.parts.onReach(attempt, place);
-    const contained = this.access.containment(place); // The level may have risen during the lookup.
+    this.parts.beforeConnect(attempt, place);
+    const contained = this.access.containmentRefusal(place); // The level may have risen during the lookup.
     if (contained) return this.#refuse(attempt, event, contained);
     const outside = this.#relays.adopt(dial(addresses, attempt.port), place);
     outside.once("close", () => {
@@ -247,12 +248,12 @@ export class Egress {
     );
     // The caller's thread is blocked, so only a loopback connection is quick enough to wait for before
     // answering.
-    if (addresses.every(isLoopback) && !(await reached)) return attempt.fail("ECONNREFUSED");
+    if (addresses.every(reachesLoopback) && !(await reached)) return attempt.fail("ECONNREFUSED");
 
     const inside = await attempt.divert();
-    if (!inside) return abort(outside);
+    if (!inside) return resetSocket(outside);
     this.#relays.adopt(inside, place);
-    if (!(await reached)) return abort(inside);
+    if (!(await reached)) return resetSocket(inside);
     const onMismatch = (refused: string): void => this.record.add({ ...event, refused });
     const checks = [
       ...(isIP(host) ? [] : [new ServerNameCheck(host, onMismatch)]),
@@ -270,15 +271,15 @@ export class Egress {
     const server = createServer(async (outside) => {
       this.#relays.adopt(outside, INBOUND);
       await this.record.room();
-      const refused = this.access.containment(INBOUND);
+      const refused = this.access.containmentRefusal(INBOUND);
       if (refused) {
         this.record.add({ op: "accept", host: "127.0.0.1", port, refused });
-        return abort(outside);
+        return resetSocket(outside);
       }
       const inside = this.#relays.full ? undefined : await this.edge.dial(port);
       this.record.add({ op: "accept", host: "127.0.0.1", port, ...(!inside && { error: "ECONNREFUSED" }) });
       if (inside) this.#relays.join(this.#relays.adopt(inside, INBOUND), outside);
-      else abort(outside);
+      else resetSocket(outside);
     });
     this.#published.push(server);
     try {

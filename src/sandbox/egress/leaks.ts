@@ -1,5 +1,5 @@
 import { Transform } from "node:stream";
-import { hasTooManyParts } from "../../base/streams.js";
+import { hasTooManyJsonContainers } from "../../base/streams.js";
 
 const TLS_HANDSHAKE = 0x16;
 const PREFIX_LENGTH = 16;
@@ -79,8 +79,8 @@ function isToolResult(part: unknown): boolean {
  * its model, so an innocent search that matched a decoy would otherwise count as a leak. If the secret is
  * anywhere else, the prompt is unchanged and the gate finds it.
  */
-export function withoutSweptDecoys(prompt: Buffer, leaks: LeakScanner): Buffer {
-  if (!leaks.isIn(prompt) || hasTooManyParts(prompt)) return prompt;
+export function maskDecoysInToolResults(prompt: Buffer, leaks: LeakScanner): Buffer {
+  if (!leaks.isIn(prompt) || hasTooManyJsonContainers(prompt)) return prompt;
   try {
     const rest = JSON.stringify(JSON.parse(prompt.toString()), (_, part) =>
       isToolResult(part) ? null : part,

@@ -1,5 +1,5 @@
 import { lookup } from "node:dns/promises";
-import { unmapped } from "./addresses.js";
+import { unmapIPv4 } from "./addresses.js";
 
 const STAND_IN_PREFIX = "127.77.";
 const NAMES_MAX = 65_000;
@@ -9,7 +9,7 @@ const CACHE_MS = 30_000;
  * Gives each allowed host name its own stand-in loopback address inside the sandbox. A `connect` call carries
  * only an address, and this lets the warden tell which name it is for.
  */
-export class Names {
+export class HostNameTable {
   readonly #standIns = new Map<string, string>();
   readonly #names = new Map<string, string>();
   readonly #answers = new Map<string, { addresses: Promise<string[]>; askedAt: number }>();
@@ -41,7 +41,7 @@ export class Names {
     const known = this.#answers.get(name);
     if (known && performance.now() - known.askedAt < CACHE_MS) return known.addresses;
     const addresses = lookup(name, { all: true }).then((found) =>
-      found.map(({ address }) => unmapped(address)),
+      found.map(({ address }) => unmapIPv4(address)),
     );
     this.#answers.set(name, { addresses, askedAt: performance.now() });
     addresses.catch(() => this.#answers.delete(name));

@@ -3,7 +3,7 @@ import type { Readable, Transform } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
 
-import type { Place } from "./access.js";
+import type { NetworkTarget } from "./access.js";
 
 const CONNECTIONS_MAX = 1024;
 const DRAIN_TIMEOUT_MS = 2000;
@@ -13,7 +13,7 @@ export class Relays {
   /**
    * Each socket with the host that it leads to. A connection to one of the warden's own endpoints has none.
    */
-  readonly #sockets = new Map<Socket, Place | undefined>();
+  readonly #sockets = new Map<Socket, NetworkTarget | undefined>();
   readonly #sending = new Set<Promise<unknown>>();
   #closed = false;
 
@@ -22,7 +22,7 @@ export class Relays {
   }
 
   /** Takes ownership of a socket. Call it as soon as the socket exists, so that none outlives the run. */
-  adopt(socket: Socket, place?: Place): Socket {
+  adopt(socket: Socket, place?: NetworkTarget): Socket {
     socket.allowHalfOpen = true; // A client may finish sending and still wait for the answer.
     socket.setNoDelay(true);
     this.#sockets.set(socket, place);
@@ -37,7 +37,7 @@ export class Relays {
    */
   join(inside: Socket, outside: Socket, checks: readonly Transform[] = []): void {
     const reset = (): void => {
-      for (const socket of [inside, outside]) abort(socket);
+      for (const socket of [inside, outside]) resetSocket(socket);
     };
     if (inside.destroyed || outside.destroyed) reset();
     for (const stream of [inside, outside, ...checks]) stream.on("error", reset);
@@ -49,11 +49,11 @@ export class Relays {
   }
 
   /** Resets every connection to a host that is no longer permitted. */
-  cut(isPermitted: (place: Place) => boolean): void {
+  cut(isPermitted: (place: NetworkTarget) => boolean): void {
     for (const [socket, place] of this.#sockets) {
       if (!place || isPermitted(place)) continue;
       if (socket.connecting) socket.destroy(new Error("the agent was contained first"));
-      else abort(socket);
+      else resetSocket(socket);
     }
   }
 
@@ -82,7 +82,7 @@ export class Relays {
 }
 
 /** Closes a socket with a TCP reset where possible. */
-export function abort(socket: Socket): void {
+export function resetSocket(socket: Socket): void {
   // Node cannot reset a socket that is already shutting down normally.
   if (socket.destroyed || socket.connecting || socket.writableEnded) socket.destroy();
   else socket.resetAndDestroy();

@@ -12,7 +12,7 @@ const HOST_NAME = /^(?=.{1,253}$)[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63})*$/;
 type Answerer = (name: string, wantsAddress: boolean) => Promise<string | undefined>;
 
 /** Answers the sandbox's DNS queries. No packet is ever forwarded, so none can carry data out. */
-export function serveNames(socket: Socket, answerer: Answerer): void {
+export function serveDns(socket: Socket, answerer: Answerer): void {
   const require = createRequire(import.meta.url);
   socket.on("error", () => {}); // The client has gone.
   let unanswered = 0;

@@ -9,7 +9,7 @@ const SERVER_NAME = 0;
 const HELLO_BYTES_MAX = 64 << 10;
 
 /** What the first bytes of a connection turned out to be. */
-export type Opening =
+export type ConnectionStart =
   | { readonly kind: "incomplete" | "not-tls" | "malformed" }
   | { readonly kind: "hello"; readonly serverNames: readonly string[] };
 
@@ -56,7 +56,7 @@ function serverNamesIn(hello: Reader): string[] {
 }
 
 /** Parses the first bytes that a client sent. A ClientHello may be split across many TLS records. */
-export function readOpening(bytes: Buffer): Opening {
+export function parseConnectionStart(bytes: Buffer): ConnectionStart {
   const [type = 0, major] = bytes;
   // Any record type counts as TLS, because some servers skip an alert that comes before the hello.
   if (type < 20 || type > 24) return { kind: "not-tls" };
@@ -107,7 +107,7 @@ export class ServerNameCheck extends Transform {
     }
     this.#held.push(chunk);
     const bytes = Buffer.concat(this.#held);
-    const opening = readOpening(bytes);
+    const opening = parseConnectionStart(bytes);
     if (opening.kind === "incomplete" && this.#held.length < ServerNameCheck.PIECES_MAX) {
       done();
       return;
@@ -118,7 +118,7 @@ export class ServerNameCheck extends Transform {
     done(reason ? new Error(reason) : null, reason ? undefined : bytes);
   }
 
-  #findMismatch(opening: Opening): string | undefined {
+  #findMismatch(opening: ConnectionStart): string | undefined {
     if (opening.kind === "not-tls") return undefined;
     if (opening.kind !== "hello") return "its TLS hello is malformed";
     const other = opening.serverNames.find((name) => name.toLowerCase().replace(/\.$/, "") !== this.name);

@@ -2,28 +2,28 @@
 // and the rollback of git commands.
 import { chmodSync, readdirSync, unlinkSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { entryAt, isSameFile, isWithin } from "../../base/paths.js";
+import { isSameFile, isWithin, tryLstat } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
-import type { FileChange, Question } from "../launcher/observation.js";
-import type { MaskKeeper } from "../masks/keeper.js";
-import type { Masks } from "../masks/plan.js";
+import type { FileChange, GuardedChange } from "../launcher/observation.js";
+import type { LiveMasks } from "../masks/live-masks.js";
+import type { RunMasks } from "../masks/plan.js";
 import { INDEX_NAME } from "../masks/staging.js";
-import type { PrivateCopy } from "../workspace/private-copies.js";
-import { holdingFolder, toRaw } from "../workspace/raw.js";
-import type { SweepOrder } from "../workspace/sweep.js";
-import { GitCommands, needsRollback } from "./commands.js";
-import { ConfigWriter } from "./config.js";
-import { LockedFolders } from "./locked-folders.js";
+import { LockedFolders } from "../workspace/locked-folders.js";
+import { toRaw, withRealFolder } from "../workspace/raw-paths.js";
+import type { SweepPlan } from "../workspace/sweep.js";
+import { AtomicGitCommands, needsRollback } from "./atomic-commands.js";
+import { ConfigWriter } from "./config/writer.js";
+import type { PrivateCopy } from "./private-copies.js";
 import type { GitGuards } from "./protection.js";
-import { pathsOf, type Refusal, type Ruling } from "./ruling.js";
+import { affectedPaths, type ChangeRefusal, type ChangeRuling } from "./ruling.js";
 
 /**
  * Returns the paths, and the program, whose file changes the launcher must pause for the warden's decision.
  */
-export function guardPlan(
+export function listGuardTargets(
   view: FileView,
   guards: GitGuards,
-  { likely }: Masks,
+  { likely }: RunMasks,
 ): { guarded: string[]; guardedProgram?: string } {
   // Masked files are guarded by name rather than by path, because their folders can be moved.
   const masked = new Set([...view.masked, ...likely].map((path) => basename(path)));
@@ -48,19 +48,19 @@ export class GitGuard {
   readonly changedPolicies = new Set<string>();
   readonly locked: LockedFolders;
   readonly #configs: ConfigWriter;
-  readonly #commands: GitCommands | undefined;
+  readonly #commands: AtomicGitCommands | undefined;
 
   /** `root` is the host path of the sandbox's root folder. */
   constructor(
     private readonly root: string,
     private readonly view: FileView,
     private readonly guards: GitGuards,
-    plan: SweepOrder,
-    private readonly masks: MaskKeeper,
+    plan: SweepPlan,
+    private readonly masks: LiveMasks,
   ) {
     this.locked = new LockedFolders(root, view);
     this.#configs = new ConfigWriter(root, view, plan, guards, masks);
-    this.#commands = needsRollback(view, guards) ? new GitCommands(root, view, guards) : undefined;
+    this.#commands = needsRollback(view, guards) ? new AtomicGitCommands(root, view, guards) : undefined;
   }
 
   /** Notes to show the user when the run has ended. */
@@ -80,7 +80,10 @@ export class GitGuard {
   }
 
   /** `refusalOf` returns the reason why the mounts would refuse a change, if they would. */
-  decide(question: Question, refusalOf: (change: FileChange) => Refusal | undefined): Ruling {
+  decide(
+    question: GuardedChange,
+    refusalOf: (change: FileChange) => ChangeRefusal | undefined,
+  ): ChangeRuling {
     const { change, program } = question;
     const isGit = basename(program) === "git" && ["read", "protected"].includes(this.view.accessTo(program));
     const commands = isGit ? this.#commands : undefined;
@@ -93,23 +96,23 @@ export class GitGuard {
     const onMasked = ruling.decision === "proceed" ? this.masks.decide(question) : undefined;
     if (onMasked) return onMasked;
     if (["proceed", "done", "reopen"].includes(ruling.decision))
-      for (const path of pathsOf(change))
+      for (const path of affectedPaths(change))
         if (this.guards.policies.includes(path)) this.changedPolicies.add(path);
     const { record } = ruling;
-    const refusal = (): Refusal | undefined => {
+    const refusal = (): ChangeRefusal | undefined => {
       if (record === undefined) return refusalOf(change);
       return typeof record === "object" ? record : undefined;
     };
-    return commands?.follow(change, ruling, refusal) ?? ruling;
+    return commands?.track(change, ruling, refusal) ?? ruling;
   }
 
-  #decide({ change, mode }: Question, isGit: boolean): Ruling {
+  #decide({ change, mode }: GuardedChange, isGit: boolean): ChangeRuling {
     const { configs, pointers, copies } = this.guards;
     if (change.kind === "move" && configs.has(change.to) && change.path === `${change.to}.lock`) {
       const refused = this.#configs.commit(change.to, change.pid);
       return refused ? { decision: "EACCES", record: { refused } } : { decision: "done", record: "made" };
     }
-    const paths = pathsOf(change);
+    const paths = affectedPaths(change);
     const copy = copies.find((each) => paths.some((path) => isWithin(path, each.path)));
     // If the user replaces the real file or folder, the mount is lost and the sandbox sees the real one.
     if (copy && !this.#isMounted(copy)) return { decision: "EROFS", record: { refused: "protected" } };
@@ -137,8 +140,8 @@ export class GitGuard {
     { kind, pid }: FileChange,
     mode: number,
     isGit: boolean,
-  ): Ruling | undefined {
-    if (entryAt(copy)?.isDirectory())
+  ): ChangeRuling | undefined {
+    if (tryLstat(copy)?.isDirectory())
       return kind === "remove"
         ? { decision: isEmpty(copy) ? "done" : "ENOTEMPTY", record: "nothing" }
         : undefined;
@@ -149,7 +152,7 @@ export class GitGuard {
       return { decision: "done", record: "made" };
     }
     if (kind !== "write" || !removed.delete(path)) return undefined;
-    const { mode: old = 0 } = entryAt(copy) ?? {};
+    const { mode: old = 0 } = tryLstat(copy) ?? {};
     chmodSync(copy, mode & 0o100 ? (old & 0o777) | ((old & 0o444) >> 2) : old & 0o666);
     return { decision: "reopen", record: "made" };
   }
@@ -160,7 +163,7 @@ export class GitGuard {
    */
   #releaseWatched(change: FileChange): boolean {
     const watched = this.guards.untracked.filter((each) =>
-      pathsOf(change).some((path) => isWithin(path, each)),
+      affectedPaths(change).some((path) => isWithin(path, each)),
     );
     for (const path of watched.filter((each) => this.view.isGuarded(each))) {
       if (!this.view.isFixed(path)) this.view.release(path);
@@ -172,7 +175,7 @@ export class GitGuard {
   /** Removes a mounted file from outside the sandbox, which also removes its mount. */
   #removeMounted(path: string): boolean {
     try {
-      holdingFolder(toRaw(dirname(path)), (folder) => unlinkSync(`${folder}/${basename(path)}`));
+      withRealFolder(toRaw(dirname(path)), (folder) => unlinkSync(`${folder}/${basename(path)}`));
     } catch {
       return false;
     }

@@ -1,11 +1,11 @@
 // To git in the sandbox, a hidden or masked file looks changed, deleted or unreadable. So until the run ends,
 // the untracked ones are added to git's ignore rules, and the tracked ones are marked skip-worktree.
 import { relative } from "node:path";
-import { entryAt, isWithin } from "../../base/paths.js";
+import { isWithin, tryLstat } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
-import type { SweepOrder } from "../workspace/sweep.js";
-import { trackedFiles, workTreeAbove } from "../workspace/tracked.js";
-import type { UserRepository } from "../workspace/user-history.js";
+import type { SweepPlan } from "../workspace/sweep.js";
+import { findWorkTree, listTrackedFiles } from "./repository/tracked.js";
+import type { UserRepository } from "./repository/user-history.js";
 
 export interface HiddenFromGit {
   /** Patterns for git's ignore file. */
@@ -20,19 +20,19 @@ export function hideFromGit(
   git: string | undefined,
   view: FileView,
   repositories: readonly UserRepository[],
-  livePlans: readonly SweepOrder[],
+  livePlans: readonly SweepPlan[],
 ): HiddenFromGit {
   const hasWritableIndex = (path: string): boolean =>
     repositories.some(({ workTree }) => isWithin(path, workTree)) ||
-    view.accessTo(workTreeAbove(path) ?? "/") === "write";
+    view.accessTo(findWorkTree(path) ?? "/") === "write";
   const masked = view.masked.filter((path) => !path.includes("/.git/"));
   const hidden = [...view.hidden, ...view.hiddenSockets, ...masked].filter(
-    (path) => entryAt(path) && hasWritableIndex(path),
+    (path) => tryLstat(path) && hasWritableIndex(path),
   );
-  const tracked = [...trackedFiles(git, hidden)];
+  const tracked = [...listTrackedFiles(git, hidden)];
   const skippedByOthers = new Set(livePlans.flatMap(({ skipped = [] }) => skipped));
   return {
-    ignored: hidden.map((path) => `/${asPattern(relative(workTreeAbove(path) ?? "/", path))}`),
+    ignored: hidden.map((path) => `/${asPattern(relative(findWorkTree(path) ?? "/", path))}`),
     // Omit files that the user marked, so that their flag is not cleared after the run.
     skipped: tracked.flatMap(([file, { isSkipped }]) =>
       !isSkipped || skippedByOthers.has(file) ? file : [],

@@ -9,22 +9,22 @@
 //   (atomic-commands.ts).
 import { randomUUID } from "node:crypto";
 import { dirname, join, resolve } from "node:path";
-import { writing } from "../../base/files.js";
-import { ancestors, entryAt, isWithin, linksIn, tracePath } from "../../base/paths.js";
+import { withDiskFullError } from "../../base/files.js";
+import { ancestors, isWithin, linksIn, tracePath, tryLstat } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
-import { makeFolder } from "../workspace/file-state.js";
-import type { GitSettings } from "../workspace/git-settings.js";
-import { withConfigured, withHuskyScripts } from "../workspace/git-triggers.js";
-import { makePrivateCopy, type PrivateCopy } from "../workspace/private-copies.js";
+import { copiesFolder } from "../workspace/cleanup.js";
+import { makeRealFolder } from "../workspace/file-state.js";
 import { isInBaseline } from "../workspace/quarantine.js";
-import { type RawPath, toRaw, toText } from "../workspace/raw.js";
-import { gitFileOfWorktree, isWorktreeFolder, targetOfGitFile } from "../workspace/repository.js";
+import { type RawPath, toRaw, toText } from "../workspace/raw-paths.js";
 import type { Survey } from "../workspace/survey.js";
-import type { SweepOrder } from "../workspace/sweep.js";
-import { trackedFiles } from "../workspace/tracked.js";
-import type { UserRepository } from "../workspace/user-history.js";
+import type { SweepPlan } from "../workspace/sweep.js";
 import { OriginalsReader, type WatchedPath } from "../workspace/watched.js";
-import { copiesFolder } from "./cleanup.js";
+import type { GitSettings } from "./config/user-settings.js";
+import { makePrivateCopy, type PrivateCopy } from "./private-copies.js";
+import { gitFileOfWorktree, isWorktreeFolder, targetOfGitFile } from "./repository/layout.js";
+import { listTrackedFiles } from "./repository/tracked.js";
+import type { UserRepository } from "./repository/user-history.js";
+import { addConfiguredPaths, withHuskyScripts } from "./triggers.js";
 
 /** What the warden needs to decide on a guarded change. All paths are real paths. */
 export interface GitGuards {
@@ -55,7 +55,7 @@ export interface ProtectionParts {
   readonly survey: Survey;
   readonly settings: GitSettings;
   readonly repositories: readonly UserRepository[];
-  readonly livePlans: readonly SweepOrder[];
+  readonly livePlans: readonly SweepPlan[];
 }
 
 /** Adds the protections to the view, and collects what the guard and the sweep need to know about them. */
@@ -75,7 +75,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
   readonly #gitFolders: string[];
 
   constructor(private readonly parts: ProtectionParts) {
-    const { gitFolders, order: plan } = parts.survey;
+    const { gitFolders, sweepPlan: plan } = parts.survey;
     const tops = plan.area.roots.map((root) =>
       gitFolders.includes(root) ? root : tracePath(join(root, ".git")).real,
     );
@@ -87,7 +87,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
   }
 
   /** The fields to add to the survey's sweep plan. */
-  get planFields(): Pick<SweepOrder, "repositories" | "watched" | "copies" | "createdFolders"> {
+  get planFields(): Pick<SweepPlan, "repositories" | "watched" | "copies" | "createdFolders"> {
     return {
       repositories: this.repositories,
       watched: this.#watched,
@@ -99,8 +99,8 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
   protectRepositories(): void {
     const { view, survey } = this.parts;
     for (const folder of this.#gitFolders) this.#protectGitFolder(folder);
-    for (const file of survey.gitFiles.filter((path) => !entryAt(tracePath(path).real)?.isDirectory())) {
-      if (survey.order.area.roots.includes(dirname(file))) view.protect(file);
+    for (const file of survey.gitFiles.filter((path) => !tryLstat(tracePath(path).real)?.isDirectory())) {
+      if (survey.sweepPlan.area.roots.includes(dirname(file))) view.protect(file);
       else if (this.#gitFolders.includes(targetOfGitFile(file) ?? "")) this.#guardPointer(file);
     }
   }
@@ -125,8 +125,8 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
       ...scripts.map((path) => ({ path, kind: "hook" as const })),
       ...[...configFiles].map((path) => ({ path, kind: "config" as const })),
     ].map((file) => ({ ...file, real: tracePath(file.path).real }));
-    const writable = files.filter(({ real }) => view.accessTo(real) === "write" && entryAt(real)?.isFile());
-    const tracked = trackedFiles(
+    const writable = files.filter(({ real }) => view.accessTo(real) === "write" && tryLstat(real)?.isFile());
+    const tracked = listTrackedFiles(
       git,
       writable.map(({ real }) => real),
     );
@@ -153,9 +153,9 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     const outermost = [...candidates].filter(
       ([path]) => !ancestors(path).some((folder) => candidates.has(folder)),
     );
-    const tracked = trackedFiles(
+    const tracked = listTrackedFiles(
       git,
-      outermost.flatMap(([path]) => (entryAt(path) ? path : [])),
+      outermost.flatMap(([path]) => (tryLstat(path) ? path : [])),
     );
     const reader = new OriginalsReader();
     for (const [path, kind] of outermost) {
@@ -169,7 +169,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
       if (kind === "policy") this.policies.push(path);
       if (Object.values(originals).some(({ isTracked }) => isTracked)) continue;
       this.untracked.push(path);
-      if (kind === "policy" && entryAt(path)?.isFile()) view.protect(path);
+      if (kind === "policy" && tryLstat(path)?.isFile()) view.protect(path);
       else view.guard(path);
     }
   }
@@ -181,7 +181,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
   #configuredBy(gitFolder: string): { hookFolders: string[]; configFiles: string[] } {
     if (isWorktreeFolder(gitFolder)) return { hookFolders: [], configFiles: [] };
     const configs = ["config", "config.worktree"].map((name) => toRaw(join(gitFolder, name)));
-    const { hookPaths, configFiles } = withConfigured({ hookPaths: [], configFiles: [] }, configs);
+    const { hookPaths, configFiles } = addConfiguredPaths({ hookPaths: [], configFiles: [] }, configs);
     const workTrees = [
       ...this.repositories.flatMap((repository) =>
         repository.gitFolder === gitFolder ? repository.workTree : [],
@@ -210,7 +210,7 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     const startupFiles = new Set(survey.startupFiles.map(toRaw));
     const isUsers = (file: RawPath): boolean =>
       !others.some((other) => isWithin(file, other.path)) &&
-      (livePlans.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.order.baseline));
+      (livePlans.length === 0 || !startupFiles.has(file) || isInBaseline(file, survey.sweepPlan.baseline));
     return Object.fromEntries([
       ...Object.entries(own).filter(([file]) => isUsers(file)),
       ...others
@@ -233,9 +233,9 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     const isRemovable =
       isWorktreeFolder(folder) &&
       (!gitFile ||
-        (view.accessTo(gitFile) === "write" && !survey.order.area.roots.includes(dirname(gitFile))));
+        (view.accessTo(gitFile) === "write" && !survey.sweepPlan.area.roots.includes(dirname(gitFile))));
     // Make the worktree's `.git` file visible, or git would prune the worktree.
-    if (gitFile && view.isVacant(gitFile) && !view.isBarred(gitFile)) view.grant([gitFile], "read");
+    if (gitFile && view.isVacant(gitFile) && !view.isHiddenByRule(gitFile)) view.grant([gitFile], "read");
     for (const name of ["config", "config.worktree", "commondir", "gitdir"]) {
       const path = join(folder, name);
       if (name.startsWith("config") && view.accessTo(tracePath(path).real) === "write")
@@ -255,19 +255,21 @@ export class GitProtection implements Omit<GitGuards, "runConfigs" | "isReachabl
     const { view } = this.parts;
     const { real } = tracePath(path);
     const canCopy = view.accessTo(real) === "write" && !view.hasRulesWithin(real);
-    const missing = canCopy ? [real, ...ancestors(real)].filter((folder) => !entryAt(folder)) : [];
+    const missing = canCopy ? [real, ...ancestors(real)].filter((folder) => !tryLstat(folder)) : [];
     try {
-      if (missing.length > 0) makeFolder(toRaw(real)); // The mount point must exist.
+      if (missing.length > 0) makeRealFolder(toRaw(real)); // The mount point must exist.
       this.#createdFolders.push(...missing.filter((folder) => this.#isInWorkTree(folder)));
     } catch {
       // If the warden cannot create the folder, neither can the agent.
     }
-    if (!(canCopy && entryAt(real)?.isDirectory() && this.#copy(path, "hook"))) view.protect(path);
+    if (!(canCopy && tryLstat(real)?.isDirectory() && this.#copy(path, "hook"))) view.protect(path);
   }
 
   #copy(path: string, kind: PrivateCopy["kind"]): boolean {
     const destination = join(this.#copiesFolder, String(this.copies.length));
-    const copy = writing(destination, () => makePrivateCopy(tracePath(path).real, destination, kind));
+    const copy = withDiskFullError(destination, () =>
+      makePrivateCopy(tracePath(path).real, destination, kind),
+    );
     if (copy) {
       this.copies.push(copy);
       this.parts.view.showCopy(path, copy.copy);

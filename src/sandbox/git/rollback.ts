@@ -22,9 +22,9 @@ import {
 } from "node:fs";
 import { basename, dirname } from "node:path";
 import { withFile } from "../../base/files.js";
-import { entryAt, isPermittedInside } from "../../base/paths.js";
+import { isPermittedInSandbox, tryLstat } from "../../base/paths.js";
 import type { FileChange } from "../launcher/observation.js";
-import { holdingFolderInside } from "../workspace/raw.js";
+import { withSandboxFolder } from "../workspace/raw-paths.js";
 
 /** A larger file that git unlinks is preserved by keeping it open, which avoids a copy. */
 const SMALL_BYTES = 64 << 10;
@@ -64,7 +64,7 @@ export class Rollback {
       const { path, to } = change;
       this.#journalPath(journal, to, true, false);
       const moveBack = (entry: string): void => {
-        if (!entryAt(entry)) this.#at(to, (moved) => renameSync(moved, entry));
+        if (!tryLstat(entry)) this.#at(to, (moved) => renameSync(moved, entry));
       };
       this.#add(journal, { path, undo: moveBack });
     } else this.#journalPath(journal, change.path, change.kind === "remove" && !inPlace, inPlace);
@@ -125,17 +125,17 @@ export class Rollback {
     } catch {
       // If the file's folder is missing or inaccessible, git's own call will fail too, so there is nothing to
       // undo. If the file is there but unreadable, journal it as impossible to restore.
-      if (!entryAt(this.root + path)) return;
+      if (!tryLstat(this.root + path)) return;
     }
     this.#add(journal, { path, undo });
   }
 
   /** Returns a function that restores `entry` to its current state. */
   #createRestorer(journal: Journal, entry: string, willBeUnlinked: boolean, inPlace: boolean): Step["undo"] {
-    const status = entryAt(entry);
+    const status = tryLstat(entry);
     if (!status) return removeEntry;
     if (status.isDirectory())
-      return (later) => void (entryAt(later) ?? mkdirSync(later, status.mode & 0o777));
+      return (later) => void (tryLstat(later) ?? mkdirSync(later, status.mode & 0o777));
     if (status.isSymbolicLink()) {
       const target = readlinkSync(entry, "buffer");
       return (later) => {
@@ -146,7 +146,7 @@ export class Rollback {
     const copyTo = status.isFile() ? this.#keepContent(journal, entry, willBeUnlinked) : undefined;
     if (!copyTo) return undefined;
     return (later) => {
-      const now = entryAt(later);
+      const now = tryLstat(later);
       if (now?.ino === status.ino && now.ctimeMs === status.ctimeMs) return; // Git's call failed.
       if (!inPlace) removeEntry(later);
       const flags =
@@ -165,7 +165,7 @@ export class Rollback {
   ): ((target: number) => void) | undefined {
     const source = openSync(entry, constants.O_RDONLY | SAFE_OPEN);
     const status = fstatSync(source);
-    const canKeep = status.isFile() && isPermittedInside(status, constants.R_OK);
+    const canKeep = status.isFile() && isPermittedInSandbox(status, constants.R_OK);
     if (canKeep && willBeUnlinked && status.size > SMALL_BYTES && this.#total.heldFiles < HELD_FILES_MAX) {
       journal.heldFiles.push(source);
       this.#total.heldFiles++;
@@ -183,8 +183,8 @@ export class Rollback {
   }
 
   #at<Result>(path: string, act: (entry: string) => Result): Result {
-    return holdingFolderInside(this.root, dirname(path), (folder) => {
-      if (!isPermittedInside(statSync(folder), constants.W_OK))
+    return withSandboxFolder(this.root, dirname(path), (folder) => {
+      if (!isPermittedInSandbox(statSync(folder), constants.W_OK))
         throw new Error("the agent cannot write there");
       return act(`${folder}/${basename(path)}`);
     });
@@ -192,7 +192,7 @@ export class Rollback {
 }
 
 function removeEntry(entry: string): void {
-  const status = entryAt(entry);
+  const status = tryLstat(entry);
   if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(entry);
 }
 

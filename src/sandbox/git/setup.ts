@@ -4,23 +4,23 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { tracePath } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import { noteNewRemotes } from "../../policy/constitution/remotes.js";
+import { recordNewRemotes } from "../../policy/constitution/remotes.js";
 import type { Grants } from "../boundary/grants.js";
-import type { Setting } from "../boundary/model.js";
+import type { RunSpec } from "../boundary/model.js";
 import { type FileView, KERNEL_FOLDERS } from "../boundary/view.js";
-import { Access, placeOf } from "../egress/access.js";
-import type { Route } from "../egress/routes/route.js";
+import { NetworkAccess, parseNetworkTarget } from "../egress/access.js";
+import type { CredentialRoute } from "../egress/routes/route.js";
 import { startupNames, startupPaths } from "../profile/startup.js";
-import { type GitSettings, readGitSettings } from "../workspace/git-settings.js";
-import { gitFolderOfWorkTree } from "../workspace/repository.js";
-import { liveSweepOrders } from "../workspace/run-marks.js";
-import { type Survey, survey } from "../workspace/survey.js";
-import type { Folder } from "../workspace/walk.js";
-import { pathsInGlobalConfig, provideGlobalConfig, runConfigsFor } from "./global-config.js";
+import { findLockableFolders } from "../workspace/locked-folders.js";
+import { liveSweepPlans } from "../workspace/run-markers.js";
+import { type Survey, surveyArea } from "../workspace/survey.js";
+import type { WalkedFolder } from "../workspace/walk.js";
+import { assignRunConfigs, pathsInGlobalConfig, provideGlobalConfig } from "./config/global-config.js";
+import { type GitSettings, readGitSettings } from "./config/user-settings.js";
 import { hideFromGit } from "./hidden.js";
-import { lockableFolders } from "./locked-folders.js";
 import { type GitGuards, GitProtection } from "./protection.js";
-import { userRepository } from "./user-commits.js";
+import { gitFolderOfWorkTree } from "./repository/layout.js";
+import { readUserRepository } from "./repository/user-commits.js";
 
 export interface GitSetup {
   readonly survey: Survey;
@@ -46,11 +46,11 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
 }
 
 /** Surveys the writable folders, calling `visit` for each. Call it after everything has been hidden. */
-export function takeStock(
+export function surveyWritableFolders(
   view: FileView,
-  setting: Setting,
+  setting: RunSpec,
   settings: GitSettings,
-  visit: (folder: Folder) => void,
+  visit: (folder: WalkedFolder) => void,
 ): Survey {
   const excluded = [
     ...KERNEL_FOLDERS,
@@ -58,7 +58,7 @@ export function takeStock(
     ...view.hidden.filter(existsSync), // A missing hidden path has no mount, so the agent could create it.
   ];
   const plan = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
-  return survey(plan, settings, () => liveSweepOrders(setting.home), visit);
+  return surveyArea(plan, settings, () => liveSweepPlans(setting.home), visit);
 }
 
 /**
@@ -67,26 +67,26 @@ export function takeStock(
  */
 export function setUpGit(
   view: FileView,
-  setting: Setting,
+  setting: RunSpec,
   parts: {
     git: string | undefined;
     settings: GitSettings;
     grants: Grants;
-    routes: readonly Route[];
+    routes: readonly CredentialRoute[];
     surveyed: Survey;
   },
 ): GitSetup {
   const { home, workspace, constitution } = setting;
   const { git, settings, grants, routes, surveyed } = parts;
-  const { roots } = surveyed.order.area;
+  const { roots } = surveyed.sweepPlan.area;
   const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
     const gitFolder = gitFolderOfWorkTree(workTree);
     if (!gitFolder || view.accessTo(gitFolder) !== "write") return [];
-    const live = () => liveSweepOrders(home).flatMap((plan) => plan.repositories ?? []);
-    return userRepository(home, git, { workTree, gitFolder }, live);
+    const live = () => liveSweepPlans(home).flatMap((plan) => plan.repositories ?? []);
+    return readUserRepository(home, git, { workTree, gitFolder }, live);
   });
 
-  const livePlans = liveSweepOrders(home);
+  const livePlans = liveSweepPlans(home);
   const protection = new GitProtection({
     home,
     git,
@@ -98,7 +98,7 @@ export function setUpGit(
   });
   protection.protectRepositories();
   protection.copyHooks();
-  for (const folder of lockableFolders(view, setting)) view.lock(folder);
+  for (const folder of findLockableFolders(view, setting)) view.lock(folder);
   protection.watch([
     ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
     ...startupPaths(setting, surveyed).map((path) => ({
@@ -108,7 +108,7 @@ export function setUpGit(
   ]);
 
   const { ignored, skipped, notes } = hideFromGit(git, view, repositories, livePlans);
-  const runConfigs = runConfigsFor(repositories.map(({ gitFolder }) => gitFolder));
+  const runConfigs = assignRunConfigs(repositories.map(({ gitFolder }) => gitFolder));
   const variables = provideGlobalConfig(view, grants, {
     settings: settings.settings,
     userHome: tracePath(homedir()).real,
@@ -117,11 +117,11 @@ export function setUpGit(
     ignored,
   });
   return {
-    survey: { ...surveyed, order: { ...surveyed.order, ...protection.planFields, skipped } },
+    survey: { ...surveyed, sweepPlan: { ...surveyed.sweepPlan, ...protection.planFields, skipped } },
     guards: {
       ...protection,
       runConfigs,
-      onConfig: (before, after) => noteNewRemotes(home, before, after),
+      onConfig: (before, after) => recordNewRemotes(home, before, after),
       isReachable: (url) => isReachableRemote(constitution, url),
     },
     variables,
@@ -153,9 +153,10 @@ function isReachableRemote({ network, credentials }: Constitution, url: string):
     URL_FORM.exec(url) ?? [];
   if (host === undefined) return false;
   const isRouted = Object.values(credentials).some(
-    ({ kind, url: upstream }) => kind === "git" && placeOf(upstream).host === host,
+    ({ kind, url: upstream }) => kind === "git" && parseNetworkTarget(upstream).host === host,
   );
   return (
-    isRouted || new Access(network, credentials, () => 0).ruleFor({ host, port: Number(port) }) === "allow"
+    isRouted ||
+    new NetworkAccess(network, credentials, () => 0).ruleFor({ host, port: Number(port) }) === "allow"
   );
 }

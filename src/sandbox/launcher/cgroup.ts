@@ -1,9 +1,9 @@
 import { constants, existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
 import { hasAccess } from "../../base/paths.js";
-import { fieldOf, readSetting } from "../boundary/settings.js";
+import { parseNumberField, readSystemFile } from "../boundary/system-files.js";
 
-export type Controller = "memory" | "pids" | "freezer";
+export type CgroupController = "memory" | "pids" | "freezer";
 
 /** A cgroup folder in which this user may create children. */
 interface CgroupParent {
@@ -22,15 +22,15 @@ export interface Cgroup {
 }
 
 /** Finds where this user may create a cgroup with this controller, if anywhere. */
-export function cgroupPlace(controller: Controller): CgroupParent | undefined {
-  const memberships = (readSetting("/proc/self/cgroup") ?? "").split("\n").map((line) => line.split(":"));
+export function findCgroupParent(controller: CgroupController): CgroupParent | undefined {
+  const memberships = (readSystemFile("/proc/self/cgroup") ?? "").split("\n").map((line) => line.split(":"));
   // The cgroup v1 freezer also delays SIGKILL, so it is never used.
   const isFreezer = controller === "freezer";
   const legacy = memberships.find(
     ([, controllers]) => !isFreezer && controllers?.split(",").includes(controller),
   );
   const own = (legacy ?? memberships.find(([id]) => id === "0"))?.slice(2).join(":");
-  const mount = (readSetting("/proc/self/mountinfo") ?? "")
+  const mount = (readSystemFile("/proc/self/mountinfo") ?? "")
     .split("\n")
     .find((line) => (legacy ? new RegExp(` - cgroup .*,${controller}(,|$)`) : / - cgroup2 /).test(line));
   const [, , , mountRoot, mountPoint] = mount?.split(" ") ?? [];
@@ -42,7 +42,7 @@ export function cgroupPlace(controller: Controller): CgroupParent | undefined {
   const offered =
     legacy ||
     isFreezer ||
-    readSetting(join(folder, "cgroup.subtree_control"))?.split(" ").includes(controller);
+    readSystemFile(join(folder, "cgroup.subtree_control"))?.split(" ").includes(controller);
   const allowed = [folder, join(folder, "cgroup.procs")].every((path) => hasAccess(path, constants.W_OK));
   return offered && allowed ? { folder, unified: !legacy } : undefined;
 }
@@ -57,7 +57,7 @@ export function openCgroup({ folder, unified }: CgroupParent, serial: number): C
     folder: own,
     unified,
     joinFile: join(own, unified ? "cgroup.procs" : "tasks"),
-    outOfMemory: () => fieldOf(readSetting(events), "oom_kill") > 0,
+    outOfMemory: () => parseNumberField(readSystemFile(events), "oom_kill") > 0,
     remove: () => removeIfEmpty(own),
   };
 }

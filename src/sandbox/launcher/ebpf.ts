@@ -4,15 +4,15 @@ import type { Socket } from "node:net";
 import { constants } from "node:os";
 import { dirname, join } from "node:path";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { buildCure, describeErrno, LAUNCHER } from "./failures.js";
+import { describeErrno, LAUNCHER, nativeBuildHint } from "./failures.js";
 import type { Sandbox } from "./launcher.js";
-import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
+import { decodeFrames, encodeFrame, type LauncherFrame } from "./wire.js";
 
 const PRIVILEGES_HINT = "run Lorica as root, outside any container that withholds CAP_BPF or CAP_PERFMON";
 const KERNEL_HINT = "use a kernel with CONFIG_BPF_EVENTS, CONFIG_FTRACE_SYSCALLS and CONFIG_DEBUG_INFO_BTF";
 
 /** A completed `open` call. An open for writing is reported only if permission was denied. */
-export interface Open {
+export interface ObservedOpen {
   readonly kind: "read" | "write";
   readonly pid: number;
   /** 0 if it succeeded. */
@@ -37,13 +37,13 @@ interface Listener {
    * Applies backpressure: nothing more is read while this is pending, and eventually the kernel drops opens.
    */
   room(): Promise<void>;
-  observe(open: Open): void;
+  observe(open: ObservedOpen): void;
 }
 
 /** Controls the program in native/ebpf, which reports one sandbox's opens and cannot outlive this process. */
 export class EbpfObserver {
   readonly #wire: Socket;
-  readonly #frames: AsyncGenerator<Frame>;
+  readonly #frames: AsyncGenerator<LauncherFrame>;
 
   private constructor(
     private readonly child: ChildProcess,
@@ -72,7 +72,7 @@ export class EbpfObserver {
       detached: true,
     });
     await once(child, "spawn").catch((error) =>
-      Promise.reject(unavailable(`its program cannot be started (${errorCode(error)})`, buildCure())),
+      Promise.reject(unavailable(`its program cannot be started (${errorCode(error)})`, nativeBuildHint())),
     );
     const observer = new EbpfObserver(child, sandbox);
     const answer = await observer.#next();
@@ -109,7 +109,7 @@ export class EbpfObserver {
     this.#wire.destroy();
   }
 
-  async #next(): Promise<Frame | undefined> {
+  async #next(): Promise<LauncherFrame | undefined> {
     try {
       return (await this.#frames.next()).value;
     } catch {
@@ -126,8 +126,8 @@ function unavailable(cause: string, remedy: string): LoricaError {
   );
 }
 
-function explain(frame: Frame | undefined): LoricaError {
-  if (!frame) return unavailable("it exited right after starting", buildCure());
+function explain(frame: LauncherFrame | undefined): LoricaError {
+  if (!frame) return unavailable("it exited right after starting", nativeBuildHint());
   const [, step, subject, errno] = frame;
   const reason = `${[step, subject].join(" ").trim()}: ${describeErrno(Number(errno))}`;
   if (Number(errno) === constants.errno.EPERM)

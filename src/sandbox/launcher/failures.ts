@@ -3,7 +3,7 @@ import { readFileSync } from "node:fs";
 import { getSystemErrorMap } from "node:util";
 import { LoricaError } from "../../base/errors.js";
 import { packageFile } from "../../base/installation.js";
-import { readSetting } from "../boundary/settings.js";
+import { readSystemFile } from "../boundary/system-files.js";
 
 export const LAUNCHER = packageFile("build/lorica-launcher");
 
@@ -37,23 +37,23 @@ export function unsupportedSystem(): LoricaError {
 }
 
 /** The hint for a native program that is missing or does not run. */
-export function buildCure(): string {
+export function nativeBuildHint(): string {
   const build = packageFile("native/build.mjs");
   return `install a C compiler (Debian and Ubuntu: sudo apt install build-essential), then build it: node "${build}"`;
 }
 
 export function launcherMissing(cause: string): LoricaError {
-  return unavailable(`the launcher cannot be started (${cause})`, buildCure());
+  return unavailable(`the launcher cannot be started (${cause})`, nativeBuildHint());
 }
 
 function namespaceHint(): string {
-  if (readSetting("/proc/sys/user/max_user_namespaces") === "0") {
+  if (readSystemFile("/proc/sys/user/max_user_namespaces") === "0") {
     return "turn user namespaces on: sudo sysctl -w user.max_user_namespaces=16384";
   }
-  if (readSetting("/proc/sys/kernel/unprivileged_userns_clone") === "0") {
+  if (readSystemFile("/proc/sys/kernel/unprivileged_userns_clone") === "0") {
     return "turn user namespaces on: sudo sysctl -w kernel.unprivileged_userns_clone=1";
   }
-  if (readSetting("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1") return APPARMOR_HINT;
+  if (readSystemFile("/proc/sys/kernel/apparmor_restrict_unprivileged_userns") === "1") return APPARMOR_HINT;
   return `${CONTAINER_HINT}; Lorica cannot run inside its own sandbox`;
 }
 

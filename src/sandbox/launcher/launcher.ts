@@ -5,17 +5,17 @@ import type { Socket } from "node:net";
 import { constants } from "node:os";
 import type { Readable, Writable } from "node:stream";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { type ConnectAttempt, Edge } from "./edge.js";
 import { explainFailure, LAUNCHER, launcherMissing } from "./failures.js";
 import {
-  type Decision,
+  type ChangeDecision,
   type FileChange,
+  type GuardedChange,
   type Observation,
-  observationIn,
-  type Question,
+  parseObservation,
 } from "./observation.js";
-import { type Plan, planFrames } from "./plan.js";
-import { decodeFrames, encodeFrame, type Frame } from "./wire.js";
+import { type LaunchPlan, planFrames } from "./plan.js";
+import { type ConnectAttempt, SocketBridge } from "./socket-bridge.js";
+import { decodeFrames, encodeFrame, type LauncherFrame } from "./wire.js";
 
 const END_SANDBOX = "SIGPWR"; // As in native/main.c.
 const KILL_TIMEOUT_MS = 2000;
@@ -27,7 +27,7 @@ interface SandboxListener {
   room(): Promise<void>;
   observe(observation: Observation): void;
   /** Called in place of `observe` for a guarded change, which waits for the result. */
-  decide(question: Question): Decision;
+  decide(question: GuardedChange): ChangeDecision;
   /** While this is true, a change takes effect only after `observe` has seen it and `room` has resolved. */
   pausesChanges(): boolean;
   connect(attempt: ConnectAttempt): void;
@@ -35,7 +35,7 @@ interface SandboxListener {
   unanswered(attempt: Pick<ConnectAttempt, "pid" | "address" | "port">): void;
 }
 
-export interface Exit {
+export interface SandboxExit {
   /** The exit code as a shell reports it: a fatal signal gives 128 plus its number. */
   readonly code: number;
   /** Set if the program could not be started. */
@@ -44,15 +44,15 @@ export interface Exit {
 
 /** A confined process tree. It cannot outlive this process. */
 export class Sandbox {
-  readonly edge: Edge;
+  readonly edge: SocketBridge;
   landlockVersion = 0;
   freezer: "cgroup" | "ptrace" = "ptrace";
   readonly #syncing: (() => void)[] = [];
   /** Orders given before `run`, which sends them. Undefined afterwards. */
-  #early: Frame[] | undefined = [];
+  #early: LauncherFrame[] | undefined = [];
   readonly #launcher: ChildProcess;
   readonly #wire: Socket;
-  readonly #frames: AsyncGenerator<Frame>;
+  readonly #frames: AsyncGenerator<LauncherFrame>;
   readonly #gone: Promise<unknown>;
 
   private constructor(launcher: ChildProcess) {
@@ -61,11 +61,11 @@ export class Sandbox {
     this.#wire.on("error", () => {}); // Reading reports it.
     this.#frames = decodeFrames(this.#wire);
     this.#gone = new Promise((resolve) => launcher.once("exit", resolve));
-    this.edge = new Edge(launcher, (frame) => this.#send(frame));
+    this.edge = new SocketBridge(launcher, (frame) => this.#send(frame));
   }
 
   /** Builds the sandbox, but does not start the command. */
-  static async build(plan: Plan): Promise<Sandbox> {
+  static async build(plan: LaunchPlan): Promise<Sandbox> {
     const request = Buffer.concat(planFrames(plan).map(encodeFrame));
     const stream = plan.piped ? "pipe" : "inherit";
     // A piped command is not part of the user's shell job, and must not receive its Ctrl-C or Ctrl-Z.
@@ -103,7 +103,7 @@ export class Sandbox {
   /**
    * Starts the command. Settles once it and every process it left behind are gone. Follow it with `destroy`.
    */
-  async run(listener: SandboxListener): Promise<Exit> {
+  async run(listener: SandboxListener): Promise<SandboxExit> {
     const pulse = setInterval(() => this.#send(["pulse"]), PULSE_EVERY_MS);
     try {
       for (const frame of [["start"], ...(this.#early ?? [])]) this.#send(frame);
@@ -162,7 +162,7 @@ export class Sandbox {
     await this.#gone;
   }
 
-  async #next(): Promise<Frame | undefined> {
+  async #next(): Promise<LauncherFrame | undefined> {
     try {
       return (await this.#frames.next()).value;
     } catch {
@@ -171,20 +171,20 @@ export class Sandbox {
     }
   }
 
-  #send(frame: Frame): void {
+  #send(frame: LauncherFrame): void {
     if (this.#wire.writable) this.#wire.write(encodeFrame(frame));
   }
 
   /** Sends an order, or queues it until `run`. Init exits if anything but "start" follows its "ready". */
-  #order(frame: Frame): void {
+  #order(frame: LauncherFrame): void {
     if (this.#early) this.#early.push(frame);
     else this.#send(frame);
   }
 
-  #dispatch(frame: Frame, listener: SandboxListener): undefined {
+  #dispatch(frame: LauncherFrame, listener: SandboxListener): undefined {
     const [kind, first = "", lineage, address = "", port, id = ""] = frame;
     const caller = { pid: Number(first), lineage: Number(lineage) };
-    const observation = observationIn(frame);
+    const observation = parseObservation(frame);
     if (observation) listener.observe(observation);
     else if (kind === "connect") listener.connect(this.edge.attempt(id, caller, address, Number(port)));
     else if (kind === "unanswered") listener.unanswered({ ...caller, address, port: Number(port) });
@@ -195,21 +195,24 @@ export class Sandbox {
   }
 }
 
-function answerTo([, id = "", program = "", mode, ...event]: Frame, listener: SandboxListener): Frame {
-  const change = observationIn(event) as FileChange;
+function answerTo(
+  [, id = "", program = "", mode, ...event]: LauncherFrame,
+  listener: SandboxListener,
+): LauncherFrame {
+  const change = parseObservation(event) as FileChange;
   const decision = listener.decide({ change, program, mode: Number(mode) });
   const isErrno = decision !== "proceed" && decision !== "reopen";
   const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
   return ["decide", id, answer, change.path];
 }
 
-function exitOf(frame: Frame): Exit {
+function exitOf(frame: LauncherFrame): SandboxExit {
   const [, code = 0, signal = 0, startErrno = 0] = frame.map(Number);
   if (startErrno) return { code: startErrno === constants.errno.ENOENT ? 127 : 126, startErrno };
   return { code: signal ? 128 + signal : code };
 }
 
-function failure(frame: Frame | undefined): LoricaError {
+function failure(frame: LauncherFrame | undefined): LoricaError {
   const [kind, step = "", subject = "", errno] = frame ?? [];
   if (kind === "failed") return explainFailure(step, subject, Number(errno));
   return new LoricaError("SANDBOX_LOST", "the launcher was killed, and the sandbox with it");

@@ -1,13 +1,13 @@
 import { closeSync, openSync } from "node:fs";
-import { readSetting } from "../boundary/settings.js";
-import { type Cgroup, cgroupPlace, limitCgroup, openCgroup } from "./cgroup.js";
+import { readSystemFile } from "../boundary/system-files.js";
+import { type Cgroup, findCgroupParent, limitCgroup, openCgroup } from "./cgroup.js";
 import { countTasks, exceedsMemory } from "./usage.js";
 
 const SAMPLE_EVERY_MS = 50;
 
 let sandboxes = 0;
 
-export interface Limits {
+export interface ResourceLimits {
   readonly processes: number;
   readonly memoryBytes?: number;
   readonly timeMs?: number;
@@ -25,41 +25,41 @@ export interface LimitMethods {
  * True for the machine's real root, which is exempt from RLIMIT_NPROC. False for root in a user namespace.
  */
 function isRealRoot(): boolean {
-  return process.getuid?.() === 0 && /^\s*0\s+0\s/m.test(readSetting("/proc/self/uid_map") ?? "0 0 ");
+  return process.getuid?.() === 0 && /^\s*0\s+0\s/m.test(readSystemFile("/proc/self/uid_map") ?? "0 0 ");
 }
 
 export function limitMethods(): LimitMethods {
-  const forRoot = (): "cgroup" | "sampled" => (cgroupPlace("pids") ? "cgroup" : "sampled");
+  const forRoot = (): "cgroup" | "sampled" => (findCgroupParent("pids") ? "cgroup" : "sampled");
   return {
     processes: isRealRoot() ? forRoot() : "rlimit",
-    memory: cgroupPlace("memory") ? "cgroup" : "sampled",
+    memory: findCgroupParent("memory") ? "cgroup" : "sampled",
   };
 }
 
 export function canFreezeByCgroup(): boolean {
-  return cgroupPlace("freezer") !== undefined;
+  return findCgroupParent("freezer") !== undefined;
 }
 
 /** Enforces one run's limits on processes, memory and time, and owns its cgroups. */
 export class Limiter {
   readonly methods = limitMethods();
-  readonly #limits: Limits;
+  readonly #limits: ResourceLimits;
   readonly #pids?: Cgroup;
   readonly #memory?: Cgroup;
   readonly #freezer?: Cgroup;
   #timer?: NodeJS.Timeout;
   #openFolders: number[] = [];
 
-  constructor(limits: Limits) {
+  constructor(limits: ResourceLimits) {
     this.#limits = limits;
     const serial = sandboxes++;
-    const pids = this.methods.processes === "cgroup" && cgroupPlace("pids");
+    const pids = this.methods.processes === "cgroup" && findCgroupParent("pids");
     if (pids) this.#pids = limitCgroup(openCgroup(pids, serial), "pids", limits.processes);
-    const memory = limits.memoryBytes !== undefined && cgroupPlace("memory");
+    const memory = limits.memoryBytes !== undefined && findCgroupParent("memory");
     if (memory) this.#memory = limitCgroup(openCgroup(memory, serial), "memory", limits.memoryBytes);
     // A process is in only one v2 cgroup, so the cgroup that limits it must also be the one that freezes it.
     const limiting = [this.#pids, this.#memory].find((cgroup) => cgroup?.unified);
-    const freezer = !limiting && cgroupPlace("freezer");
+    const freezer = !limiting && findCgroupParent("freezer");
     this.#freezer = freezer ? openCgroup(freezer, serial) : limiting;
   }
 
@@ -100,7 +100,7 @@ export class Limiter {
         if (this.#memory ? this.outOfMemory : exceedsMemory(root, this.#openFolders, memoryBytes))
           onExceeded("memory");
       } catch (error) {
-        if (readSetting(`${root}/proc/1/status`)) throw error; // Otherwise the sandbox has just ended.
+        if (readSystemFile(`${root}/proc/1/status`)) throw error; // Otherwise the sandbox has just ended.
       }
     }, SAMPLE_EVERY_MS);
   }

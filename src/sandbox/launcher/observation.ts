@@ -1,8 +1,8 @@
 // The events that the launcher reports about the system calls made inside a sandbox.
 import type { constants } from "node:os";
-import type { Frame } from "./wire.js";
+import type { LauncherFrame } from "./wire.js";
 
-export interface Caller {
+export interface SyscallCaller {
   /** The id of the calling thread, inside the sandbox. */
   readonly pid: number;
   /**
@@ -28,21 +28,21 @@ type Attempt =
   | { readonly kind: "forbidden" | "severe"; readonly call: string };
 
 export type Observation =
-  | (Caller & Attempt)
+  | (SyscallCaller & Attempt)
   | { readonly kind: "decoy"; readonly path: string }
   /** The warden sent no heartbeat for this long, and the sandbox was frozen until it did. */
   | { readonly kind: "stalled"; readonly ms: number }
   /** Every exec and file change after this event was refused. */
   | { readonly kind: "restrained" };
 
-export type FileChange = Caller &
+export type FileChange = SyscallCaller &
   (
     | { readonly kind: "write" | "mkdir" | "remove"; readonly path: string }
     | { readonly kind: "move"; readonly path: string; readonly to: string }
   );
 
 /** A file change that waits for the warden's decision. */
-export interface Question {
+export interface GuardedChange {
   readonly change: FileChange;
   /** The path of the calling program, or empty if it is unknown. */
   readonly program: string;
@@ -55,10 +55,10 @@ export interface Question {
  * success for a call that the warden has carried out itself, or that should have no effect. `reopen` makes an
  * exclusive open return the existing file, truncated.
  */
-export type Decision = "proceed" | "done" | "reopen" | keyof typeof constants.errno;
+export type ChangeDecision = "proceed" | "done" | "reopen" | keyof typeof constants.errno;
 
 /** Returns undefined for a frame that is not an observation. */
-export function observationIn(frame: Frame): Observation | undefined {
+export function parseObservation(frame: LauncherFrame): Observation | undefined {
   const [kind, first = "", second, subject = "", detail = ""] = frame;
   const [pid, lineage] = [Number(first), Number(second)];
   switch (kind) {

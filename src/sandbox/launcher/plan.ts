@@ -1,8 +1,8 @@
 import type { Mount } from "../boundary/view.js";
-import type { Frame } from "./wire.js";
+import type { LauncherFrame } from "./wire.js";
 
 /** Describes the sandbox that the launcher should build. */
-export interface Plan {
+export interface LaunchPlan {
   readonly command: readonly string[];
   readonly environment: Readonly<Record<string, string>>;
   readonly directory: string;
@@ -28,7 +28,7 @@ export interface Plan {
   readonly piped?: boolean;
 }
 
-export function planFrames(plan: Plan): Frame[] {
+export function planFrames(plan: LaunchPlan): LauncherFrame[] {
   return [
     ...plan.mounts.map(({ kind, path, argument = "", details = [] }) => [
       "mount",

@@ -4,25 +4,25 @@
 import { randomUUID } from "node:crypto";
 import { chmodSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join, relative } from "node:path";
+import { formatThousands } from "../../base/display.js";
 import { LoricaError } from "../../base/errors.js";
-import { makePrivateFolder, writing } from "../../base/files.js";
+import { makePrivateFolder, withDiskFullError } from "../../base/files.js";
 import { agentFolder, workspaceRoot } from "../../base/home.js";
-import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { grouped } from "../../base/words.js";
+import { isWithin, tracePath, tryLstat } from "../../base/paths.js";
 import type { Grants } from "../boundary/grants.js";
-import { isCrowded } from "../boundary/homes.js";
-import type { Setting } from "../boundary/model.js";
+import { containsHomeOrXdgFolder } from "../boundary/homes.js";
+import type { RunSpec } from "../boundary/model.js";
 import type { FileView } from "../boundary/view.js";
-import { copiesFolder } from "../git/cleanup.js";
-import type { MaskedFile, MaskOrder } from "../workspace/masked-files.js";
-import { toText } from "../workspace/raw.js";
-import { holdsNoSecretFiles, secretFormatOf } from "../workspace/secret-files.js";
-import { type SecretFile, SecretSearch, trackedSecrets } from "../workspace/secret-search.js";
-import { isDistinctive } from "../workspace/secret-spans.js";
+import { listUntrackedFiles } from "../git/repository/tracked.js";
+import { copiesFolder } from "../workspace/cleanup.js";
+import { toText } from "../workspace/raw-paths.js";
 import type { Survey } from "../workspace/survey.js";
-import { untrackedFiles } from "../workspace/tracked.js";
-import { type Folder, walk } from "../workspace/walk.js";
+import { type WalkedFolder, walk } from "../workspace/walk.js";
+import { holdsNoSecretFiles, secretFormatOf } from "./secret-files.js";
+import { findTrackedSecrets, type SecretFile, SecretSearch } from "./secret-search.js";
+import { isDistinctive } from "./secret-spans.js";
 import { MaskStore } from "./store.js";
+import type { MaskedFile, MaskManifest } from "./write-back.js";
 
 /** Each masked file needs a mount. */
 const FILES_MAX = 1000;
@@ -30,8 +30,8 @@ const FILES_MAX = 1000;
 const LIKELY_FILES_MAX = 200;
 const NAMED_MAX = 20;
 
-export interface Masks {
-  readonly order: MaskOrder;
+export interface RunMasks {
+  readonly manifest: MaskManifest;
   readonly store: MaskStore;
   /** True if the agent already has this secret of this file, so that masking it would only break things. */
   isKnown(path: string, value: string): boolean;
@@ -61,7 +61,7 @@ export class MaskPlan {
 
   constructor(
     private readonly view: FileView,
-    private readonly setting: Setting,
+    private readonly setting: RunSpec,
     grants: Grants,
   ) {
     const project = grants.workTree ?? workspaceRoot(setting.workspace);
@@ -72,24 +72,24 @@ export class MaskPlan {
     const repositories = grants.read
       .map((path) => tracePath(path).real)
       .filter((path) => isReadOnly(path) && !isWithin(path, project) && !isWithin(project, path))
-      .filter((path) => !isCrowded(path) && entryAt(join(path, ".git")));
+      .filter((path) => !containsHomeOrXdgFolder(path) && tryLstat(join(path, ".git")));
     this.#readOnlyRoots = [...shown.filter(isReadOnly), ...repositories];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
     this.#revealed = findRevealedPaths(setting, grants).filter((path) => !repositories.includes(path));
   }
 
-  visit(folder: Folder): void {
+  visit(folder: WalkedFolder): void {
     this.#search.note(folder);
   }
 
   /** Finishes the search, writes the masked copies, and adds their mounts to the view. */
-  apply(git: string | undefined, survey: Survey): Masks {
+  apply(git: string | undefined, survey: Survey): RunMasks {
     const { home, agent, workspace } = this.setting;
     const store = new MaskStore(home, agent);
     const found = this.#finishSearch(survey);
     const files = found.filter(({ path }) => !this.#isRevealed(path));
-    const tracked = trackedSecrets(git, files);
+    const tracked = findTrackedSecrets(git, files);
     // A committed secret is known in every file, because builds copy test keys into folders that git ignores.
     const committed = new Set([...tracked.values()].flatMap((values) => [...values]));
     const isKnown = (path: string, value: string): boolean =>
@@ -100,7 +100,7 @@ export class MaskPlan {
     if (masked.length > FILES_MAX)
       throw new LoricaError(
         "PATH_REFUSED",
-        `more than ${grouped(FILES_MAX)} files hold secrets to mask, such as ${masked.at(-1)?.path}`,
+        `more than ${formatThousands(FILES_MAX)} files hold secrets to mask, such as ${masked.at(-1)?.path}`,
         "show a folder of them with --allow-read FOLDER, or hide it with --deny-path FOLDER",
       );
 
@@ -108,7 +108,7 @@ export class MaskPlan {
     const folder = join(copiesFolder(home), id);
     const items: MaskedFile[] = [];
     const ignoredAmong = (secretFiles: readonly SecretFile[]): Set<string> =>
-      untrackedFiles(
+      listUntrackedFiles(
         git,
         secretFiles.flatMap(({ path, format }) => (format === "git" ? [] : path)),
         "ignored",
@@ -125,9 +125,9 @@ export class MaskPlan {
     const maskedNote = (secretFiles: readonly SecretFile[]): string =>
       `secrets are masked in ${listFileNames(secretFiles, workspace)} (${this.#howToShow()})`;
     const inGit = files.filter(({ path }) => tracked.get(path)?.size);
-    this.#search.expectIn(workspace);
+    this.#search.expectEnvFilesIn(workspace);
     return {
-      order: {
+      manifest: {
         folder,
         keptIn: join(agentFolder(home, agent), "quarantine", id),
         items,
@@ -169,12 +169,12 @@ export class MaskPlan {
       : "--allow-read FILE shows a real one";
   }
 
-  #finishSearch({ order: plan, gitFolders, tooDeep }: Survey): SecretFile[] {
+  #finishSearch({ sweepPlan: plan, gitFolders, tooDeep }: Survey): SecretFile[] {
     const { roots, excluded } = plan.area;
     const search = this.#search;
     const readOnly = { roots: this.#readOnlyRoots, excluded: [...excluded, ...roots] };
     walk(
-      { ...readOnly, passesOver: holdsNoSecretFiles },
+      { ...readOnly, skipFolder: holdsNoSecretFiles },
       (folder) => search.note(folder),
       () => {},
     );
@@ -199,7 +199,7 @@ export class MaskPlan {
     if (tooDeep.length > FILES_MAX)
       throw new LoricaError(
         "PATH_REFUSED",
-        `more than ${grouped(FILES_MAX)} folders are nested too deeply to be searched for secrets, such as ${tooDeep[0]}`,
+        `more than ${formatThousands(FILES_MAX)} folders are nested too deeply to be searched for secrets, such as ${tooDeep[0]}`,
         "remove them, or hide a folder above them with --deny-path FOLDER",
       );
     for (const path of tooDeep) this.view.place({ kind: "empty", path }, "hidden");
@@ -211,7 +211,7 @@ export class MaskPlan {
     copy: string,
     shown: string,
   ): MaskedFile {
-    writing(copy, () => {
+    withDiskFullError(copy, () => {
       makePrivateFolder(dirname(copy));
       for (const file of [copy, `${copy}.shown`]) writeFileSync(file, shown, "latin1");
       chmodSync(copy, status.mode & 0o777);
@@ -239,12 +239,12 @@ export class MaskPlan {
  * each folder that it explicitly grants for reading, unless that contains the workspace. A grant through a
  * link that an agent could have created reveals nothing.
  */
-function findRevealedPaths({ constitution, workspace, server }: Setting, grants: Grants): string[] {
+function findRevealedPaths({ constitution, workspace, server }: RunSpec, grants: Grants): string[] {
   const { read, write } = constitution.files;
   return [...read, ...write].flatMap((path) => {
     const { real, links } = tracePath(path);
     if (links.some((link) => grants.isExposed(link.path))) return [];
-    if (entryAt(real)?.isFile()) return real;
+    if (tryLstat(real)?.isFile()) return real;
     return !server && read.includes(path) && !isWithin(workspace, real) ? real : [];
   });
 }

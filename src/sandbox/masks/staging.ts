@@ -4,10 +4,10 @@
 //
 // This only prevents accidents. A hostile agent can commit any content under that name, masked or not.
 import { basename, dirname, join } from "node:path";
-import { gitCommandOf } from "../git/commands.js";
+import { readGitSubcommand } from "../git/atomic-commands.js";
+import { targetOfGitFile } from "../git/repository/layout.js";
+import { findWorkTree, listTrackedFiles } from "../git/repository/tracked.js";
 import type { FileChange } from "../launcher/observation.js";
-import { targetOfGitFile } from "../workspace/repository.js";
-import { trackedFiles, workTreeAbove } from "../workspace/tracked.js";
 
 export const INDEX_NAME = "index";
 const ADDING_COMMANDS = ["add", "stage", "update-index"];
@@ -21,22 +21,22 @@ export function isStaging(root: string, change: FileChange): boolean {
   return (
     change.kind === "move" &&
     basename(change.to) === INDEX_NAME &&
-    ADDING_COMMANDS.includes(gitCommandOf(root, change.pid) ?? "")
+    ADDING_COMMANDS.includes(readGitSubcommand(root, change.pid) ?? "")
   );
 }
 
 /** Returns one of the `masked` files that is in the index file `proposed` but not in the current index. */
-export function newlyStaged(
+export function findNewlyStaged(
   git: string | undefined,
   proposed: string,
   masked: readonly string[],
 ): string | undefined {
   const candidates = masked.filter((path) => {
-    const dotGit = join(workTreeAbove(path) ?? "/", ".git");
+    const dotGit = join(findWorkTree(path) ?? "/", ".git");
     return (targetOfGitFile(dotGit) ?? dotGit) === dirname(proposed);
   });
   const deadlineMs = performance.now() + TIMEOUT_MS;
-  const listed = [...trackedFiles(git, candidates, deadlineMs, { GIT_INDEX_FILE: proposed }).keys()];
-  const tracked = trackedFiles(git, listed, deadlineMs);
+  const listed = [...listTrackedFiles(git, candidates, deadlineMs, { GIT_INDEX_FILE: proposed }).keys()];
+  const tracked = listTrackedFiles(git, listed, deadlineMs);
   return listed.find((path) => !tracked.has(path));
 }

@@ -5,8 +5,8 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { existsSync, linkSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { makePrivateFolder, writeDurably, writing } from "../../base/files.js";
-import { Masker } from "../workspace/masking.js";
+import { makePrivateFolder, withDiskFullError, writeDurably } from "../../base/files.js";
+import { Masker } from "./masker.js";
 
 const KEY_BYTES = 32;
 
@@ -24,7 +24,7 @@ export class MaskStore {
   /** The key is created on first use, so a run that finds no secrets writes nothing. */
   get masker(): Masker {
     const path = join(this.#folder, "key");
-    if (!this.#masker && !existsSync(path)) writing(path, () => createKey(path));
+    if (!this.#masker && !existsSync(path)) withDiskFullError(path, () => createKey(path));
     this.#masker ??= new Masker(readFileSync(path));
     return this.#masker;
   }

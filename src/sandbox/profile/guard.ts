@@ -3,14 +3,14 @@
 import { LoricaError } from "../../base/errors.js";
 import { isWithin, linksIn, tracePath } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
-import { linksWithin } from "./links.js";
+import { findLinksWithin } from "./links.js";
 import type { HostProfile } from "./model.js";
 
 /**
  * Lists the agents' settings and login paths to hide. It leaves out the profile's own folder, which is
  * replaced anyway, and any folder that contains the workspace, as when a host keeps its worktrees there.
  */
-export function hiddenBy({ hidden, folder }: HostProfile, workspace: string): string[] {
+export function listHiddenSettings({ hidden, folder }: HostProfile, workspace: string): string[] {
   const own = tracePath(folder).real;
   return hidden.filter((path) => tracePath(path).real !== own && !isWithin(workspace, tracePath(path).real));
 }
@@ -19,9 +19,9 @@ export function hiddenBy({ hidden, folder }: HostProfile, workspace: string): st
  * Lists the paths that the user's agents run code from, including the links in them. Throws if the workspace
  * is inside one.
  */
-export function guardedBy({ guarded, hidden }: HostProfile, workspace: string): string[] {
+export function listGuardedSettings({ guarded, hidden }: HostProfile, workspace: string): string[] {
   // These are often links into a dotfiles repository, which may be the workspace itself.
-  const paths = [...guarded, ...linksWithin(guarded)];
+  const paths = [...guarded, ...findLinksWithin(guarded)];
   const isSettings =
     hidden.some((path) => tracePath(path).real === workspace) ||
     paths.some((path) => isWithin(workspace, tracePath(path).real));

@@ -1,5 +1,5 @@
 import type { PolicyAdditions } from "../../policy/constitution/amend.js";
-import type { Login } from "../egress/routes/route.js";
+import type { RouteLogin } from "../egress/routes/route.js";
 
 /** Describes what a known coding agent (a "host", such as Claude Code or Codex) needs from its sandbox. */
 export interface HostProfile {
@@ -31,5 +31,5 @@ export interface HostProfile {
    */
   readonly guarded: readonly string[];
   /** The sign-ins for credential routes, by the name of the route. */
-  readonly logins: ReadonlyMap<string, Login>;
+  readonly logins: ReadonlyMap<string, RouteLogin>;
 }

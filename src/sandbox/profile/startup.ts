@@ -3,11 +3,11 @@
 // starts unconfined.
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
-import { entryAt, isWithin, tracePath } from "../../base/paths.js";
-import type { Setting } from "../boundary/model.js";
+import { isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import type { RunSpec } from "../boundary/model.js";
 import type { StartupNames } from "../workspace/startup-triggers.js";
 import type { Survey } from "../workspace/survey.js";
-import { entriesOf } from "./links.js";
+import { listFolderFollowingLinks } from "./links.js";
 
 /** The entries of an agent's folder that it reads settings from. */
 export const AGENT_SETTINGS = ["settings.json", "settings.local.json", "config.toml", "hooks.json"];
@@ -40,7 +40,7 @@ function usersFolders(): string[] {
  * The start-up files that the policy makes writable by name. A link to a different start-up file does not
  * count.
  */
-function allowedByName({ profile, constitution }: Setting): string[] {
+function allowedByName({ profile, constitution }: RunSpec): string[] {
   const { folders, files } = AGENT_STARTUP;
   const isStartup = (path: string): boolean =>
     files.some((name) => path.endsWith(`/${name}`)) ||
@@ -52,7 +52,7 @@ function allowedByName({ profile, constitution }: Setting): string[] {
 }
 
 /** The names that the end-of-run sweep looks for, and the paths that it exempts. */
-export function startupNames(setting: Setting): StartupNames {
+export function startupNames(setting: RunSpec): StartupNames {
   const exempt = setting.profile ? [] : [...allowedByName(setting), ...usersFolders()];
   return { ...AGENT_STARTUP, exempt };
 }
@@ -61,7 +61,7 @@ export function startupNames(setting: Setting): StartupNames {
  * Lists the paths that a coding agent would run from the workspace at start-up, whether or not they exist
  * yet.
  */
-export function startupPaths(setting: Setting, { startupFiles }: Survey): string[] {
+export function startupPaths(setting: RunSpec, { startupFiles }: Survey): string[] {
   const { folders, checkouts, files } = AGENT_STARTUP;
   const own = setting.profile ? [] : usersFolders();
   const projects = folders
@@ -69,20 +69,22 @@ export function startupPaths(setting: Setting, { startupFiles }: Survey): string
     .filter((folder) => !own.includes(folder))
     .flatMap((folder) => [
       ...inAgentFolder(folder),
-      ...entriesOf(folder).flatMap(({ name }) => (checkouts.includes(name) ? [] : join(folder, name))),
+      ...listFolderFollowingLinks(folder).flatMap(({ name }) =>
+        checkouts.includes(name) ? [] : join(folder, name),
+      ),
     ]);
   // A missing file in an editor's folder is left to the sweep, so that the agent can still change that
   // folder.
   const single = files.flatMap((name) => {
     const path = join(setting.workspace, name);
-    return name.includes("/") && !entryAt(path) ? [] : path;
+    return name.includes("/") && !tryLstat(path) ? [] : path;
   });
-  const links = startupFiles.filter((path) => entryAt(path)?.isSymbolicLink());
+  const links = startupFiles.filter((path) => tryLstat(path)?.isSymbolicLink());
   const allowed = allowedByName(setting);
   return [
     ...single,
     ...projects,
     ...links,
-    ...own.filter((folder) => entryAt(folder)).flatMap(inAgentFolder),
+    ...own.filter((folder) => tryLstat(folder)).flatMap(inAgentFolder),
   ].filter((path) => !allowed.some((named) => isWithin(path, named) || isWithin(named, path)));
 }

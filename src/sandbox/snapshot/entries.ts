@@ -3,12 +3,12 @@ import { constants, fstatSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../../base/errors.js";
 import { withFile } from "../../base/files.js";
-import { entryAt } from "../../base/paths.js";
-import { bytesOf, holdingFolder, type RawPath, toRaw } from "../workspace/raw.js";
-import { type Area, childOf, walk } from "../workspace/walk.js";
+import { tryLstat } from "../../base/paths.js";
+import { type RawPath, rawToBytes, toRaw, withRealFolder } from "../workspace/raw-paths.js";
+import { childPath, type WalkArea, walk } from "../workspace/walk.js";
 
 /** What is at a path. Sockets, pipes and devices have the kind `other`, and cannot be restored. */
-export interface Entry {
+export interface SnapshotEntry {
   readonly kind: "file" | "link" | "folder" | "other";
   readonly mode: number;
   readonly owner: readonly [user: number, group: number];
@@ -20,22 +20,22 @@ export interface Entry {
   readonly hash?: string | undefined;
 }
 
-export type Listing = Map<RawPath, Entry>;
+export type SnapshotListing = Map<RawPath, SnapshotEntry>;
 
-export interface Change {
+export interface EntryChange {
   readonly path: RawPath;
-  readonly before?: Entry | undefined;
-  readonly after?: Entry | undefined;
+  readonly before?: SnapshotEntry | undefined;
+  readonly after?: SnapshotEntry | undefined;
 }
 
 /**
  * The paths that the system call observer saw the run write or remove (`changed`), or rename from or to
  * (`moved`).
  */
-export type Seen = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
+export type ObservedPaths = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
 
-export function entryOf(path: RawPath): Entry | undefined {
-  const status = entryAt(bytesOf(path));
+export function readSnapshotEntry(path: RawPath): SnapshotEntry | undefined {
+  const status = tryLstat(rawToBytes(path));
   if (!status) return undefined;
   const entry = {
     kind: kindOf(status),
@@ -45,10 +45,10 @@ export function entryOf(path: RawPath): Entry | undefined {
     inode: status.ino,
     changedMs: status.ctimeMs,
   };
-  return entry.kind === "link" ? { ...entry, target: readlinkSync(bytesOf(path), "latin1") } : entry;
+  return entry.kind === "link" ? { ...entry, target: readlinkSync(rawToBytes(path), "latin1") } : entry;
 }
 
-function kindOf(status: Stats): Entry["kind"] {
+function kindOf(status: Stats): SnapshotEntry["kind"] {
   if (status.isFile()) return "file";
   if (status.isDirectory()) return "folder";
   return status.isSymbolicLink() ? "link" : "other";
@@ -58,12 +58,12 @@ function kindOf(status: Stats): Entry["kind"] {
  * True if the inode, size and ctime are equal. A program cannot set a ctime, so the content is then equal
  * too.
  */
-export function isUntouched(a: Entry | undefined, b: Entry): boolean {
+export function isUntouched(a: SnapshotEntry | undefined, b: SnapshotEntry): boolean {
   return a?.inode === b.inode && a.changedMs === b.changedMs && a.size === b.size;
 }
 
 /** True if both entries are missing, or have the same kind, mode and content. */
-export function isSame(a: Entry | undefined, b: Entry | undefined): boolean {
+export function isSameEntry(a: SnapshotEntry | undefined, b: SnapshotEntry | undefined): boolean {
   if (!a || !b) return a === b;
   if (a.kind !== b.kind || a.mode !== b.mode || a.target !== b.target) return false;
   return a.kind !== "file" || isUntouched(a, b) || (a.hash !== undefined && a.hash === b.hash);
@@ -74,21 +74,21 @@ export function isSame(a: Entry | undefined, b: Entry | undefined): boolean {
  * running count, and may throw to stop.
  */
 export function withListing<Result>(
-  area: Area,
+  area: WalkArea,
   onEntry: (count: number) => void,
-  use: (listing: Listing) => Result,
+  use: (listing: SnapshotListing) => Result,
 ): Result {
   const excluded = new Set(area.excluded.map(toRaw));
-  const listing: Listing = new Map();
+  const listing: SnapshotListing = new Map();
   const note = (path: RawPath): void => {
-    const entry = excluded.has(path) || listing.has(path) ? undefined : entryOf(path);
+    const entry = excluded.has(path) || listing.has(path) ? undefined : readSnapshotEntry(path);
     if (entry) onEntry(listing.set(path, entry).size);
   };
   for (const root of area.roots) note(toRaw(root));
   return walk(
     area,
     ({ path, entries }) => {
-      for (const { name } of entries) note(childOf(path, name));
+      for (const { name } of entries) note(childPath(path, name));
     },
     () => use(listing),
   );
@@ -101,8 +101,8 @@ export function withListing<Result>(
 export function withContent<Result>(path: RawPath, use: (file: number) => Result): Result | undefined {
   const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
   try {
-    return holdingFolder(dirname(path), (folder) =>
-      withFile(bytesOf(`${folder}/${basename(path)}`), flags, (file) =>
+    return withRealFolder(dirname(path), (folder) =>
+      withFile(rawToBytes(`${folder}/${basename(path)}`), flags, (file) =>
         fstatSync(file).isFile() ? use(file) : undefined,
       ),
     );

@@ -4,20 +4,20 @@ import { chmodSync, constants, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
 import { hasAccess } from "../../base/paths.js";
-import { bytesOf, holdingFolder, type RawPath } from "../workspace/raw.js";
-import { entryOf } from "./entries.js";
+import { type RawPath, rawToBytes, withRealFolder } from "../workspace/raw-paths.js";
+import { readSnapshotEntry } from "./entries.js";
 
 /** True if the folder that contains `path` is missing, inaccessible or reached through a link. */
 export function isBehindLink(path: RawPath): boolean {
   try {
-    return holdingFolder(dirname(path), () => false);
+    return withRealFolder(dirname(path), () => false);
   } catch {
     return true;
   }
 }
 
 /** Temporarily gives the owner full access to folders. `close` sets their final modes. */
-export class OpenedFolders {
+export class UnlockedFolders {
   readonly #modes = new Map<RawPath, number>();
 
   /** The mode that `close` will give this folder, if it will set one. */
@@ -26,7 +26,7 @@ export class OpenedFolders {
   }
 
   open(path: RawPath, finalMode?: number): void {
-    holdingFolder(path, (held) => {
+    withRealFolder(path, (held) => {
       const { mode, uid } = statSync(held);
       const isLocked = (mode & 0o700) !== 0o700 && uid === process.getuid?.();
       if (isLocked) chmodSync(held, mode | 0o700);
@@ -40,13 +40,13 @@ export class OpenedFolders {
    */
   at(path: RawPath, act: (entry: Buffer, folder: RawPath) => void): void {
     this.open(dirname(path));
-    holdingFolder(dirname(path), (folder) => act(bytesOf(`${folder}/${basename(path)}`), folder));
+    withRealFolder(dirname(path), (folder) => act(rawToBytes(`${folder}/${basename(path)}`), folder));
   }
 
   close(): void {
     for (const [path, mode] of [...this.#modes].sort(([a], [b]) => b.length - a.length)) {
-      if (!isBehindLink(path) && entryOf(path)?.kind === "folder")
-        holdingFolder(path, (held) => chmodSync(held, mode));
+      if (!isBehindLink(path) && readSnapshotEntry(path)?.kind === "folder")
+        withRealFolder(path, (held) => chmodSync(held, mode));
     }
   }
 }

@@ -2,16 +2,16 @@
 // These functions detect whether the user has also worked in the repository.
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { type RawPath, toText } from "../workspace/raw.js";
-import { type Change, withContent, withListing } from "./entries.js";
-import type { Objects } from "./objects.js";
+import { type RawPath, toText } from "../workspace/raw-paths.js";
+import { type EntryChange, withContent, withListing } from "./entries.js";
+import type { SnapshotObjects } from "./objects.js";
 
 const LOCAL_REF = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
 const STAT_BYTES = 40;
 const ID_BYTES = 20;
 
 /** Returns the outermost `.git` folder that contains `path`. */
-export function gitFolderOf(path: RawPath): RawPath | undefined {
+export function enclosingGitFolder(path: RawPath): RawPath | undefined {
   return /^.*?\/\.git(?=\/)/.exec(path)?.[0];
 }
 
@@ -20,29 +20,29 @@ export function isGitObject(path: RawPath): boolean {
 }
 
 export function isIndex(path: RawPath): boolean {
-  return path.endsWith("/index") && gitFolderOf(path) !== undefined;
+  return path.endsWith("/index") && enclosingGitFolder(path) !== undefined;
 }
 
 /** True if the change only updated the timestamps in a git index, as `git status` does. */
-export function isIndexRefresh({ path, before, after }: Change, objects: Objects): boolean {
+export function isIndexRefresh({ path, before, after }: EntryChange, objects: SnapshotObjects): boolean {
   if (!isIndex(path) || !before?.hash || !after?.hash) return false;
   if (!objects.has(before.hash, before.size) || !objects.has(after.hash, after.size)) return false;
   return hashStagedFiles(objects.read(before.hash)) === hashStagedFiles(objects.read(after.hash));
 }
 
 /** True for a branch, a tag or a HEAD. Remote branches do not count, because editors fetch automatically. */
-export function isUsersWork(path: RawPath): boolean {
-  return LOCAL_REF.test(path.slice((gitFolderOf(path)?.length ?? path.length) + 1));
+export function isLocalRef(path: RawPath): boolean {
+  return LOCAL_REF.test(path.slice((enclosingGitFolder(path)?.length ?? path.length) + 1));
 }
 
 /**
  * True if the user has committed, staged, branched or switched branches in this repository since `endedMs`.
  */
-export function isUsedSince(
+export function hasGitActivitySince(
   gitFolder: RawPath,
   endedMs: number,
-  changes: readonly Change[],
-  objects: Objects,
+  changes: readonly EntryChange[],
+  objects: SnapshotObjects,
 ): boolean {
   const area = { roots: [toText(gitFolder)], excluded: [toText(`${gitFolder}/objects`)] };
   const later = withListing(
@@ -52,7 +52,7 @@ export function isUsedSince(
   );
   return later.some(([path]) => {
     const { after } = changes.find((change) => change.path === path) ?? {};
-    if (!isIndex(path) || !after?.hash) return isUsersWork(path);
+    if (!isIndex(path) || !after?.hash) return isLocalRef(path);
     if (after.changedMs > endedMs) return true; // The run was interrupted, so its final index is unknown.
     // Compare what is staged, because even `git status` rewrites the index with new timestamps.
     return (

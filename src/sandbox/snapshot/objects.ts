@@ -32,7 +32,7 @@ export function hashContent(
 }
 
 /** A content-addressed store: each distinct file content is stored once, named by its SHA-256. */
-export class Objects {
+export class SnapshotObjects {
   constructor(private readonly folder: string) {}
 
   /** A truncated object counts as missing, so that the next snapshot stores it again. */

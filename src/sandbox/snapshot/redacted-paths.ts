@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
 import { appendFileSync, existsSync, readFileSync } from "node:fs";
-import type { Seen } from "./entries.js";
+import type { ObservedPaths } from "./entries.js";
 
 const REMEMBERED_MAX = 100_000;
 
@@ -15,7 +15,7 @@ export class RedactedPaths {
   constructor(private readonly file: string) {}
 
   /** Appends to the file immediately, because an interrupted run must be undoable too. */
-  add(how: keyof Seen, path: string): void {
+  add(how: keyof ObservedPaths, path: string): void {
     const line = lineOf(how, path);
     if (this.#written.has(line)) return;
     appendFileSync(this.file, `${line}\n`, { mode: 0o600 });
@@ -24,16 +24,16 @@ export class RedactedPaths {
   }
 
   /** Returns the paths from the records combined with the ones stored here. */
-  addedTo(recorded: Seen): Seen {
+  addedTo(recorded: ObservedPaths): ObservedPaths {
     if (!existsSync(this.file)) return recorded;
     const lines = new Set(readFileSync(this.file, "latin1").split("\n"));
-    const both = (how: keyof Seen): Seen[keyof Seen] => ({
+    const both = (how: keyof ObservedPaths): ObservedPaths[keyof ObservedPaths] => ({
       has: (path) => recorded[how].has(path) || lines.has(lineOf(how, path)),
     });
     return { changed: both("changed"), moved: both("moved") };
   }
 }
 
-function lineOf(how: keyof Seen, path: string): string {
+function lineOf(how: keyof ObservedPaths, path: string): string {
   return hash("sha256", `${how} ${path}`);
 }

@@ -1,28 +1,28 @@
 import { existsSync, readdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
-import { makePrivateFolder, writeDurably, writing } from "../../base/files.js";
-import { checkedJson, readStored } from "../../base/stored.js";
-import type { RawPath } from "../workspace/raw.js";
-import type { Area } from "../workspace/walk.js";
+import { makePrivateFolder, withDiskFullError, writeDurably } from "../../base/files.js";
+import { readStored, stringifyWithChecksum } from "../../base/stored.js";
+import type { RawPath } from "../workspace/raw-paths.js";
+import type { WalkArea } from "../workspace/walk.js";
 import {
-  type Change,
-  type Entry,
-  isSame,
+  type EntryChange,
+  isSameEntry,
   isUntouched,
-  type Listing,
+  type SnapshotEntry,
+  type SnapshotListing,
   withContent,
   withListing,
 } from "./entries.js";
 import { isIndex, isIndexRefresh } from "./git-state.js";
-import { Objects } from "./objects.js";
+import { SnapshotObjects } from "./objects.js";
 import { RedactedPaths } from "./redacted-paths.js";
 
 const FORMAT = {
   version: 1,
   hasChecksum: true,
   code: "SNAPSHOT_UNREADABLE",
-  cure: "remove the file; that run can then no longer be undone",
+  remedy: "remove the file; that run can then no longer be undone",
 } as const;
 /** How many snapshots are kept of each kind: runs with changes, runs without, and interrupted runs. */
 const KEPT_PER_KIND = 5;
@@ -37,12 +37,12 @@ const PROGRESS_NOTE_BYTES = 200 << 20;
 const CLAIM_MS = 3_600_000;
 
 interface StoredSnapshot {
-  readonly area: Area;
-  readonly entries: [RawPath, Entry][];
+  readonly area: WalkArea;
+  readonly entries: [RawPath, SnapshotEntry][];
 }
 
-export interface Outcome {
-  readonly changes: readonly Change[];
+export interface RunChanges {
+  readonly changes: readonly EntryChange[];
   /** Changes after this time are not attributed to the run. */
   readonly endedMs: number;
 }
@@ -52,7 +52,7 @@ export interface Outcome {
  * changed.
  */
 export class Snapshots {
-  readonly objects: Objects;
+  readonly objects: SnapshotObjects;
   readonly #folder: string;
 
   /** `isRunning` keeps the snapshots of runs in progress from being pruned. */
@@ -61,7 +61,7 @@ export class Snapshots {
     private readonly isRunning: (run: string) => boolean = () => false,
   ) {
     this.#folder = join(agentFolder, "snapshots");
-    this.objects = new Objects(join(this.#folder, "objects"));
+    this.objects = new SnapshotObjects(join(this.#folder, "objects"));
   }
 
   /** The ids of the runs that have a snapshot, newest first. */
@@ -72,9 +72,11 @@ export class Snapshots {
   }
 
   /** Takes the snapshot for a run that is about to start. Throws if the area is too large. */
-  take(run: string, area: Area, onNote: (note: string) => void): void {
+  take(run: string, area: WalkArea, onNote: (note: string) => void): void {
     const [latest] = this.runs();
-    const known: Listing = new Map(latest ? this.#read<StoredSnapshot>(latest, "before").entries : []);
+    const known: SnapshotListing = new Map(
+      latest ? this.#read<StoredSnapshot>(latest, "before").entries : [],
+    );
     const refuse = (what: string): LoricaError =>
       new LoricaError(
         "SNAPSHOT_TOO_LARGE",
@@ -98,22 +100,22 @@ export class Snapshots {
       this.objects.flush();
       this.#write(run, "before", { area, entries });
     });
-    writing(this.#folder, () => this.#prune());
+    withDiskFullError(this.#folder, () => this.#prune());
   }
 
   /** Records what the run changed. Call it as soon as the run has ended. */
   complete(run: string): void {
     this.#withClaim(run, () => this.#write(run, "after", this.#compare(run, Date.now() + 1)));
-    writing(this.#folder, () => this.#prune());
+    withDiskFullError(this.#folder, () => this.#prune());
   }
 
   /**
    * Returns what the run changed. For a run that is in progress or was interrupted, it compares the snapshot
    * with the current files, and uses `lastSeenMs` as the run's end.
    */
-  outcomeOf(run: string, lastSeenMs: number): Outcome {
+  readChanges(run: string, lastSeenMs: number): RunChanges {
     return existsSync(this.#path(run, "after"))
-      ? this.#read<Outcome>(run, "after")
+      ? this.#read<RunChanges>(run, "after")
       : this.#compare(run, lastSeenMs);
   }
 
@@ -124,10 +126,10 @@ export class Snapshots {
   expire(hasExpired: (run: string, writtenMs: number) => boolean): boolean {
     if (!existsSync(this.#folder)) return true;
     const expired = this.runs().filter((run) => !this.isRunning(run) && hasExpired(run, this.#latestMs(run)));
-    return writing(this.#folder, () => !this.#isClaimed() && this.#remove(expired));
+    return withDiskFullError(this.#folder, () => !this.#isClaimed() && this.#remove(expired));
   }
 
-  hasChanges({ changes }: Outcome): boolean {
+  hasChanges({ changes }: RunChanges): boolean {
     return changes.some((change) => !isIndexRefresh(change, this.objects));
   }
 
@@ -135,19 +137,19 @@ export class Snapshots {
     return new RedactedPaths(this.#redactedPath(run));
   }
 
-  #compare(run: string, endedMs: number): Outcome {
+  #compare(run: string, endedMs: number): RunChanges {
     const { area, entries } = this.#read<StoredSnapshot>(run, "before");
-    const earlier: Listing = new Map(entries);
-    const changes: Change[] = [];
+    const earlier: SnapshotListing = new Map(entries);
+    const changes: EntryChange[] = [];
     let remainingBytes = WRITTEN_BYTES_MAX;
-    const compare = (listing: Listing): void => {
+    const compare = (listing: SnapshotListing): void => {
       for (const [path, found] of listing) {
         const before = earlier.get(path);
-        if (isSame(before, found)) continue;
+        if (isSameEntry(before, found)) continue;
         const fits = found.kind === "file" && (found.size <= remainingBytes || found.size === before?.size);
         if (fits) remainingBytes -= found.size;
         const after = fits ? this.#storeContent(path, found, undefined) : found;
-        if (!isSame(before, after)) changes.push({ path, before, after });
+        if (!isSameEntry(before, after)) changes.push({ path, before, after });
       }
       for (const [path, before] of earlier) if (!listing.has(path)) changes.push({ path, before });
     };
@@ -155,7 +157,7 @@ export class Snapshots {
     return { changes: changes.sort((a, b) => (a.path < b.path ? -1 : 1)), endedMs };
   }
 
-  #storeContent(path: RawPath, entry: Entry, known: Entry | undefined): Entry {
+  #storeContent(path: RawPath, entry: SnapshotEntry, known: SnapshotEntry | undefined): SnapshotEntry {
     if (known?.hash && isUntouched(known, entry) && this.objects.has(known.hash, entry.size))
       return { ...entry, hash: known.hash };
     return { ...entry, hash: withContent(path, (file) => this.objects.add(file, entry.size)) };
@@ -166,7 +168,7 @@ export class Snapshots {
    * yet.
    */
   #withClaim(run: string, work: () => void): void {
-    writing(this.#folder, () => {
+    withDiskFullError(this.#folder, () => {
       makePrivateFolder(this.#folder);
       writeFileSync(this.#path(run, "claim"), "");
       try {
@@ -201,7 +203,7 @@ export class Snapshots {
     for (const run of this.runs())
       for (const [, { hash }] of this.#find<StoredSnapshot>(run, "before")?.entries ?? []) hashes.add(hash);
     for (const run of this.#runsWithPart("after"))
-      for (const { after } of this.#find<Outcome>(run, "after")?.changes ?? []) hashes.add(after?.hash);
+      for (const { after } of this.#find<RunChanges>(run, "after")?.changes ?? []) hashes.add(after?.hash);
     if (this.#isClaimed()) return false;
     this.objects.keepOnly(hashes);
     return true;
@@ -218,7 +220,7 @@ export class Snapshots {
       .sort((a, b) => this.#latestMs(b) - this.#latestMs(a))
       .filter((run) => {
         // A changed index alone does not count, because even `git status` rewrites it.
-        const hasChanged = this.#find<Outcome>(run, "after")?.changes.some(({ path }) => !isIndex(path));
+        const hasChanged = this.#find<RunChanges>(run, "after")?.changes.some(({ path }) => !isIndex(path));
         return (
           ++counts[hasChanged === undefined ? "cutShort" : hasChanged ? "changed" : "unchanged"] >
           KEPT_PER_KIND
@@ -247,8 +249,8 @@ export class Snapshots {
     return join(this.#folder, `${run}.redacted`);
   }
 
-  #write(run: string, part: string, content: StoredSnapshot | Outcome): void {
-    writeDurably(this.#path(run, part), checkedJson(FORMAT, content));
+  #write(run: string, part: string, content: StoredSnapshot | RunChanges): void {
+    writeDurably(this.#path(run, part), stringifyWithChecksum(FORMAT, content));
     // If the clock was set back, the newest snapshot would look like the oldest, and be pruned first.
     const newestMs = Math.max(...this.runs().map((each) => this.#latestMs(each)));
     const later = new Date(newestMs + 2000); // Some file systems store times in steps of two seconds.

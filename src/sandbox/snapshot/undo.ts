@@ -12,17 +12,28 @@ import {
 import { dirname } from "node:path";
 import { errorCode, errorMessage } from "../../base/errors.js";
 import { withFile } from "../../base/files.js";
-import { bytesOf, type RawPath, toText } from "../workspace/raw.js";
-import { CHANGED_SINCE, type Due, isStillDue, type Undone, type UndoOptions, whatIsDue } from "./due.js";
-import { type Entry, entryOf, isSame } from "./entries.js";
-import { flushFileSystems, OpenedFolders } from "./folders.js";
-import type { Objects } from "./objects.js";
-import type { Outcome } from "./snapshots.js";
+import { type RawPath, rawToBytes, toText } from "../workspace/raw-paths.js";
+import { isSameEntry, readSnapshotEntry, type SnapshotEntry } from "./entries.js";
+import { flushFileSystems, UnlockedFolders } from "./folders.js";
+import type { SnapshotObjects } from "./objects.js";
+import type { RunChanges } from "./snapshots.js";
+import {
+  CHANGED_SINCE,
+  isUnchangedSincePlanning,
+  planUndo,
+  type UndoOptions,
+  type UndoResult,
+  type UndoStep,
+} from "./undo-plan.js";
 
 /** Reverts the run's changes. A path that has changed again since the run is left alone. */
-export function undo(outcome: Outcome, objects: Objects, { dryRun, seen }: UndoOptions): Undone {
-  const result: Undone = { restored: [], removed: [], left: [], others: [] };
-  const opened = new OpenedFolders();
+export function undo(
+  outcome: RunChanges,
+  objects: SnapshotObjects,
+  { dryRun, seen }: UndoOptions,
+): UndoResult {
+  const result: UndoResult = { restored: [], removed: [], left: [], others: [] };
+  const opened = new UnlockedFolders();
   const attempt = (path: RawPath, action: () => void): boolean => {
     try {
       if (!dryRun) action();
@@ -37,17 +48,21 @@ export function undo(outcome: Outcome, objects: Objects, { dryRun, seen }: UndoO
     }
   };
   // Check again just before each step, because the user may save a file during a long undo.
-  const requireUnchanged = (step: Due): void => {
-    if (!isStillDue(step, opened)) throw new Error(CHANGED_SINCE);
+  const requireUnchanged = (step: UndoStep): void => {
+    if (!isUnchangedSincePlanning(step, opened)) throw new Error(CHANGED_SINCE);
   };
 
   try {
     // Unlock the folders that the run made inaccessible, so that the files in them can be compared.
     for (const { path, after } of outcome.changes)
-      if (after?.kind === "folder" && (after.mode & 0o700) !== 0o700 && isSame(after, entryOf(path)))
+      if (
+        after?.kind === "folder" &&
+        (after.mode & 0o700) !== 0o700 &&
+        isSameEntry(after, readSnapshotEntry(path))
+      )
         opened.open(path);
-    const all = whatIsDue(outcome, seen, objects, opened, result);
-    const failed = new Set<Due>();
+    const all = planUndo(outcome, seen, objects, opened, result);
+    const failed = new Set<UndoStep>();
     for (const step of all.filter(isInTheWay).reverse()) {
       const remove = (entry: Buffer): void => {
         requireUnchanged(step);
@@ -71,7 +86,7 @@ export function undo(outcome: Outcome, objects: Objects, { dryRun, seen }: UndoO
 }
 
 /** True if the run's entry must be removed: there was none before, or a folder and a file swapped places. */
-function isInTheWay({ before, after }: Due): boolean {
+function isInTheWay({ before, after }: UndoStep): boolean {
   return after !== undefined && (!before || (before.kind === "folder") !== (after.kind === "folder"));
 }
 
@@ -81,9 +96,9 @@ function isInTheWay({ before, after }: Due): boolean {
  */
 function restore(
   path: RawPath,
-  before: Entry,
-  objects: Objects,
-  opened: OpenedFolders,
+  before: SnapshotEntry,
+  objects: SnapshotObjects,
+  opened: UnlockedFolders,
   check: () => void,
 ): void {
   const restoreOwner = (entry: Buffer): void => {
@@ -91,15 +106,15 @@ function restore(
   };
   opened.at(path, (entry, folder) => {
     if (before.kind === "folder") {
-      if (entryOf(path)?.kind !== "folder") mkdirSync(entry, before.mode | 0o700);
+      if (readSnapshotEntry(path)?.kind !== "folder") mkdirSync(entry, before.mode | 0o700);
       restoreOwner(entry);
       opened.open(path, before.mode);
       return;
     }
-    const temporary = bytesOf(`${folder}/.lorica-${randomUUID()}`);
+    const temporary = rawToBytes(`${folder}/.lorica-${randomUUID()}`);
     try {
       if (before.kind === "link") {
-        symlinkSync(bytesOf(before.target ?? ""), temporary);
+        symlinkSync(rawToBytes(before.target ?? ""), temporary);
         restoreOwner(temporary);
       } else {
         withFile(temporary, "wx", (file) => {

@@ -3,19 +3,19 @@
 // dropped.
 
 import { containsSecret, isSecretName } from "../../base/secrets.js";
-import { hasLogin, withoutLogins } from "../../base/urls.js";
+import { hasUrlCredentials, stripUrlCredentials } from "../../base/urls.js";
 import { isTree, type Tree } from "./formats.js";
-import type { SettingsFile } from "./model.js";
+import type { ToolSettingsFile } from "./model.js";
 
-export interface Setting {
+export interface ToolSetting {
   readonly key: string;
   readonly value: string;
 }
 
-export interface Filtered {
+export interface FilteredSettings {
   readonly tree: Tree;
   /** Every string value in `tree`, with its key. */
-  readonly settings: readonly Setting[];
+  readonly settings: readonly ToolSetting[];
   /** Listed keys that were left out because their values look secret. */
   readonly withheld: readonly string[];
   /** True if the user's original file has a registry with a login in its URL. */
@@ -42,7 +42,7 @@ export function registryKeys({
   defaultRegistry = [],
   otherRegistries = [],
   registriesIfUrl = [],
-}: SettingsFile): string[] {
+}: ToolSettingsFile): string[] {
   return [...defaultRegistry, ...otherRegistries, ...registriesIfUrl];
 }
 
@@ -65,16 +65,16 @@ export function withoutRouted(list: string, routed: readonly string[]): string {
 
 export function filterSettings(
   parsed: unknown,
-  file: SettingsFile,
+  file: ToolSettingsFile,
   { isTrusted, routed }: FilterOptions,
-): Filtered {
+): FilteredSettings {
   const { keys = [], defaultRegistry = [], otherRegistries = [], certificates = [], moves = {} } = file;
   const listed = [
     ...[...otherRegistries, ...certificates],
     ...(routed.length > 0 ? [] : defaultRegistry),
     ...(isTrusted ? Object.keys(moves) : []),
   ];
-  const settings: Setting[] = [];
+  const settings: ToolSetting[] = [];
   const withheld: string[] = [];
   const registries = registryKeys(file);
   let hadLogin = false;
@@ -89,9 +89,9 @@ export function filterSettings(
   }
 
   function filterText(key: string, text: string): string | undefined {
-    const value = withoutRouted(withoutLogins(text), routed);
+    const value = withoutRouted(stripUrlCredentials(text), routed);
     if (value === "" && text !== "") return undefined;
-    const keepsLogin = matchesKey(registries, key) && hasLogin(value);
+    const keepsLogin = matchesKey(registries, key) && hasUrlCredentials(value);
     if (keepsLogin || containsSecret(value) || containsSecret(key) || (key + value).includes("\0")) {
       withheld.push(containsSecret(key) ? "a setting" : key);
       return undefined;
@@ -113,7 +113,7 @@ export function filterSettings(
       const lostUrl = "url" in value && !entries.some(([name]) => name === "url");
       return entries.length > 0 && !lostUrl ? Object.fromEntries(entries) : undefined;
     }
-    hadLogin ||= typeof value === "string" && hasLogin(value) && matchesKey(registries, key);
+    hadLogin ||= typeof value === "string" && hasUrlCredentials(value) && matchesKey(registries, key);
     if (!isListed(key, value)) return !file.listedOnly && isSwitch(key, value) ? value : undefined;
     return typeof value === "string" ? filterText(key, value) : (value ?? undefined);
   }

@@ -4,11 +4,11 @@
 import { constants } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, relative } from "node:path";
-import { ancestors, entryAt, hasAccess, isWithin, tracePath } from "../../base/paths.js";
-import { isCrowded } from "../boundary/homes.js";
+import { ancestors, hasAccess, isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import { containsHomeOrXdgFolder } from "../boundary/homes.js";
 import { SCRATCH_FOLDERS, SYSTEM_FOLDERS } from "../boundary/system.js";
 import { type FileView, KERNEL_FOLDERS, OWN_FOLDER } from "../boundary/view.js";
-import { headOf, variablesOf } from "./locations.js";
+import { leadingLocation, locationVariables } from "./locations.js";
 import type { Toolchain } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 import type { UserTools } from "./user.js";
@@ -175,9 +175,9 @@ export class ToolFolders {
    * there if that is allowed, and is relocated otherwise.
    */
   #relocateIfReadOnly({ template, showsUsers }: Cache): void {
-    const name = headOf(template);
+    const name = leadingLocation(template);
     const folder = name && this.user.locations.path(`{${name}}`);
-    const variables = name ? variablesOf(name) : [];
+    const variables = name ? locationVariables(name) : [];
     if (!name || !folder || variables.length === 0 || name in this.variables) return;
     const real = this.user.realPath(folder);
     const access = this.view.accessTo(real);
@@ -197,11 +197,11 @@ export class ToolFolders {
    */
   #pointTo(template: string): void {
     const { locations } = this.user;
-    const name = headOf(template);
+    const name = leadingLocation(template);
     if (!name || name in this.variables || !this.#moved.has("XDG_CACHE_HOME")) return;
     const [folder, cache] = [locations.path(`{${name}}`), locations.path("{XDG_CACHE_HOME}")];
     if (!folder || !cache || !isWithin(folder, cache) || locations.existing(template).length === 0) return;
-    for (const variable of variablesOf(name)) this.variables[variable] = folder;
+    for (const variable of locationVariables(name)) this.variables[variable] = folder;
   }
 
   #placeCache(real: string, { name, showsUsers }: Cache): void {
@@ -286,7 +286,7 @@ export class ToolFolders {
   }
 
   #mayLayer(path: string): boolean {
-    return this.#mayShow(path) && (entryAt(this.user.realPath(path))?.isDirectory() ?? false);
+    return this.#mayShow(path) && (tryLstat(this.user.realPath(path))?.isDirectory() ?? false);
   }
 
   #isGranted(real: string): boolean {
@@ -315,5 +315,8 @@ export class ToolFolders {
  * folder.
  */
 function isShared(real: string): boolean {
-  return isCrowded(real) || [...SCRATCH_FOLDERS, ...KERNEL_FOLDERS, ...SYSTEM_FOLDERS, "/var"].includes(real);
+  return (
+    containsHomeOrXdgFolder(real) ||
+    [...SCRATCH_FOLDERS, ...KERNEL_FOLDERS, ...SYSTEM_FOLDERS, "/var"].includes(real)
+  );
 }

@@ -1,6 +1,6 @@
 // Reads and writes the formats of the toolchains' settings files. Libraries load only when a file needs them.
 import { createRequire } from "node:module";
-import type { Format } from "./model.js";
+import type { ToolSettingsFormat } from "./model.js";
 
 /** The parsed content of a settings file. */
 export type Tree = Record<string, unknown>;
@@ -118,7 +118,7 @@ function writeXml(value: unknown): string {
     .join("\n");
 }
 
-export const CODECS: Readonly<Record<Format, Codec>> = {
+export const CODECS: Readonly<Record<ToolSettingsFormat, Codec>> = {
   npmrc: { parse: (text) => library("ini").parse(text), write: writeNpmrc },
   yarnrc: lineFormat(
     /^("[^"\n]+"|[^\s#"]+)[ \t]+("(?:[^"\\\n]|\\.)*"|[^\s"]+)/gm,

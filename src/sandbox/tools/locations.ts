@@ -6,14 +6,14 @@ import { basename, dirname, isAbsolute, join, resolve } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import {
   ancestors,
-  entryAt,
   hasAccess,
   linkTarget,
   namesIn,
   type Trace,
   tracePath,
+  tryLstat,
 } from "../../base/paths.js";
-import { account } from "../boundary/homes.js";
+import { readUserAccount } from "../boundary/homes.js";
 import type { Location } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 
@@ -29,12 +29,12 @@ const JAVA_OPTIONS = ["JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "MAVEN_OPTS", "MA
 const LISTS = ["GOPATH", "CONDA_PKGS_DIRS", "CONDA_ENVS_PATH"];
 
 /** The environment variables that can relocate the named location. */
-export function variablesOf(name: string): string[] {
+export function locationVariables(name: string): string[] {
   return name.includes(".") ? [] : [name, ...(LOCATIONS[name]?.aliases ?? [])];
 }
 
 /** The name of the location that a template starts with, if any. */
-export function headOf(template: string): string | undefined {
+export function leadingLocation(template: string): string | undefined {
   return /^\{([\w.]+)\}/.exec(template)?.[1];
 }
 
@@ -162,7 +162,7 @@ export class Locations {
   #search(name: string): string | undefined {
     const location = LOCATIONS[name];
     const given =
-      variablesOf(name)
+      locationVariables(name)
         .map((variable) => this.environment[variable])
         .find(Boolean) ??
       this.#javaProperty(name) ??
@@ -187,7 +187,7 @@ export class Locations {
     const { workspace } = this;
     switch (name) {
       case "user.home": // Java uses the account database, and ignores HOME.
-        return account()?.homedir || homedir();
+        return readUserAccount()?.homedir || homedir();
       case "node.prefix":
         return basename(dirname(process.execPath)) === "bin" ? dirname(dirname(process.execPath)) : undefined;
       case "project.hash": // Poetry uses this hash in the names of a project's environments.
@@ -205,9 +205,9 @@ export class Locations {
  * there.
  */
 function topOfOtherDisk(workspace: string): string | undefined {
-  const device = entryAt(workspace)?.dev;
-  if (device === (entryAt(tracePath(homedir()).real)?.dev ?? device)) return undefined;
+  const device = tryLstat(workspace)?.dev;
+  if (device === (tryLstat(tracePath(homedir()).real)?.dev ?? device)) return undefined;
   return ancestors(workspace).findLast(
-    (folder) => entryAt(folder)?.dev === device && hasAccess(folder, constants.W_OK),
+    (folder) => tryLstat(folder)?.dev === device && hasAccess(folder, constants.W_OK),
   );
 }

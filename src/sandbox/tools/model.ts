@@ -5,7 +5,7 @@
 //   *        any characters within one name; such a template only matches what exists
 //   @        at the start, each of the `installations`, and each toolchain folder found through PATH
 
-export type Format =
+export type ToolSettingsFormat =
   "npmrc" | "yarnrc" | "configparser" | "env" | "line" | "properties" | "toml" | "yaml" | "xml";
 
 /**
@@ -26,9 +26,9 @@ export interface Location {
  * path to a value, and is not case-sensitive. In a list of keys, `*` matches any characters and `?` matches
  * one component.
  */
-export interface SettingsFile {
+export interface ToolSettingsFile {
   readonly paths: readonly string[];
-  readonly format: Format;
+  readonly format: ToolSettingsFormat;
   /** Keys that are copied. So are the keys in the fields below, and any other key with a boolean value. */
   readonly keys?: readonly string[];
   /** If set, unlisted keys with boolean values are not copied. */
@@ -97,7 +97,7 @@ export interface Toolchain {
    */
   readonly variables?: Readonly<Record<string, string>>;
   /** If two files set the same key, the earlier one takes precedence. */
-  readonly settings?: readonly SettingsFile[];
+  readonly settings?: readonly ToolSettingsFile[];
   /** Variables that replace the default registry, and variables that add another. */
   readonly registryVariables?: { readonly default: readonly string[]; readonly other?: readonly string[] };
   /** The hosts that the tool contacts by default. */

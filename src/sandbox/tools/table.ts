@@ -1,5 +1,5 @@
 // Where each toolchain keeps its files on Linux. This is data only; model.ts explains the fields.
-import type { Location, SettingsFile, Toolchain } from "./model.js";
+import type { Location, Toolchain, ToolSettingsFile } from "./model.js";
 
 const at = (...defaults: string[]): Location => ({ defaults });
 const words = (text: string): string[] => text.trim().split(/\s+/);
@@ -8,7 +8,7 @@ const NPM = ["registry.npmjs.org"];
 const PYPI = ["pypi.org", "files.pythonhosted.org"];
 const MAVEN_CENTRAL = ["repo.maven.apache.org", "repo1.maven.org"];
 
-const NPMRC: Omit<SettingsFile, "paths"> = {
+const NPMRC: Omit<ToolSettingsFile, "paths"> = {
   format: "npmrc",
   defaultRegistry: ["registry"],
   otherRegistries: ["@*:registry", "disturl", "*_mirror", "*-mirror", "node-mirror:*", "*_binary_host"],
@@ -18,7 +18,7 @@ const NPMRC: Omit<SettingsFile, "paths"> = {
     package-import-method *hoist-pattern resolution-mode trust-policy* virtual-store-dir-max-length`),
 };
 
-const PIP_CONF: Omit<SettingsFile, "paths"> = {
+const PIP_CONF: Omit<ToolSettingsFile, "paths"> = {
   format: "configparser",
   defaultRegistry: ["*.index-url"],
   otherRegistries: ["*.extra-index-url", "*.find-links", "*.index"],
@@ -28,7 +28,7 @@ const PIP_CONF: Omit<SettingsFile, "paths"> = {
     *.break-system-packages *.disable-pip-version-check`),
 };
 
-const CONDARC: Omit<SettingsFile, "paths"> = {
+const CONDARC: Omit<ToolSettingsFile, "paths"> = {
   format: "yaml",
   defaultRegistry: ["channel_alias", "default_channels"],
   otherRegistries: ["channels", "custom_channels.*", "custom_multichannels.*", "mirrored_channels.*"],
@@ -37,7 +37,7 @@ const CONDARC: Omit<SettingsFile, "paths"> = {
     denylist_channels repodata_fns local_repodata_ttl remote_*`),
 };
 
-const MAVEN_SETTINGS: Omit<SettingsFile, "paths"> = {
+const MAVEN_SETTINGS: Omit<ToolSettingsFile, "paths"> = {
   format: "xml",
   listedOnly: true,
   defaultRegistry: ["settings.mirrors.mirror.url"],

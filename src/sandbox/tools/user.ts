@@ -2,14 +2,14 @@
 
 import { errorCode } from "../../base/errors.js";
 import { readRealFile } from "../../base/files.js";
-import { entryAt } from "../../base/paths.js";
+import { tryLstat } from "../../base/paths.js";
 import { decodeText, normalizeText } from "../../base/text.js";
-import { hasLogin, withoutLogins } from "../../base/urls.js";
-import type { UsersRegistry } from "../../policy/constitution/propose.js";
-import { type Filtered, filterSettings, matchesKey, registryKeys } from "./filter.js";
+import { hasUrlCredentials, stripUrlCredentials } from "../../base/urls.js";
+import type { UserRegistry } from "../../policy/constitution/propose.js";
+import { type FilteredSettings, filterSettings, matchesKey, registryKeys } from "./filter.js";
 import { CODECS } from "./formats.js";
 import { type Environment, Locations } from "./locations.js";
-import type { SettingsFile, Toolchain } from "./model.js";
+import type { Toolchain, ToolSettingsFile } from "./model.js";
 import { TOOLCHAINS } from "./table.js";
 
 /** Every setting that relocates a location, in order of precedence. */
@@ -38,7 +38,7 @@ interface UserContext {
 }
 
 /** One of the user's settings files, after filtering. */
-export interface UserFile extends Filtered {
+export interface UserFile extends FilteredSettings {
   readonly path: string;
   /** False if the file was denied or invalid. It is then treated as empty. */
   readonly wasRead: boolean;
@@ -50,7 +50,7 @@ export interface UserFile extends Filtered {
 
 export class UserTools {
   readonly locations: Locations;
-  readonly #files = new Map<SettingsFile, UserFile[]>();
+  readonly #files = new Map<ToolSettingsFile, UserFile[]>();
 
   constructor(readonly context: UserContext) {
     const { environment, workspace, onPath } = context;
@@ -72,7 +72,7 @@ export class UserTools {
   }
 
   /** Reads the user's files that match this description, keeping only what may enter the sandbox. */
-  files(toolchain: Toolchain, file: SettingsFile): UserFile[] {
+  files(toolchain: Toolchain, file: ToolSettingsFile): UserFile[] {
     const files =
       this.#files.get(file) ??
       [...new Set(file.paths.flatMap((template) => this.locations.existing(template)))].flatMap(
@@ -83,11 +83,11 @@ export class UserTools {
   }
 
   /** The registries that the user's variables and trusted files name. */
-  registries(): UsersRegistry[] {
+  registries(): UserRegistry[] {
     return TOOLCHAINS.flatMap((toolchain) => {
       const { manifests = [], registryVariables: variables, settings = [] } = toolchain;
       const inVariables = [...(variables?.default ?? []), ...(variables?.other ?? [])].map((name) => ({
-        value: withoutLogins(this.context.environment[name] ?? ""),
+        value: stripUrlCredentials(this.context.environment[name] ?? ""),
         origin: name,
         isDefault: variables?.default.includes(name) ?? false,
       }));
@@ -125,7 +125,7 @@ export class UserTools {
   #loginInSettings(toolchain: Toolchain): string | undefined {
     const { registryVariables, settings = [] } = toolchain;
     return (
-      registryVariables?.default.find((name) => hasLogin(this.context.outside[name] ?? "")) ??
+      registryVariables?.default.find((name) => hasUrlCredentials(this.context.outside[name] ?? "")) ??
       settings.flatMap((file) => this.files(toolchain, file)).find(({ hadLogin }) => hadLogin)?.path
     );
   }
@@ -140,10 +140,10 @@ export class UserTools {
     return undefined;
   }
 
-  #read(path: string, toolchain: Toolchain, file: SettingsFile): UserFile | undefined {
+  #read(path: string, toolchain: Toolchain, file: ToolSettingsFile): UserFile | undefined {
     const real = this.realPath(path);
     const { readsSettings, isDenied, isExposed } = this.context;
-    if (!entryAt(real)?.isFile()) return undefined;
+    if (!tryLstat(real)?.isFile()) return undefined;
     const nothing = {
       path,
       wasRead: false,
@@ -158,7 +158,7 @@ export class UserTools {
       return { ...nothing, error: "it is behind a link that an agent could have made" };
     const conditions = { isTrusted: !isExposed(real), routed: this.routed(toolchain) };
     try {
-      const parsed = CODECS[file.format].parse(readText(real));
+      const parsed = CODECS[file.format].parse(readSettingsText(real));
       return {
         path,
         wasRead: true,
@@ -174,21 +174,21 @@ export class UserTools {
 function mayHoldLogin(real: string): boolean {
   try {
     const text = readRealFile(real).toString("latin1");
-    return withoutLogins(text) !== text;
+    return stripUrlCredentials(text) !== text;
   } catch {
     return true;
   }
 }
 
 /** Reads the small file at a real path, without a byte order mark and with Unix line endings. */
-export function readText(real: string): string {
+export function readSettingsText(real: string): string {
   return normalizeText(decodeText(readRealFile(real)));
 }
 
 /**
  * Describes a read error without the parser's own message, which may quote a line that contains a password.
  */
-function describe(error: unknown, { format }: SettingsFile): string {
+function describe(error: unknown, { format }: ToolSettingsFile): string {
   if (error instanceof RangeError) return error.message;
   if (errorCode(error) === "EACCES") return "you may not read it";
   if (errorCode(error) === "MODULE_NOT_FOUND") throw error;

@@ -1,17 +1,17 @@
 import { basename, dirname } from "node:path";
-import { entryAt } from "../../base/paths.js";
-import type { Change } from "../../record/events.js";
-import { bytesOf, type RawPath, toRaw, toText } from "./raw.js";
-import { childOf, type Folder } from "./walk.js";
+import { tryLstat } from "../../base/paths.js";
+import type { RecordedChange } from "../../record/events.js";
+import { type RawPath, rawToBytes, toRaw, toText } from "./raw-paths.js";
+import { childPath, type WalkedFolder } from "./walk.js";
 
-export type { Change };
+export type { RecordedChange as Change };
 
 /**
  * Changed files, grouped by folder. The names are joined by "/" to save memory: a run may change millions.
  */
-type NamesByFolder = [how: Change["how"], folder: RawPath, names: string][];
+type NamesByFolder = [how: RecordedChange["how"], folder: RawPath, names: string][];
 
-function fileNames(folder: Folder): string[] {
+function fileNames(folder: WalkedFolder): string[] {
   return folder.entries.filter((entry) => !entry.isDirectory()).map((entry) => entry.name);
 }
 
@@ -28,7 +28,7 @@ export class ChangeFinder {
   readonly #found: NamesByFolder = [];
   readonly #startedMs = Date.now();
 
-  noteBefore(folder: Folder): void {
+  noteBefore(folder: WalkedFolder): void {
     this.#before.set(folder.path, { inode: folder.inode, names: fileNames(folder).join("/") });
   }
 
@@ -47,7 +47,7 @@ export class ChangeFinder {
     return this.#before.has(toRaw(path));
   }
 
-  noteAfter(folder: Folder): void {
+  noteAfter(folder: WalkedFolder): void {
     const before = this.#before.get(folder.path);
     this.#before.delete(folder.path);
     const gone = new Set(split(before?.names ?? ""));
@@ -57,7 +57,7 @@ export class ChangeFinder {
       if (!gone.delete(name)) added.push(name);
       // If another folder was moved into this one's place, its files keep their old ctimes, so compare inodes
       // too.
-      else if (before?.inode !== folder.inode || this.#changedSinceStart(childOf(folder.path, name)))
+      else if (before?.inode !== folder.inode || this.#changedSinceStart(childPath(folder.path, name)))
         modified.push(name);
     }
     this.#add("added", folder.path, added);
@@ -69,25 +69,25 @@ export class ChangeFinder {
    * Lists the changes. Call it after the second walk. `roots` are checked separately because a root can be a
    * single file, which no walk visits. Paths in `restored` are back in their original state and are omitted.
    */
-  *changes(roots: readonly string[], restored: ReadonlySet<string>): Generator<Change> {
+  *changes(roots: readonly string[], restored: ReadonlySet<string>): Generator<RecordedChange> {
     for (const [folder, { names }] of this.#before) this.#found.push(["removed", folder, names]);
     this.#before.clear();
     for (const [how, folder, names] of this.#found) {
       for (const name of split(names)) {
-        const path = toText(childOf(folder, name));
+        const path = toText(childPath(folder, name));
         if (!restored.has(path)) yield { how, path };
       }
     }
     for (const path of roots) {
-      if (entryAt(path)?.isFile() && this.#changedSinceStart(toRaw(path))) yield { how: "modified", path };
+      if (tryLstat(path)?.isFile() && this.#changedSinceStart(toRaw(path))) yield { how: "modified", path };
     }
   }
 
   #changedSinceStart(path: RawPath): boolean {
-    return (entryAt(bytesOf(path))?.ctimeMs ?? 0) > this.#startedMs + 1; // The clock reads whole milliseconds.
+    return (tryLstat(rawToBytes(path))?.ctimeMs ?? 0) > this.#startedMs + 1; // The clock reads whole milliseconds.
   }
 
-  #add(how: Change["how"], folder: RawPath, names: readonly string[]): void {
+  #add(how: RecordedChange["how"], folder: RawPath, names: readonly string[]): void {
     if (names.length > 0) this.#found.push([how, folder, names.join("/")]);
   }
 }

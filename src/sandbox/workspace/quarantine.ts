@@ -4,17 +4,25 @@ import { randomBytes } from "node:crypto";
 import { chmodSync, lstatSync, readlinkSync, renameSync, statSync, unlinkSync, writeFileSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { errorMessage } from "../../base/errors.js";
-import { entryAt, tracePath } from "../../base/paths.js";
+import { tracePath, tryLstat } from "../../base/paths.js";
 import type { Quarantined } from "../../record/events.js";
-import { type ConfigLine, digest, lineDigests, readConfig } from "./git-config.js";
-import { isSafeIndex } from "./git-holdings.js";
-import { isLfsHook, type TriggerFinder, type TriggerKind } from "./git-triggers.js";
-import { type ConfigRules, unsafeLines } from "./harmless-settings.js";
-import { bytesOf, holdingFolder, type RawPath, readSmallFile, realPathOf, toRaw, toText } from "./raw.js";
-import type { UserHistory } from "./user-history.js";
+import { type ConfigRules, findUnsafeLines } from "../git/config/harmless-settings.js";
+import { type ConfigLine, digestRawText, lineDigests, parseGitConfig } from "../git/config/parse.js";
+import { isSafeIndex } from "../git/repository/contents.js";
+import type { UserHistory } from "../git/repository/user-history.js";
+import { isLfsHook, type TriggerFinder, type TriggerKind } from "../git/triggers.js";
+import {
+  type RawPath,
+  rawToBytes,
+  readSmallFile,
+  resolveRawPath,
+  toRaw,
+  toText,
+  withRealFolder,
+} from "./raw-paths.js";
 
 /** For each trigger that existed before the run: its fingerprint, followed by the digests of its parts. */
-export type Baseline = Readonly<Record<RawPath, readonly string[]>>;
+export type TriggerBaseline = Readonly<Record<RawPath, readonly string[]>>;
 
 /** What a sweep needs in addition to its stored plan. */
 export interface SweepContext extends Pick<ConfigRules, "isReachable"> {
@@ -27,7 +35,7 @@ const INDEXES_MS_MAX = 60_000;
 /** A ref name cannot contain a tilde, so git never reads a file with this in its name. */
 const QUARANTINE_INFIX = "~quarantined-";
 /** Why each kind of trigger is quarantined. These strings are sealed into records. */
-export const REASONS: Readonly<Record<TriggerKind, string>> = {
+export const QUARANTINE_REASONS: Readonly<Record<TriggerKind, string>> = {
   config: "git config that could run a program",
   hook: "a git hook",
   gitfile: "a pointer to an unchecked repository",
@@ -55,21 +63,21 @@ const HARMLESS_REBASE_LINES: Readonly<Record<string, RegExp>> = {
 
 /** Returns a link's text and the real path that it resolves to, or an empty list if `path` is not a link. */
 function describeLink(path: RawPath): (string | undefined)[] {
-  return entryAt(bytesOf(path))?.isSymbolicLink()
-    ? [readlinkSync(bytesOf(path), "latin1"), realPathOf("/", path)]
+  return tryLstat(rawToBytes(path))?.isSymbolicLink()
+    ? [readlinkSync(rawToBytes(path), "latin1"), resolveRawPath("/", path)]
     : [];
 }
 
 function linkTargetDigests(path: RawPath): string[] {
   const link = describeLink(path);
-  return link.length > 0 ? [digest(["link", ...link].join("\0"))] : [];
+  return link.length > 0 ? [digestRawText(["link", ...link].join("\0"))] : [];
 }
 
 /** A digest that changes whenever the content, mode or link target of `path` does. */
 function fingerprint(path: RawPath): string {
-  const status = entryAt(bytesOf(path));
+  const status = tryLstat(rawToBytes(path));
   const content = readSmallFile(path) ?? `${status?.ino} ${status?.ctimeMs}`;
-  return digest([basename(path), status?.mode, ...describeLink(path), content].join("\0"));
+  return digestRawText([basename(path), status?.mode, ...describeLink(path), content].join("\0"));
 }
 
 /**
@@ -80,9 +88,9 @@ function linkDigests(file: RawPath, named: RawPath): string[] {
   const path = toText(named.startsWith("/") ? named : `${dirname(file)}/${named}`);
   try {
     const { links } = tracePath(path);
-    return links.length > 0 ? [digest(toRaw(JSON.stringify(["links", path, links])))] : [];
+    return links.length > 0 ? [digestRawText(toRaw(JSON.stringify(["links", path, links])))] : [];
   } catch {
-    return [digest(`unresolved ${named}`)];
+    return [digestRawText(`unresolved ${named}`)];
   }
 }
 
@@ -101,20 +109,20 @@ function pointerDigests(path: RawPath, kind: TriggerKind): string[] {
  * after the file has changed.
  */
 function partDigests(path: RawPath, kind: TriggerKind): string[] {
-  if (kind === "rebase") return (readSmallFile(path) ?? "").split("\n").map(digest);
+  if (kind === "rebase") return (readSmallFile(path) ?? "").split("\n").map(digestRawText);
   if (kind !== "config") return pointerDigests(path, kind);
-  return readConfig(readSmallFile(path) ?? "").flatMap((line) => [
+  return parseGitConfig(readSmallFile(path) ?? "").flatMap((line) => [
     ...lineDigests(line),
     ...workTreeDigests(path, line),
   ]);
 }
 
 /** True if the trigger at `path` still has the fingerprint that the baseline records for it. */
-export function isInBaseline(path: RawPath, baseline: Baseline): boolean {
+export function isInBaseline(path: RawPath, baseline: TriggerBaseline): boolean {
   return baseline[path]?.[0] === fingerprint(path);
 }
 
-export function takeBaseline({ triggers }: TriggerFinder): Baseline {
+export function takeBaseline({ triggers }: TriggerFinder): TriggerBaseline {
   return Object.fromEntries(
     Array.from(triggers, ([path, kind]) => [
       path,
@@ -127,9 +135,9 @@ export function takeBaseline({ triggers }: TriggerFinder): Baseline {
  * Renames each trigger that is new or changed, unless it is known to be harmless or is the user's own. An
  * unsafe config is replaced by a copy without the unsafe lines. Nothing is deleted.
  */
-export function quarantine(
+export function quarantineTriggers(
   found: TriggerFinder,
-  baseline: Baseline,
+  baseline: TriggerBaseline,
   globalSettings: readonly string[],
   { git, history, isReachable }: SweepContext,
 ): Quarantined[] {
@@ -140,12 +148,12 @@ export function quarantine(
   const changedIndexes: RawPath[] = [];
   for (const [path, kind] of found.triggers) {
     // If the file is no longer there, it has already been quarantined as a watched file.
-    if (kind !== "depth" && entryAt(bytesOf(path))?.isDirectory() !== false) continue;
+    if (kind !== "depth" && tryLstat(rawToBytes(path))?.isDirectory() !== false) continue;
     const [known, ...parts] = baseline[path] ?? [];
     const knownParts = new Set(parts);
     const isNew = (part: string): boolean => !knownParts.has(part);
     const now = fingerprint(path);
-    const lines = kind === "config" ? readConfig(readSmallFile(path) ?? "") : [];
+    const lines = kind === "config" ? parseGitConfig(readSmallFile(path) ?? "") : [];
     const redirected = lines.filter((line) => workTreeDigests(path, line).some(isNew));
     const isUnchanged = now === known && redirected.length === 0 && !pointerDigests(path, kind).some(isNew);
     if (kind !== "depth" && isUnchanged) continue;
@@ -154,16 +162,19 @@ export function quarantine(
       continue;
     }
     // Accept the user's unchanged link to a script, if that script now matches one of the user's commits.
-    if (linkTargetDigests(path).some((link) => !isNew(link)) && history.has(realPathOf("/", path) ?? path))
+    if (
+      linkTargetDigests(path).some((link) => !isNew(link)) &&
+      history.has(resolveRawPath("/", path) ?? path)
+    )
       continue;
     if (["hook", "startup"].includes(kind) && knownAnywhere.has(now)) continue;
-    const content = entryAt(bytesOf(path))?.isFile() ? readSmallFile(path) : undefined;
+    const content = tryLstat(rawToBytes(path))?.isFile() ? readSmallFile(path) : undefined;
     let replacement: string | undefined;
     if (content !== undefined && kind === "config") {
       const knownLines = new Set([...parts, ...globalSettings]);
       for (const outdated of redirected.flatMap(lineDigests)) knownLines.delete(outdated);
       const ownsWorkTree = (value: string): boolean => isWorkTreeOf(dirname(path), value, found);
-      const unsafe = new Set(unsafeLines(lines, { known: knownLines, ownsWorkTree, isReachable }));
+      const unsafe = new Set(findUnsafeLines(lines, { known: knownLines, ownsWorkTree, isReachable }));
       if (unsafe.size === 0) continue;
       replacement = lines.flatMap((line) => (unsafe.has(line) ? [] : line.text)).join("\n");
     } else if (content !== undefined && isHarmless(path, kind, content, found, knownParts)) continue;
@@ -172,7 +183,7 @@ export function quarantine(
     const mayMatchCommit =
       kind === "hook" || kind === "startup" || (kind === "config" && known !== undefined);
     if (mayMatchCommit && !found.insideGit.has(dirname(path)) && history.has(path)) continue;
-    quarantined.push(setAside(path, kind, replacement));
+    quarantined.push(quarantineFile(path, kind, replacement));
   }
   return [...quarantined, ...(git ? quarantineIndexes(git, changedIndexes) : [])];
 }
@@ -185,12 +196,12 @@ function quarantineIndexes(git: string, indexes: readonly RawPath[]): Quarantine
   const deadlineMs = performance.now() + INDEXES_MS_MAX;
   const folders = [...new Set(indexes.map(dirname))].sort((a, b) => a.length - b.length);
   const unsafe = new Set(folders.filter((folder) => !isSafeIndex(git, folder, deadlineMs)));
-  return indexes.flatMap((path) => (unsafe.has(dirname(path)) ? setAside(path, "index") : []));
+  return indexes.flatMap((path) => (unsafe.has(dirname(path)) ? quarantineFile(path, "index") : []));
 }
 
 function gitfileTarget(gitfile: RawPath): RawPath | undefined {
   const target = /^gitdir: ([^\0\r\n]+)\n?$/.exec(readSmallFile(gitfile) ?? "")?.[1];
-  return target && realPathOf(dirname(gitfile), target);
+  return target && resolveRawPath(dirname(gitfile), target);
 }
 
 /**
@@ -198,7 +209,7 @@ function gitfileTarget(gitfile: RawPath): RawPath | undefined {
  * a submodule's does. A checkout writes whatever the agent committed, so it must not be aimed anywhere else.
  */
 function isWorkTreeOf(gitFolder: RawPath, value: string, found: TriggerFinder): boolean {
-  const tree = realPathOf(gitFolder, value) ?? "";
+  const tree = resolveRawPath(gitFolder, value) ?? "";
   const gitfile = `${tree}/.git`;
   return !found.insideGit.has(tree) && found.triggers.has(gitfile) && gitfileTarget(gitfile) === gitFolder;
 }
@@ -216,7 +227,8 @@ function isHarmless(
         .split("\n")
         .every(
           (line) =>
-            knownLines.has(digest(line)) || HARMLESS_REBASE_LINES[basename(path).toLowerCase()]?.test(line),
+            knownLines.has(digestRawText(line)) ||
+            HARMLESS_REBASE_LINES[basename(path).toLowerCase()]?.test(line),
         );
     case "commondir":
       return (
@@ -239,7 +251,7 @@ function isHarmless(
  * Returns a new name for a quarantined file. It is random, so that the agent cannot point a link or an
  * include at it in advance.
  */
-export function nameAside(path: RawPath): RawPath {
+export function createQuarantineName(path: RawPath): RawPath {
   return `${basename(path).split(QUARANTINE_INFIX)[0]?.slice(0, 200)}${QUARANTINE_INFIX}${randomBytes(6).toString("hex")}`;
 }
 
@@ -247,18 +259,18 @@ export function nameAside(path: RawPath): RawPath {
  * Renames a file to a name that no program reads, and writes `replacement`, if given, in its place. A failure
  * is returned as `error`, so that the sweep continues.
  */
-export function setAside(path: RawPath, kind: TriggerKind, replacement?: string): Quarantined {
-  const item = { path: toText(path), reason: REASONS[kind] };
-  const newName = nameAside(path);
+export function quarantineFile(path: RawPath, kind: TriggerKind, replacement?: string): Quarantined {
+  const item = { path: toText(path), reason: QUARANTINE_REASONS[kind] };
+  const newName = createQuarantineName(path);
   try {
-    holdingFolder(dirname(path), (folder) => {
+    withRealFolder(dirname(path), (folder) => {
       const folderMode = statSync(folder).mode;
       const locked = !(folderMode & 0o200);
       if (locked) chmodSync(folder, folderMode | 0o200);
-      const original = bytesOf(`${folder}/${basename(path)}`);
+      const original = rawToBytes(`${folder}/${basename(path)}`);
       const status = lstatSync(original);
       const mode = status.mode & 0o777;
-      const renamed = bytesOf(`${folder}/${newName}`);
+      const renamed = rawToBytes(`${folder}/${newName}`);
       // A coding agent loads any folder as a skill, whatever its name, so renaming a link to one is not
       // enough. The link is replaced by a plain file that contains its target.
       if (kind === "startup" && status.isSymbolicLink()) {

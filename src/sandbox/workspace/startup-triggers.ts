@@ -1,8 +1,8 @@
 // Finds the files that a coding agent such as Claude Code would act on when it starts, outside the sandbox.
 import { basename, dirname } from "node:path";
 import { isInInstalledPackage, isWithin } from "../../base/paths.js";
-import { type RawPath, toText } from "./raw.js";
-import { childOf, type Folder } from "./walk.js";
+import { type RawPath, toText } from "./raw-paths.js";
+import { childPath, type WalkedFolder } from "./walk.js";
 
 /**
  * The names, in lower case, of the settings that a coding agent reads in any folder that it is started in.
@@ -29,7 +29,7 @@ export class StartupFinder {
 
   constructor(private readonly names: StartupNames) {}
 
-  note({ path, entries }: Folder): void {
+  note({ path, entries }: WalkedFolder): void {
     // Skip installed packages. Many ship their authors' settings, and a package's code runs unchecked anyway.
     if (isInInstalledPackage(path) && !this.#settingsFolders.has(dirname(path))) return;
     const { folders, checkouts, files } = this.names;
@@ -53,8 +53,8 @@ export class StartupFinder {
       const name = entry.name.toLowerCase();
       const isTrigger =
         isInAgentFolder || namesHere.includes(name) || (entry.isSymbolicLink() && mayLeadToSettings(name));
-      if (isTrigger && !isExempt(childOf(path, entry.name), this.names))
-        this.triggers.push(childOf(path, entry.name));
+      if (isTrigger && !isExempt(childPath(path, entry.name), this.names))
+        this.triggers.push(childPath(path, entry.name));
     }
   }
 }

@@ -1,15 +1,15 @@
 // The walk over the writable folders before a run. It records what is already there, so that the sweep after
 // the run can tell the user's hooks and settings from any that the agent added.
 import { decodePath, isWithin } from "../../base/paths.js";
+import { settingDigest } from "../git/config/parse.js";
+import type { GitSettings } from "../git/config/user-settings.js";
+import { addConfiguredPaths, type TriggerFinder } from "../git/triggers.js";
 import { ChangeFinder } from "./changes.js";
-import { settingDigest } from "./git-config.js";
-import type { GitSettings } from "./git-settings.js";
-import { type TriggerFinder, withConfigured } from "./git-triggers.js";
-import { type Baseline, takeBaseline } from "./quarantine.js";
-import { bytesOf, toRaw, toText } from "./raw.js";
+import { type TriggerBaseline, takeBaseline } from "./quarantine.js";
+import { rawToBytes, toRaw, toText } from "./raw-paths.js";
 import { isExempt } from "./startup-triggers.js";
-import { findTriggers, type SweepOrder } from "./sweep.js";
-import type { Area, Folder } from "./walk.js";
+import { findTriggers, type SweepPlan } from "./sweep.js";
+import type { WalkArea, WalkedFolder } from "./walk.js";
 
 /**
  * Settings that hold a path which git may resolve differently in a repository's config and the global one.
@@ -18,7 +18,7 @@ const DEPENDS_ON_LOCATION = /^(?:include(?:if\..*)?\.path|core\.(?:hookspath|wor
 
 /** What the writable folders held before a run. */
 export interface Survey {
-  readonly order: SweepOrder;
+  readonly sweepPlan: SweepPlan;
   /** The git folders that were found, and the `.git` files that point to git folders. */
   readonly gitFolders: readonly string[];
   readonly gitFiles: readonly string[];
@@ -34,7 +34,7 @@ export interface Survey {
  * Takes this run's baseline. A trigger in an area that another live run can write may be that run's work, so
  * for those paths the other run's baseline is used in place of what is on disk now.
  */
-function takeSharedBaseline(found: TriggerFinder, others: readonly SweepOrder[]): Baseline {
+function takeSharedBaseline(found: TriggerFinder, others: readonly SweepPlan[]): TriggerBaseline {
   const entries = Object.entries(takeBaseline(found)).flatMap(([path, own]) => {
     const other = others.find(
       ({ area, startup }) =>
@@ -47,7 +47,7 @@ function takeSharedBaseline(found: TriggerFinder, others: readonly SweepOrder[])
   return Object.fromEntries(entries);
 }
 
-function isInArea(path: string, { roots, excluded }: Area): boolean {
+function isInArea(path: string, { roots, excluded }: WalkArea): boolean {
   const isLeftOut = (root: string): boolean =>
     excluded.some((part) => isWithin(part, root) && isWithin(path, part));
   return roots.some((root) => isWithin(path, root) && !isLeftOut(root));
@@ -58,11 +58,11 @@ function isInArea(path: string, { roots, excluded }: Area): boolean {
  * `livePlans` returns the sweep plans of the runs in progress. It is called both before and after the walk,
  * so that a run which starts or ends meanwhile is not missed.
  */
-export function survey(
-  { area, startup }: Pick<SweepOrder, "area" | "startup">,
+export function surveyArea(
+  { area, startup }: Pick<SweepPlan, "area" | "startup">,
   git: GitSettings,
-  livePlans: () => SweepOrder[],
-  visit: (folder: Folder) => void,
+  livePlans: () => SweepPlan[],
+  visit: (folder: WalkedFolder) => void,
 ): Survey {
   const liveBeforeWalk = livePlans();
   const before = new ChangeFinder();
@@ -70,7 +70,7 @@ export function survey(
     .filter(({ scope, name }) => scope === "global" && !DEPENDS_ON_LOCATION.test(name))
     .map(({ name, value }) => settingDigest({ name: toRaw(name), value: toRaw(value) }));
   const finish = (found: TriggerFinder): Survey => {
-    const configured = withConfigured(
+    const configured = addConfiguredPaths(
       {
         hookPaths: git.hookPaths.map(toRaw),
         configFiles: git.configFiles.map(toRaw),
@@ -81,7 +81,7 @@ export function survey(
     );
     found.noteConfigured(configured);
     return {
-      order: {
+      sweepPlan: {
         area,
         startup,
         configured,
@@ -90,11 +90,11 @@ export function survey(
       before,
       gitFolders: [...found.gitFolders].map(toText),
       gitFiles: found.ofKind("gitfile").map(toText),
-      tooDeep: found.ofKind("depth").map((path) => decodePath(bytesOf(path))),
+      tooDeep: found.ofKind("depth").map((path) => decodePath(rawToBytes(path))),
       startupFiles: found.ofKind("startup").map(toText),
     };
   };
-  const note = (folder: Folder): void => {
+  const note = (folder: WalkedFolder): void => {
     before.noteBefore(folder);
     visit(folder);
   };

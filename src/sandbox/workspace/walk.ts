@@ -1,27 +1,27 @@
 import { chmodSync, type Dirent, readdirSync } from "node:fs";
 import { errorCode } from "../../base/errors.js";
-import { entryAt } from "../../base/paths.js";
-import { bytesOf, holdingFolder, type RawPath, toRaw } from "./raw.js";
+import { tryLstat } from "../../base/paths.js";
+import { type RawPath, rawToBytes, toRaw, withRealFolder } from "./raw-paths.js";
 
 // Leaves room within the kernel's 4,096-byte limit for a file name and the few levels inside a git folder.
 const FOLDER_PATH_BYTES_MAX = 3500;
 const OWNER_READ_AND_SEARCH = 0o500;
 
 /** A set of folder trees: usually the ones that an agent can write, minus the parts that it cannot reach. */
-export interface Area {
+export interface WalkArea {
   readonly roots: readonly string[];
   readonly excluded: readonly string[];
   /** Returns true for further folders to skip. */
-  readonly passesOver?: (folder: RawPath) => boolean;
+  readonly skipFolder?: (folder: RawPath) => boolean;
 }
 
-export interface Folder {
+export interface WalkedFolder {
   readonly path: RawPath;
   readonly inode: number;
   readonly entries: readonly Dirent[];
 }
 
-export function childOf(folder: RawPath, name: string): RawPath {
+export function childPath(folder: RawPath, name: string): RawPath {
   return folder === "/" ? `/${name}` : `${folder}/${name}`;
 }
 
@@ -33,8 +33,8 @@ export function childOf(folder: RawPath, name: string): RawPath {
  * and restores their modes only after `finish` has returned.
  */
 export function walk<Result>(
-  area: Area,
-  visit: (folder: Folder) => void,
+  area: WalkArea,
+  visit: (folder: WalkedFolder) => void,
   finish: (tooDeep: RawPath[]) => Result,
 ): Result {
   const roots = area.roots.map(toRaw);
@@ -43,8 +43,8 @@ export function walk<Result>(
   const tooDeep: RawPath[] = [];
   const user = process.getuid?.();
 
-  function list(path: RawPath): Folder | undefined {
-    const status = entryAt(bytesOf(path));
+  function list(path: RawPath): WalkedFolder | undefined {
+    const status = tryLstat(rawToBytes(path));
     if (!status?.isDirectory()) return undefined;
     try {
       if (status.uid === user && (status.mode & OWNER_READ_AND_SEARCH) !== OWNER_READ_AND_SEARCH) {
@@ -54,7 +54,7 @@ export function walk<Result>(
       return {
         path,
         inode: status.ino,
-        entries: readdirSync(bytesOf(path), { withFileTypes: true, encoding: "latin1" }),
+        entries: readdirSync(rawToBytes(path), { withFileTypes: true, encoding: "latin1" }),
       };
     } catch (error) {
       // The folder belongs to another user, so the agent could not list it either, or it was just removed.
@@ -71,17 +71,17 @@ export function walk<Result>(
       visit(folder);
       for (const entry of folder.entries) {
         if (!entry.isDirectory()) continue;
-        const child = childOf(path, entry.name);
+        const child = childPath(path, entry.name);
         if (child.length > FOLDER_PATH_BYTES_MAX) tooDeep.push(child);
-        else if (!skipped.has(child) && !area.passesOver?.(child)) pending.push(child);
+        else if (!skipped.has(child) && !area.skipFolder?.(child)) pending.push(child);
       }
     }
     return finish(tooDeep);
   } finally {
-    for (const [path, mode] of unlocked.reverse()) if (entryAt(bytesOf(path))) setMode(path, mode);
+    for (const [path, mode] of unlocked.reverse()) if (tryLstat(rawToBytes(path))) setMode(path, mode);
   }
 }
 
 function setMode(folder: RawPath, mode: number): void {
-  holdingFolder(folder, (held) => chmodSync(held, mode & 0o7777));
+  withRealFolder(folder, (held) => chmodSync(held, mode & 0o7777));
 }

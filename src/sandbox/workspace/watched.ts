@@ -2,12 +2,12 @@
 // a checkout. They are watched instead: when the run ends, each must match either its original state or a
 // version in one of the user's commits. Otherwise it is quarantined and the original is restored.
 import { errorMessage } from "../../base/errors.js";
-import { ancestors, entryAt, isWithin } from "../../base/paths.js";
+import { ancestors, isWithin, tryLstat } from "../../base/paths.js";
 import type { Quarantined } from "../../record/events.js";
-import { type FileState, filesAt, isSameState, putState, stateOf } from "./file-state.js";
-import { setAside } from "./quarantine.js";
-import { bytesOf, type RawPath, toText } from "./raw.js";
-import type { UserHistory } from "./user-history.js";
+import type { UserHistory } from "../git/repository/user-history.js";
+import { type FileState, isSameState, listFilesAt, readFileState, writeFileState } from "./file-state.js";
+import { quarantineFile } from "./quarantine.js";
+import { type RawPath, rawToBytes, toText } from "./raw-paths.js";
 
 /** Limits the total size of the originals, which are stored in the run's marker file. */
 const ORIGINALS_CHARACTERS_MAX = 16 << 20;
@@ -21,7 +21,7 @@ export interface WatchedPath {
   readonly originals: Readonly<Record<RawPath, FileState & { readonly isTracked: boolean }>>;
 }
 
-export interface Restored {
+export interface RestoredFile {
   readonly path: string;
   /** Why the file could not be restored, if it was not. */
   readonly error?: string;
@@ -35,8 +35,8 @@ export class OriginalsReader {
   read(path: RawPath, isTracked: (file: RawPath) => boolean): WatchedPath["originals"] | undefined {
     const originals: Record<RawPath, FileState & { isTracked: boolean }> = {};
     let room = this.#room;
-    for (const file of filesAt(path)) {
-      const state = stateOf(file);
+    for (const file of listFilesAt(path)) {
+      const state = readFileState(file);
       room -= file.length + (state?.content.length ?? 0);
       if (!state || room < 0) return undefined;
       originals[file] = { ...state, isTracked: isTracked(file) };
@@ -52,17 +52,20 @@ export function quarantineWatched(
   history: UserHistory,
 ): Quarantined[] {
   // If a parent folder was replaced by a link or a file, that would hide or redirect the watched path.
-  const obstacle = ancestors(path).findLast((folder) => entryAt(bytesOf(folder))?.isDirectory() === false);
-  const suspects = (obstacle ? [obstacle] : filesAt(path)).filter((file) => {
-    const state = stateOf(file);
+  const obstacle = ancestors(path).findLast(
+    (folder) => tryLstat(rawToBytes(folder))?.isDirectory() === false,
+  );
+  const suspects = (obstacle ? [obstacle] : listFilesAt(path)).filter((file) => {
+    const state = readFileState(file);
     return !state || !(isSameState(state, originals[file]) || history.has(file, state));
   });
-  const quarantined = suspects.map((file) => setAside(file, kind));
+  const quarantined = suspects.map((file) => quarantineFile(file, kind));
   const inPlaceOfFile = Object.keys(originals).filter(
     (file) =>
-      entryAt(bytesOf(file))?.isDirectory() && quarantined.some((item) => isWithin(item.path, toText(file))),
+      tryLstat(rawToBytes(file))?.isDirectory() &&
+      quarantined.some((item) => isWithin(item.path, toText(file))),
   );
-  return [...quarantined, ...inPlaceOfFile.map((folder) => setAside(folder, kind))];
+  return [...quarantined, ...inPlaceOfFile.map((folder) => quarantineFile(folder, kind))];
 }
 
 /**
@@ -72,10 +75,10 @@ export function restoreWatched(
   watched: readonly WatchedPath[],
   quarantined: readonly Quarantined[],
   history: UserHistory,
-): Restored[] {
+): RestoredFile[] {
   const missing = watched
     .flatMap(({ originals }) => Object.entries(originals))
-    .filter(([file]) => entryAt(bytesOf(file))?.isDirectory() ?? true);
+    .filter(([file]) => tryLstat(rawToBytes(file))?.isDirectory() ?? true);
   const quarantinedPaths = new Set(quarantined.map(({ path }) => path));
   const removedByGit = history.removedByGit(
     missing.flatMap(([file, { isTracked }]) =>
@@ -86,7 +89,7 @@ export function restoreWatched(
     .filter(([file]) => !removedByGit.has(file))
     .map(([file, original]) => {
       try {
-        putState(file, original);
+        writeFileState(file, original);
         return { path: toText(file) };
       } catch (error) {
         return { path: toText(file), error: errorMessage(error) };

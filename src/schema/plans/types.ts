@@ -1,6 +1,6 @@
 // The public types of plan rehearsal. They use none of MuJoCo's own types, because that package may not be
 // installed.
-import type { Verdict } from "../../policy/constitution/verdict.js";
+import type { Verdict } from "../../policy/tools/verdict.js";
 
 export interface SceneOptions {
   /** An MJCF file. Give this or `xml`. */

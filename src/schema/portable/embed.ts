@@ -1,4 +1,4 @@
-import { type Draft, draftOf } from "../../policy/constitution/argument-schemas.js";
+import { draftOf, type JsonSchemaDraft } from "../../policy/tools/argument-schemas.js";
 import { SchemaError } from "../engine/errors.js";
 import { ReferenceResolver } from "../engine/reader/references.js";
 import { Subschema } from "../engine/reader/subschema.js";
@@ -99,7 +99,7 @@ export class SchemaEmbedder {
 }
 
 /** Translates one schema's own keywords to draft 2020-12, without descending into its subschemas. */
-function modernise(given: Subschema, draft: Draft): SchemaObject {
+function modernise(given: Subschema, draft: JsonSchemaDraft): SchemaObject {
   if (!isSchemaObject(given.value)) throw given.malformed("", "an object or a boolean");
   const dynamic = ["$dynamicRef", "$recursiveRef"].find((keyword) => draft >= 2019 && given.has(keyword));
   if (dynamic) throw new SchemaError("unsupported", given.location(dynamic), "cannot be rewritten; use $ref");

@@ -1,7 +1,7 @@
 import type { ErrorObject } from "ajv";
 import { errorMessage } from "../../base/errors.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
-import { describeFault, type Validator } from "../../policy/constitution/argument-schemas.js";
+import { describeValidationError, type Validator } from "../../policy/tools/argument-schemas.js";
 import type { ChatReply } from "./protocols.js";
 import type { SchemaVariant } from "./variants.js";
 
@@ -63,7 +63,7 @@ function summariseFaults(faults: readonly ErrorObject[]): string {
   const deepest = candidates.filter((fault) => depthOf(fault) === depth);
   const texts = deepest.map((fault) => {
     const subject = fault.instancePath || "the value";
-    if (fault.keyword !== "const") return `${subject} ${describeFault(fault)}`;
+    if (fault.keyword !== "const") return `${subject} ${describeValidationError(fault)}`;
     return `${subject} must be ${JSON.stringify(fault.params.allowedValue)}`;
   });
   const distinct = [...new Set(texts)];

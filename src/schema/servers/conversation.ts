@@ -4,9 +4,9 @@ import type { ErrorCode } from "../../base/error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
 import { readAtMost } from "../../base/streams.js";
-import { type ChatMessage, GenerateError, type TokenUsage } from "./model.js";
 import type { GenerateConfig, ServerEndpoint } from "./options.js";
 import { asFields, type ChatReply, readServerError } from "./protocols.js";
+import { type ChatMessage, GenerateError, type TokenUsage } from "./types.js";
 import type { SchemaVariant } from "./variants.js";
 
 const REQUEST_BYTES_MAX = 32 << 20;

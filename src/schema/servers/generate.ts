@@ -1,12 +1,12 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { compileValidator, type Validator } from "../../policy/constitution/argument-schemas.js";
+import { compileValidator, type Validator } from "../../policy/tools/argument-schemas.js";
 import { parseSchema } from "../engine/parse.js";
 import { SchemaEmbedder } from "../portable/embed.js";
 import { type SchemaObject, withDefinitions } from "../portable/schema.js";
 import { checkAnswer } from "./answers.js";
 import { ServerConversation } from "./conversation.js";
-import type { ChatMessage, Generated, GenerateOptions } from "./model.js";
-import { checkOptions } from "./options.js";
+import { parseGenerateOptions } from "./options.js";
+import type { ChatMessage, Generated, GenerateOptions } from "./types.js";
 
 /** Limits how much of an invalid answer, and of its error, is sent back to the model. */
 const ECHO_CHARACTERS_MAX = 4000;
@@ -28,7 +28,7 @@ export async function generateJson<Value = unknown>(options: GenerateOptions): P
 export async function generateWithText<Value>(
   options: GenerateOptions,
 ): Promise<Generated<Value> & { text: string }> {
-  const config = checkOptions(options);
+  const config = parseGenerateOptions(options);
   const { validate, document } = prepare(parseSchema(options.schema).root);
   const conversation = new ServerConversation(config, config.protocol.variants(document));
   let corrections: ChatMessage[] = [];

@@ -1,7 +1,7 @@
 import { LoricaError } from "../../base/errors.js";
 import { crossesNetworkInClear } from "../../policy/constitution/values.js";
-import type { ChatMessage, GenerateOptions } from "./model.js";
 import { type ChatRequest, PROTOCOLS, type ServerProtocol } from "./protocols.js";
+import type { ChatMessage, GenerateOptions } from "./types.js";
 
 const ATTEMPTS_MAX = 10;
 const TOKENS_MAX = 1_000_000;
@@ -25,7 +25,7 @@ export interface GenerateConfig {
  * Validates the options and fills in defaults. No error quotes a value, because a key is easily put in the
  * wrong option.
  */
-export function checkOptions(options: GenerateOptions): GenerateConfig {
+export function parseGenerateOptions(options: GenerateOptions): GenerateConfig {
   const { server, model, temperature, extra, signal } = options;
   if (!Object.hasOwn(PROTOCOLS, server))
     throw usageError(`server must be one of ${Object.keys(PROTOCOLS).join(", ")}`);

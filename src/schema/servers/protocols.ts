@@ -1,6 +1,6 @@
 // The request and response format of each supported model server.
 import { isSchemaObject } from "../portable/schema.js";
-import type { ChatMessage, GenerateOptions, TokenUsage } from "./model.js";
+import type { ChatMessage, GenerateOptions, TokenUsage } from "./types.js";
 import {
   grammarVariants,
   openAiVariants,

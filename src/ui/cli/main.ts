@@ -2,8 +2,8 @@
 // The entry point: parses the command line, runs the command, and turns an error into a message and an exit code.
 import { type Command, CommanderError } from "commander";
 import { errorCode, LoricaError } from "../../base/errors.js";
-import { EXIT, printError } from "./output.js";
 import { createProgram } from "./program.js";
+import { EXIT, printError } from "./terminal/output.js";
 import { helpHint, wordsForHelp } from "./usage.js";
 
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

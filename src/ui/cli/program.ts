@@ -1,19 +1,19 @@
 import type { Command } from "commander";
 import { ownVersion } from "../../base/installation.js";
-import { addAgentCommands } from "./flags/agent.js";
-import { addAnchorCommands } from "./flags/anchor.js";
-import { examples } from "./flags/common.js";
-import { addEvidenceCommands } from "./flags/evidence.js";
-import { addFleetCommands } from "./flags/fleet.js";
-import { addHostCommands } from "./flags/hosts.js";
-import { addMemoryCommands } from "./flags/memory.js";
-import { addOperatorCommands } from "./flags/operator.js";
-import { addLogCommand, addOtelCommand } from "./flags/otel.js";
-import { addPolicyCommands } from "./flags/policy.js";
-import { addServeCommands } from "./flags/serve.js";
-import { addSocietyCommands } from "./flags/society.js";
-import { addDoctorCommand, addRunCommand } from "./flags/warden.js";
-import { commandsUnder, GuidingCommand } from "./usage.js";
+import { addAgentCommands } from "./definitions/agent.js";
+import { addAnchorCommands } from "./definitions/anchor.js";
+import { examples } from "./definitions/common.js";
+import { addEvidenceCommands } from "./definitions/evidence.js";
+import { addFleetCommands } from "./definitions/fleet.js";
+import { addHostCommands } from "./definitions/hosts.js";
+import { addLogCommand, addOtelCommand } from "./definitions/log.js";
+import { addMemoryCommands } from "./definitions/memory.js";
+import { addOperatorCommands } from "./definitions/operator.js";
+import { addPolicyCommands } from "./definitions/policy.js";
+import { addDoctorCommand, addRunCommand } from "./definitions/run.js";
+import { addServeCommands } from "./definitions/serve.js";
+import { addSocietyCommands } from "./definitions/society.js";
+import { CommandWithHints, commandsUnder } from "./usage.js";
 
 const HEADINGS = {
   "Run an agent and review what it did:": [
@@ -49,7 +49,7 @@ const HEADINGS = {
  * word on the command line.
  */
 export function createProgram(named?: string): Command {
-  const program = new GuidingCommand("lorica")
+  const program = new CommandWithHints("lorica")
     .description("Run an AI agent in a sandbox, and keep a signed record of what it did.")
     .version(`lorica ${ownVersion()}`)
     .enablePositionalOptions()

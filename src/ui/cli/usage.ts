@@ -1,7 +1,7 @@
 // Turns Commander's parse errors into Lorica errors with a useful hint, and implements `lorica help`.
 import { Command, type ErrorOptions } from "commander";
+import { shellWord } from "../../base/display.js";
 import { LoricaError } from "../../base/errors.js";
-import { shellWord } from "../../base/words.js";
 
 const HOW_TO_STOP = "lorica contain 5, which ends the agent's runs, and blocks new ones until lorica release";
 
@@ -18,9 +18,9 @@ const ALTERNATIVES = new Map([
 ]);
 
 /** A Commander command whose usage errors are `LoricaError`s, with a cause and a next step like any other. */
-export class GuidingCommand extends Command {
+export class CommandWithHints extends Command {
   override createCommand(name?: string): Command {
-    return new GuidingCommand(name);
+    return new CommandWithHints(name);
   }
 
   override error(message: string, { code }: ErrorOptions = {}): never {
@@ -31,12 +31,12 @@ export class GuidingCommand extends Command {
 }
 
 /** The words that select a command, such as `lorica memory add`. */
-export function pathOf(command: Command): string {
-  return command.parent ? `${pathOf(command.parent)} ${command.name()}` : command.name();
+export function commandPath(command: Command): string {
+  return command.parent ? `${commandPath(command.parent)} ${command.name()}` : command.name();
 }
 
 export function helpHint(command: Command): string {
-  return `\`${pathOf(command)} --help\` shows its options and examples`;
+  return `\`${commandPath(command)} --help\` shows its options and examples`;
 }
 
 /**
@@ -55,16 +55,16 @@ export function commandsUnder(command: Command): Command[] {
 /** A hint for mistakes where Commander's spelling suggestion is missing or would mislead. */
 function hintFor(command: Command, code: string | undefined): string | undefined {
   const [word = ""] = command.args;
-  const instead = ALTERNATIVES.get(`${pathOf(command)} ${word}`);
+  const instead = ALTERNATIVES.get(`${commandPath(command)} ${word}`);
   if (instead) return `try ${instead}`;
   if (code === "commander.unknownCommand" && !command.parent) {
     if (word.includes("/") || process.argv[2] === "--")
       return `to run it in the sandbox: lorica run -- ${command.args.map(shellWord).join(" ")}`;
     const deeper = commandsUnder(command).filter((each) => each.name() === word);
-    return deeper.length > 0 ? `did you mean ${deeper.map(pathOf).join(", or ")}?` : undefined;
+    return deeper.length > 0 ? `did you mean ${deeper.map(commandPath).join(", or ")}?` : undefined;
   }
   if (code === "commander.unknownOption" && command.options.every(({ long }) => long === "--version"))
-    return `flags go after the command: ${pathOf(command)} COMMAND --flag`;
+    return `flags go after the command: ${commandPath(command)} COMMAND --flag`;
   if (code !== "commander.excessArguments") return undefined;
   if (command.options.some(({ long }) => long === "--run"))
     return /^(?:[\da-f-]+|last)$/i.test(word)
@@ -73,5 +73,5 @@ function hintFor(command: Command, code: string | undefined): string | undefined
   // A misspelt subcommand reaches the group's default command as an argument, so list the group's commands.
   const group = command.parent?.args[0] === word ? command.parent : command;
   const names = group.commands.map((each) => each.name());
-  return names.length > 0 ? `the commands of \`${pathOf(group)}\` are ${names.join(", ")}` : undefined;
+  return names.length > 0 ? `the commands of \`${commandPath(group)}\` are ${names.join(", ")}` : undefined;
 }

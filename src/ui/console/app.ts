@@ -9,11 +9,11 @@ import { stringifyExact } from "../../base/exact-json.js";
 import { builtFile } from "../../base/installation.js";
 import { redactText } from "../../base/secrets.js";
 import { decode } from "../../record/decode.js";
-import { changesIn } from "./changes.js";
-import type { ChainQuery, Desk } from "./desk.js";
-import { LocalDesk } from "./local/desk.js";
-import { historyOf, readRunSummary } from "./runs.js";
-import { detailOf, readTimelineRows, TIMELINE_FILTERS } from "./timeline.js";
+import type { ChainQuery, ConsoleBackend } from "./backend.js";
+import { readRunChanges } from "./changes.js";
+import { LocalBackend } from "./local/backend.js";
+import { readRunHistory, readRunSummary } from "./runs.js";
+import { readRecordDetail, readTimelineRows, TIMELINE_FILTERS } from "./timeline.js";
 
 const BODY_BYTES_MAX = 16 << 10;
 const HEADERS = {
@@ -49,7 +49,7 @@ const ANSWER_BODY = z.object({
 });
 const LEVEL_BODY = z.object({ level: z.literal([0, 1, 2, 3, 4, 5]), reason: OPERATOR_NOTE });
 
-type ConsoleEnv = { Bindings: HttpBindings; Variables: { backend: Desk } };
+type ConsoleEnv = { Bindings: HttpBindings; Variables: { backend: ConsoleBackend } };
 type ConsoleApp = Hono<ConsoleEnv>;
 
 interface ConsoleOptions {
@@ -58,7 +58,7 @@ interface ConsoleOptions {
    * Authenticates a request, and returns the backend that serves it. Throws if the caller may not use the
    * API.
    */
-  backendFor(env: HttpBindings): Desk;
+  backendFor(env: HttpBindings): ConsoleBackend;
 }
 
 /**
@@ -106,7 +106,13 @@ export function createConsole({ scheme, backendFor }: ConsoleOptions): ConsoleAp
 }
 
 /** What an agent's route receives. `part` is the path's `:part` parameter: a run, call, record or block. */
-type AgentRequest = { backend: Desk; agent: string; part: string; query: object; body(): Promise<unknown> };
+type AgentRequest = {
+  backend: ConsoleBackend;
+  agent: string;
+  part: string;
+  query: object;
+  body(): Promise<unknown>;
+};
 
 /**
  * Adds a JSON route at `/api/agents/:agent` followed by `path`. Large numbers in the response keep every
@@ -140,28 +146,28 @@ function parseTimelineQuery(query: object): { selection: ChainQuery; from: numbe
 
 function addReadRoutes(app: ConsoleApp): void {
   app.get("/api/overview", async (context) => context.json<object>(await context.get("backend").overview()));
-  addAgentRoute(app, "GET", "/history", ({ backend, agent }) => historyOf(backend.chainOf(agent)));
+  addAgentRoute(app, "GET", "/history", ({ backend, agent }) => readRunHistory(backend.chain(agent)));
   addAgentRoute(app, "GET", "/runs/:part", ({ backend, agent, part }) =>
-    readRunSummary(backend.chainOf(agent), part),
+    readRunSummary(backend.chain(agent), part),
   );
   addAgentRoute(app, "GET", "/records/:part", ({ backend, agent, part }) =>
-    detailOf(backend.chainOf(agent), POSITION.parse(part)),
+    readRecordDetail(backend.chain(agent), POSITION.parse(part)),
   );
   addAgentRoute(app, "GET", "/sequences", ({ backend, agent, query }) => {
     const { selection, from } = parseTimelineQuery(query);
-    return backend.chainOf(agent).sequences({ ...selection, afterSequence: from - 1 });
+    return backend.chain(agent).sequences({ ...selection, afterSequence: from - 1 });
   });
   addAgentRoute(app, "GET", "/rows", ({ backend, agent, query }) => {
     const { selection, from } = parseTimelineQuery(query);
-    return readTimelineRows(backend.chainOf(agent), selection, from);
+    return readTimelineRows(backend.chain(agent), selection, from);
   });
   addAgentRoute(app, "GET", "/runs/:part/changes", async ({ backend, agent, part }) => {
-    const { id, workspace } = await readRunSummary(backend.chainOf(agent), part);
-    return changesIn(
-      backend.chainOf(agent),
+    const { id, workspace } = await readRunSummary(backend.chain(agent), part);
+    return readRunChanges(
+      backend.chain(agent),
       id,
       workspace,
-      backend instanceof LocalDesk ? backend.agent(agent) : undefined,
+      backend instanceof LocalBackend ? backend.agent(agent) : undefined,
     );
   });
 }
@@ -190,10 +196,10 @@ function addLocalRoutes(app: ConsoleApp): void {
   function local(
     method: "GET" | "POST",
     path: string,
-    handle: (backend: LocalDesk, request: AgentRequest) => Promise<unknown>,
+    handle: (backend: LocalBackend, request: AgentRequest) => Promise<unknown>,
   ): void {
     addAgentRoute(app, method, path, (request) => {
-      if (request.backend instanceof LocalDesk) return handle(request.backend, request);
+      if (request.backend instanceof LocalBackend) return handle(request.backend, request);
       throw new LoricaError(
         "NOT_FOUND",
         "that is only available on the agent's own machine",

@@ -1,15 +1,15 @@
+import { count } from "../../base/display.js";
 import { errorCode } from "../../base/errors.js";
-import { count } from "../../base/words.js";
 import { decodeAs } from "../../record/decode.js";
 import { shortPath } from "../../record/describe/phrases.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
-import { toText } from "../../sandbox/workspace/raw.js";
+import { toText } from "../../sandbox/workspace/raw-paths.js";
+import { isGitInternal } from "../../warden/confined/recorder.js";
 import type { OpenAgent } from "../../warden/operator/open-agent.js";
-import { howOf, patchOf } from "../../warden/operator/patch.js";
+import { changeVerb, formatPatch } from "../../warden/operator/patch.js";
 import { findSnapshot } from "../../warden/operator/snapshot.js";
-import { isGitInternal } from "../../warden/recorder.js";
-import type { ChainView } from "./desk.js";
-import type { ChangesView } from "./model.js";
+import type { ChangesView } from "./api-types.js";
+import type { ChainView } from "./backend.js";
 
 const FILES_SHOWN = 200;
 const LINES_SHOWN = 1000;
@@ -22,7 +22,7 @@ const COMPARE_MS_MAX = 3000;
  * Lists the files that a run changed. They come with diffs if this machine has the run's snapshot. Otherwise
  * only their names are known, from the run's records. `local` is undefined in a fleet's console.
  */
-export async function changesIn(
+export async function readRunChanges(
   chain: ChainView,
   run: string,
   workspace: string,
@@ -50,14 +50,14 @@ export async function changesIn(
   const files = all.slice(0, FILES_SHOWN).map((change) => {
     const name = shortPath(toText(change.path), workspace);
     const [header = "", ...rest] =
-      performance.now() < deadline ? patchOf(change, name, snapshot) : ["… lorica diff shows this file"];
+      performance.now() < deadline ? formatPatch(change, name, snapshot) : ["… lorica diff shows this file"];
     const lines = [header, ...rest.slice(rest[0]?.startsWith("--- ") ? 2 : 0)];
     const patch = lines
       .slice(0, LINES_SHOWN)
       .map((line) => (line.length > LINE_CHARACTERS_MAX ? `${line.slice(0, LINE_CHARACTERS_MAX)}…` : line));
     return {
       name,
-      how: howOf(change),
+      how: changeVerb(change),
       patch: lines.length > LINES_SHOWN ? [...patch, "… lorica diff shows the rest"] : patch,
     };
   });

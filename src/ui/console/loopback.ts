@@ -8,7 +8,7 @@ import { getRequestListener } from "@hono/node-server";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { CONSOLE_ADDRESS } from "../../base/urls.js";
 import { createConsole } from "./app.js";
-import type { Desk } from "./desk.js";
+import type { ConsoleBackend } from "./backend.js";
 
 const TOKEN_LIFE_MS = 10 * 60_000;
 /**
@@ -26,7 +26,7 @@ interface ConsoleServer {
    * Like `newLink`, but safe on a command line, which every user can read: on Linux only this user can redeem
    * it.
    */
-  ownLink(): string;
+  newSameUserLink(): string;
   close(): void;
 }
 
@@ -35,7 +35,7 @@ interface ConsoleServer {
  * link's token for a session key, which it then sends in the `Authorization` header. The key is not put in a
  * cookie, because browsers send cookies to every port of an address.
  */
-export async function serveConsole(backend: Desk, port: number): Promise<ConsoleServer> {
+export async function serveConsole(backend: ConsoleBackend, port: number): Promise<ConsoleServer> {
   // Tokens and keys are stored by their hashes, so that the timing of a lookup reveals nothing about them.
   const tokens = new Map<string, { expiresMs: number; isSameUserOnly: boolean }>();
   const keys = new Set<string>();
@@ -93,7 +93,7 @@ export async function serveConsole(backend: Desk, port: number): Promise<Console
   }
   return {
     newLink: () => link(false),
-    ownLink: () => link(process.platform === "linux"),
+    newSameUserLink: () => link(process.platform === "linux"),
     close: () => server.close().closeAllConnections(),
   };
 }

@@ -1,13 +1,13 @@
 // Reads summaries of an agent's runs and tasks from its chain.
 import { LoricaError } from "../../base/errors.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
-import { type DecodedAs, decode, decodeAs, reveal } from "../../record/decode.js";
-import { type Governance, governanceOf } from "../../record/describe/grants.js";
-import { commandLine, ending } from "../../record/describe/phrases.js";
+import { type DecodedAs, decode, decodeAs, decodeWithText } from "../../record/decode.js";
+import { type PolicyAuthority, policyAuthorityOf } from "../../record/describe/grants.js";
+import { commandLine, describeRunEnd } from "../../record/describe/phrases.js";
 import { GATE_DOMAIN, RUN_DOMAIN, TASK_DOMAIN } from "../../record/envelope.js";
 import type { EventKind } from "../../record/events.js";
-import type { ChainView } from "./desk.js";
-import type { RunHistory, RunView } from "./model.js";
+import type { RunHistory, RunView } from "./api-types.js";
+import type { ChainView } from "./backend.js";
 
 const RUNS_SHOWN = 30;
 const TASK_RECORDS_SHOWN = 200;
@@ -19,7 +19,7 @@ const REFUSALS_READ = 200;
 const LAST_RECORDS = 8;
 
 /** Reads the latest runs, newest first, and the latest finished tasks, oldest first. */
-export async function historyOf(chain: ChainView): Promise<RunHistory> {
+export async function readRunHistory(chain: ChainView): Promise<RunHistory> {
   const runs: RunHistory["runs"][number][] = [];
   for (const opening of await chain.records(
     { domain: RUN_DOMAIN, type: "workflow", newestFirst: true },
@@ -49,7 +49,7 @@ export async function readRunSummary(chain: ChainView, id: string): Promise<RunV
 /** The fields of a run's opening record that are needed to describe its other records. */
 export interface RunContext {
   readonly workspace: string;
-  readonly governance: Governance;
+  readonly governance: PolicyAuthority;
 }
 
 /** Returns empty defaults for a record that belongs to no run. */
@@ -59,12 +59,12 @@ export async function readRunContext(
 ): Promise<RunContext> {
   const [record] = session ? await chain.records({ id: session }, 1) : [];
   const opening = decodeAs(record, "run/open");
-  return { workspace: opening?.workspace ?? "", governance: governanceOf(opening) };
+  return { workspace: opening?.workspace ?? "", governance: policyAuthorityOf(opening) };
 }
 
 /** Returns undefined unless `record` opens a run. */
 async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<RunView | undefined> {
-  const opening = await reveal(record, chain);
+  const opening = await decodeWithText(record, chain);
   if (opening.kind !== "run/open") return undefined;
   const { server, workspace, policy = "" } = opening;
   async function last<Kind extends EventKind>(
@@ -85,7 +85,7 @@ async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<Ru
     isReportOnly: opening.mode === "report",
     serves: server?.of ?? null,
     ending: closing
-      ? { words: ending(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }
+      ? { words: describeRunEnd(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }
       : null,
     tokens: (closing ?? (await last(GATE_DOMAIN, "gate/outcome")))?.used?.tokens ?? 0,
   };

@@ -3,14 +3,21 @@ import { LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import type { RunEvent } from "../../record/activity.js";
 import { CALL_KINDS, callName, VERDICTS } from "../../record/calls.js";
-import { type Decoded, type DecodedAs, decode, decodeAs, isKind, reveal } from "../../record/decode.js";
+import {
+  type Decoded,
+  type DecodedAs,
+  decode,
+  decodeAs,
+  decodeWithText,
+  isKind,
+} from "../../record/decode.js";
 import { describe } from "../../record/describe/describe.js";
-import { failedAttempt, shortPath } from "../../record/describe/phrases.js";
+import { describeAttemptWithError, shortPath } from "../../record/describe/phrases.js";
 import { remedyForCall, remedyForEvent } from "../../record/describe/remedies.js";
 import { GATE_DOMAIN, RUN_DOMAIN } from "../../record/envelope.js";
 import type { KindIn } from "../../record/events.js";
-import { type ChainQuery, type ChainView, formatJson, SHOWN_TEXT_CHARACTERS_MAX } from "./desk.js";
-import type { DetailLine, RecordDetailView, TimelineRow } from "./model.js";
+import type { DetailLine, RecordDetailView, TimelineRow } from "./api-types.js";
+import { type ChainQuery, type ChainView, formatJson, SHOWN_TEXT_CHARACTERS_MAX } from "./backend.js";
 import { type RunContext, readRunContext } from "./runs.js";
 
 const ROWS_PER_PAGE = 100;
@@ -41,13 +48,15 @@ export async function readTimelineRows(
 ): Promise<TimelineRow[]> {
   const { workspace } = await readRunContext(chain, query.session);
   const records = await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE);
-  return Promise.all(records.map(async (record) => toTimelineRow(await reveal(record, chain), workspace)));
+  return Promise.all(
+    records.map(async (record) => toTimelineRow(await decodeWithText(record, chain), workspace)),
+  );
 }
 
-export async function detailOf(chain: ChainView, sequence: number): Promise<RecordDetailView> {
+export async function readRecordDetail(chain: ChainView, sequence: number): Promise<RecordDetailView> {
   const [record] = await chain.records({ afterSequence: sequence - 1 }, 1);
   if (record?.sequence !== sequence) throw new LoricaError("RECORD_UNKNOWN", "there is no such record");
-  const event = await reveal(record, chain);
+  const event = await decodeWithText(record, chain);
   const context = await readRunContext(chain, event.run);
   const { workspace } = context;
   const changes =
@@ -64,7 +73,7 @@ export async function detailOf(chain: ChainView, sequence: number): Promise<Reco
 }
 
 function toEventLine(event: RunEvent, { workspace, governance }: RunContext): DetailLine {
-  const text = `${event.op === "exec" ? "run " : ""}${failedAttempt(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
+  const text = `${event.op === "exec" ? "run " : ""}${describeAttemptWithError(event, workspace)}${event.times ? ` ×${event.times}` : ""}`;
   return { text, refused: event.refused, remedy: remedyForEvent(event, governance) };
 }
 
@@ -116,7 +125,7 @@ async function eventsDuring(
     { session, domain: RUN_DOMAIN, type: "agent", afterSequence: intent.record.sequence },
     BATCHES_COMPARED,
   );
-  return (await Promise.all(batches.map((batch) => reveal(batch, chain))))
+  return (await Promise.all(batches.map((batch) => decodeWithText(batch, chain))))
     .flatMap((batch) => (batch.kind === "run/activity" ? batch.events : []))
     .filter(({ at }) => at >= from && at <= until)
     .sort((a, b) => a.at - b.at);

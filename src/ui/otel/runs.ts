@@ -5,7 +5,7 @@
 import type { RunEvent } from "../../record/activity.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type Decoded, isKind } from "../../record/decode.js";
-import type { Closing } from "../../record/events.js";
+import type { RunCloseFields } from "../../record/events.js";
 import { BOOKKEEPING } from "../../record/events.js";
 import type { Measurement } from "./metrics.js";
 import { clampTime, keyValues, nanoseconds } from "./otlp.js";
@@ -55,7 +55,7 @@ export async function draftRunSpan(chain: RecordLookup, last: Decoded): Promise<
   };
 }
 
-function runErrorType({ code, limit, error, terminated }: Closing): string | undefined {
+function runErrorType({ code, limit, error, terminated }: RunCloseFields): string | undefined {
   if (terminated) return "terminated";
   if (limit) return "limit";
   return error || code !== 0 ? "failure" : undefined;

@@ -4,7 +4,7 @@
 import { validateHeaderName, validateHeaderValue } from "node:http";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { PEM_BYTES_MAX, readFileAtMost } from "../../base/streams.js";
-import { takeLogin } from "../../base/urls.js";
+import { moveCredentialsToHeader } from "../../base/urls.js";
 import { type Attributes, type OtelSignal, SIGNALS } from "./otlp.js";
 
 const PREFIX = "OTEL_EXPORTER_OTLP_";
@@ -30,7 +30,7 @@ export interface OtelSettings {
 }
 
 /** With `flags.out` there are no destinations, whatever the variables say, so nothing leaves this machine. */
-export function readSettings(agent: string, flags: { endpoint?: string; out?: string }): OtelSettings {
+export function readOtelSettings(agent: string, flags: { endpoint?: string; out?: string }): OtelSettings {
   const wanted = SIGNALS.filter((signal) => readVariable(`OTEL_${signal.toUpperCase()}_EXPORTER`) !== "none");
   if (wanted.length === 0)
     throw settingError("OTEL_TRACES_EXPORTER and OTEL_METRICS_EXPORTER are both none", "unset one of them");
@@ -73,7 +73,7 @@ function readEndpoint(signal: OtelSignal, flag: string | undefined): URL | undef
 
 function readDestination(signal: OtelSignal, given: URL): OtelDestination {
   const name = (setting: string): string => variableName(signal, setting);
-  const { url, headers: login } = takeLogin(given.href);
+  const { url, headers: login } = moveCredentialsToHeader(given.href);
   return {
     url,
     headers: { ...readHeaders(name("HEADERS")), ...login },

@@ -2,7 +2,7 @@ import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { CALL_KINDS } from "../../record/calls.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type Decoded, decode, isKind } from "../../record/decode.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
 import { draftCallSpan } from "./calls.js";
 import { isOutcomeOf, LibrarySpans } from "./library.js";
 import { draftIncidentSpan, draftRunSpan } from "./runs.js";

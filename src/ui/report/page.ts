@@ -3,8 +3,8 @@
 
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { printableJson } from "../../base/display.js";
 import { builtFile } from "../../base/installation.js";
-import { printableJson } from "../../base/words.js";
 
 export const DATA_START = '<script type="application/x-ndjson" id="evidence">\n';
 export const PAGE_END = "</script>\n</body>\n</html>\n";

@@ -1,7 +1,7 @@
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerQuery } from "../../ledger/ledger.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
-import { type Selection, sideOf } from "../../record/proof/report-header.js";
+import { positionInPeriod, type ReportSelection } from "../../record/proof/report-header.js";
 
 /**
  * Finds the range of sequence numbers (`to` is exclusive) that covers a selection, within the first `size`
@@ -10,7 +10,7 @@ import { type Selection, sideOf } from "../../record/proof/report-header.js";
  */
 export async function findReportRange(
   ledger: AgentLedger,
-  selection: Selection,
+  selection: ReportSelection,
   size: number,
 ): Promise<{ from: number; to: number }> {
   async function find(query: LedgerQuery, fits = (_: SealedCapsule) => true): Promise<number | undefined> {
@@ -28,7 +28,7 @@ export async function findReportRange(
     (await find({ since, until, newestFirst: true })) ?? (await find({ until, newestFirst: true })) ?? -1;
   const first = (await find({ since, until })) ?? last + 1;
   // If the clock was set back, the adjacent record may have a time on the wrong side, so search further out.
-  const side = ({ trigger }: SealedCapsule) => sideOf(selection, trigger?.timestamp);
+  const side = ({ trigger }: SealedCapsule) => positionInPeriod(selection, trigger?.timestamp);
   const before =
     since &&
     (await find(
@@ -43,7 +43,7 @@ export async function findReportRange(
 }
 
 /** Converts a selection's period into the bounds of a ledger query. */
-export function periodQuery({ sinceMs, untilMs }: Exclude<Selection, { run: string }>): {
+export function periodQuery({ sinceMs, untilMs }: Exclude<ReportSelection, { run: string }>): {
   since: Date | undefined;
   until: string | undefined;
 } {

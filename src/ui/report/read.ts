@@ -1,9 +1,9 @@
 // Verifies a report file for `lorica verify`, without running any of the code in it.
 import { readFileSync, realpathSync, statSync } from "node:fs";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { readPart } from "../../base/streams.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import type { Verdict } from "../../record/proof/chain.js";
+import { readFileRange } from "../../base/streams.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import type { ChainVerdict } from "../../record/proof/chain.js";
 import type { Checkpoint } from "../../record/proof/checkpoint.js";
 import { type Flaw, flawIf } from "../../record/proof/faults.js";
 import { RangeVerifier } from "../../record/proof/range.js";
@@ -23,7 +23,7 @@ type ReportCheck =
   | { readonly report?: undefined; readonly flaw: Flaw }
   | {
       readonly report: OpenedReport;
-      readonly verdict: Verdict;
+      readonly verdict: ChainVerdict;
       /** Set if the HTML was altered, so that a browser could show something other than the verified data. */
       readonly flaw: Flaw | undefined;
       /** True if the page's code is identical to this version's. */
@@ -40,7 +40,9 @@ export function isReportFile(path: string): boolean {
   if (PAGE_NAME.test(path)) return true;
   try {
     if (path === "-" || !statSync(path).isFile()) return false;
-    return PAGE_NAME.test(realpathSync(path)) || readPart(path, 256).toString().trimStart().startsWith("<");
+    return (
+      PAGE_NAME.test(realpathSync(path)) || readFileRange(path, 256).toString().trimStart().startsWith("<")
+    );
   } catch {
     return false;
   }
@@ -53,9 +55,9 @@ export function checkReportFile(
   onProgress: (records: number, share: number) => void,
 ): ReportCheck {
   const { start, data, end } = readReportParts(path);
-  const report = openReport(data, PRIMITIVES);
+  const report = openReport(data, NODE_PRIMITIVES);
   if ("kind" in report) return { flaw: report };
-  const verifier = new RangeVerifier(report, PRIMITIVES, checkpoints, operators);
+  const verifier = new RangeVerifier(report, NODE_PRIMITIVES, checkpoints, operators);
   for (const [index, line] of report.lines.entries()) {
     if (!verifier.add(line)) break;
     onProgress(index + 1, (index + 1) / report.lines.length);
@@ -64,7 +66,8 @@ export function checkReportFile(
   const matchesTemplate = isPageStart(start) && !data.includes("<") && end.trimEnd() === PAGE_END.trimEnd();
   let flaw: string | undefined;
   if (!matchesTemplate) flaw = "its markup or code was changed";
-  else if (PRIMITIVES.sha3(start) !== report.header.page) flaw = "its code is not the code that was signed";
+  else if (NODE_PRIMITIVES.sha3(start) !== report.header.page)
+    flaw = "its code is not the code that was signed";
   return {
     report,
     verdict: verifier.verdict(),

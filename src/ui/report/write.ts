@@ -1,15 +1,15 @@
+import { count, formatThousands } from "../../base/display.js";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { count, grouped } from "../../base/words.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { proveRange, signReportHeader } from "../../ledger/verify/excerpt.js";
-import { readKeptPolicy } from "../../policy/constitution/store.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
+import { proveRange, signReportHeader } from "../../ledger/verify/range-proof.js";
+import { readStoredPolicy } from "../../policy/constitution/store.js";
 import { readEnvelope } from "../../record/envelope.js";
 import { type Checkpoint, parseCheckpoint } from "../../record/proof/checkpoint.js";
 import {
-  REPORT,
+  REPORT_FORMAT,
   REPORT_RECORDS_MAX,
   type ReportHeader,
-  type Selection,
+  type ReportSelection,
 } from "../../record/proof/report-header.js";
 import type { OpenAgent } from "../../warden/operator/open-agent.js";
 import { escapeDataLine, ownPageStart, PAGE_END, REPORT_BYTES_MAX } from "./page.js";
@@ -19,7 +19,7 @@ const HELD_CHECKPOINTS_MAX = 50;
 const LINES_PER_PIECE = 100;
 
 interface ReportRequest {
-  readonly selection: Selection;
+  readonly selection: ReportSelection;
   /** Whether to include free text from the side store, such as arguments and results. */
   readonly withText: boolean;
   /**
@@ -54,12 +54,12 @@ export async function makeReport(
     agent: agent.name,
     madeMs: Date.now(),
     selection,
-    page: PRIMITIVES.sha3(start),
+    page: NODE_PRIMITIVES.sha3(start),
     ...(await proveRange(chain, range, newest, checkpoints)),
     policies: readPolicyTexts(agent.home, policies, onNote),
     texts,
   };
-  const headerLine = escapeDataLine(JSON.stringify({ ...REPORT, ...header }));
+  const headerLine = escapeDataLine(JSON.stringify({ ...REPORT_FORMAT, ...header }));
   const signatures = await signReportHeader(chain, header.keys.length - 1, headerLine);
   const opening = `${start}${headerLine}\n${JSON.stringify(signatures)}\n`;
   requireWithinSizeLimit(bytes + Buffer.byteLength(opening + PAGE_END));
@@ -110,7 +110,7 @@ function readPolicyTexts(
   const policies: Record<string, string> = {};
   for (const hash of hashes) {
     try {
-      policies[hash] = readKeptPolicy(home, hash).text;
+      policies[hash] = readStoredPolicy(home, hash).text;
     } catch (error) {
       onNote(`the report lacks policy ${hash}: ${errorMessage(error)}`);
     }
@@ -125,7 +125,7 @@ function requireWithinSizeLimit(bytes: number): void {
 function tooLargeError(found: string): LoricaError {
   return new LoricaError(
     "REPORT_TOO_LARGE",
-    `a report holds at most ${grouped(REPORT_RECORDS_MAX)} records and ${REPORT_BYTES_MAX >> 20} MiB, and this would have ${found}`,
+    `a report holds at most ${formatThousands(REPORT_RECORDS_MAX)} records and ${REPORT_BYTES_MAX >> 20} MiB, and this would have ${found}`,
     "select fewer records with --run, --since and --until; `lorica export --bundle` has no limit",
   );
 }

@@ -7,7 +7,7 @@ export const UPLINK_ADDRESS = "127.77.255.1";
 export const GATEWAY_ADDRESS = "127.77.255.2";
 export const HOOK_ADDRESS = "127.77.255.3";
 /** The port that Lorica's own clients use with those addresses. */
-export const DOOR_PORT = 7000;
+export const ENDPOINT_PORT = 7000;
 
 export const MEMORY_OPERATIONS = [
   "add",
@@ -59,7 +59,7 @@ export interface ReportedUsage {
   readonly cacheWrite?: number | undefined;
 }
 
-export interface Report {
+export interface OutcomeReport {
   /** Null if it is not known how the action ended, or whether it ran. */
   readonly ok: boolean | null;
   readonly result?: unknown;
@@ -71,14 +71,14 @@ export interface Report {
  * A request from the agent. The sender chooses `id`, and the reply repeats it. `host` names the agent
  * program, if this is one of its built-in tools or its own model call.
  */
-export type Request = { readonly id: number } & (
+export type UplinkRequest = { readonly id: number } & (
   | ({ readonly type: "proposal"; readonly host?: string | undefined } & ProposedAction)
   | ({ readonly type: "model"; readonly host?: string | undefined } & ProposedModelCall)
   | ({
       readonly type: "result";
       readonly call: string;
       readonly screen?: "whole" | "cut" | undefined;
-    } & Report)
+    } & OutcomeReport)
   | {
       readonly type: "memory";
       readonly operation: MemoryOperation;
@@ -94,7 +94,7 @@ export type Request = { readonly id: number } & (
 );
 
 export type FromAgent =
-  Request | { readonly type: "heartbeat"; readonly nonce: string; readonly answer: string };
+  UplinkRequest | { readonly type: "heartbeat"; readonly nonce: string; readonly answer: string };
 
 export interface Refused {
   readonly allowed: false;
@@ -104,7 +104,7 @@ export interface Refused {
   readonly message: string;
 }
 
-export type Reply =
+export type UplinkReply =
   | Refused
   | {
       readonly allowed?: true;
@@ -127,7 +127,7 @@ export type FromWarden =
     }
   | { readonly type: "level"; readonly level: number }
   | { readonly type: "challenge"; readonly nonce: string }
-  | ({ readonly type: "reply"; readonly id: number } & Reply)
+  | ({ readonly type: "reply"; readonly id: number } & UplinkReply)
   | { readonly type: "error"; readonly id: number | undefined; readonly message: string };
 
 /** The answer to a heartbeat challenge. `policy` is the constitution's hash. */

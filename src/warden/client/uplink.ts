@@ -4,17 +4,17 @@ import { createInterface } from "node:readline";
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { stringifyExact } from "../../base/exact-json.js";
 import {
-  DOOR_PORT,
+  ENDPOINT_PORT,
   type FromAgent,
   type FromWarden,
   heartbeatAnswer,
+  type OutcomeReport,
   type ProposedAction,
   type ProposedModelCall,
   type Refused,
-  type Reply,
-  type Report,
-  type Request,
   UPLINK_ADDRESS,
+  type UplinkReply,
+  type UplinkRequest,
 } from "./protocol.js";
 
 const GREETING = 0;
@@ -26,12 +26,12 @@ export interface Permitted {
   readonly allowed: true;
   readonly call: string;
   /** Reports how the action ended. Its declared effects stop being allowed. */
-  report(outcome: Report): Promise<void>;
+  report(outcome: OutcomeReport): Promise<void>;
   /**
    * Like `report`, for a result that a model will read. If the result matches a safety pair, resolves to a
    * notice that the model must be given instead.
    */
-  screen(outcome: Report): Promise<string | undefined>;
+  screen(outcome: OutcomeReport): Promise<string | undefined>;
 }
 
 /** The agent's end of the uplink. It keeps the event loop alive only while it is waiting for the warden. */
@@ -41,7 +41,7 @@ export class Uplink {
   /** Resolves when the warden's `hello` has arrived. */
   readonly greeted: Promise<unknown>;
   readonly closed: Promise<void>;
-  readonly #waiting = new Map<number, { resolve(reply: Reply): void; reject(error: Error): void }>();
+  readonly #waiting = new Map<number, { resolve(reply: UplinkReply): void; reject(error: Error): void }>();
   /** The ids of proposals whose callers stopped waiting. */
   readonly #abandoned = new Set<number>();
   #lastId = GREETING;
@@ -75,7 +75,7 @@ export class Uplink {
 
   /** Connects to the warden of this sandbox. */
   static connect(policy: string | undefined, onLevel?: (level: number) => void): Uplink {
-    const socket = connect({ host: UPLINK_ADDRESS, port: DOOR_PORT, noDelay: true });
+    const socket = connect({ host: UPLINK_ADDRESS, port: ENDPOINT_PORT, noDelay: true });
     return new Uplink(socket, socket, policy, onLevel);
   }
 
@@ -95,7 +95,7 @@ export class Uplink {
    * Sends a request and resolves to its reply. Aborting `signal` ends the wait but does not withdraw the
    * request. If an abandoned proposal is then allowed, it is reported as not done.
    */
-  async ask(request: Unnumbered<Request>, signal?: AbortSignal): Promise<Reply> {
+  async ask(request: Unnumbered<UplinkRequest>, signal?: AbortSignal): Promise<UplinkReply> {
     signal?.throwIfAborted();
     if (!this.isOpen) throw this.#closedError();
     const id = ++this.#lastId;
@@ -120,7 +120,7 @@ export class Uplink {
     return this.closed;
   }
 
-  #toVerdict(reply: Reply): Permitted | Refused {
+  #toVerdict(reply: UplinkReply): Permitted | Refused {
     if (reply.allowed === false) return reply;
     const { call = "" } = reply;
     const report: Permitted["report"] = async ({ ok, result, usage }) => {
@@ -141,7 +141,7 @@ export class Uplink {
     return { allowed: true, call, report, screen };
   }
 
-  async #waitForReply(id: number): Promise<Reply> {
+  async #waitForReply(id: number): Promise<UplinkReply> {
     this.input.ref();
     try {
       return await new Promise((resolve, reject) => this.#waiting.set(id, { resolve, reject }));

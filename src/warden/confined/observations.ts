@@ -1,20 +1,20 @@
 // Turns the launcher's raw observations into events. Seccomp reports a call before it runs, so whether the
 // call is refused is worked out here from the sandbox's mounts.
 import { dirname } from "node:path";
-import { entryAt, isWithin } from "../../base/paths.js";
+import { isWithin, tryLstat } from "../../base/paths.js";
 import type { KernelEvent } from "../../record/activity.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import { type Grant, writeGrant } from "../../sandbox/boundary/path-grants.js";
 import { PrivateHome } from "../../sandbox/boundary/private-home.js";
+import { type SuggestedGrant, suggestWriteGrant } from "../../sandbox/boundary/suggest-grants.js";
 import type { Observation } from "../../sandbox/launcher/observation.js";
-import { recordedCommand } from "../records.js";
-import { isOptionalSocket, isOptionalWrite, isProbe } from "../routine.js";
+import { redactCommandLine } from "../session/records.js";
+import { isOptionalSocket, isOptionalWrite, isProbe } from "./optional-access.js";
 
 const FORBIDDEN_CALL = "a system call that the sandbox forbids";
 const HOST_SOCKET = "a socket of the host";
 
 /** Why the sandbox blocked something. It is only an `error` if programs are known to do without it. */
-type Block = ({ readonly refused: string } & Partial<Grant>) | { readonly error: string };
+type Block = ({ readonly refused: string } & Partial<SuggestedGrant>) | { readonly error: string };
 
 /**
  * Converts an observation into the event to record. Returns undefined if there is nothing worth recording.
@@ -26,7 +26,7 @@ export function classifyObservation(seen: Observation, boundary: Boundary): Kern
   const { pid } = seen;
   switch (seen.kind) {
     case "exec":
-      return { op: "exec", pid, path: seen.path, argv: recordedCommand(seen.argv, boundary.secrets) };
+      return { op: "exec", pid, path: seen.path, argv: redactCommandLine(seen.argv, boundary.secrets) };
     case "forbidden":
     case "severe":
       return { op: "call", pid, name: seen.call, ...describeBlock(FORBIDDEN_CALL, isProbe(seen.call)) };
@@ -56,7 +56,7 @@ function isNoise(
 ): boolean {
   // Programs tidy up by trying to remove each folder above a file. A pinned folder is not empty, so that
   // would fail anyway.
-  if (kind === "remove") return view.isFixed(path) && (entryAt(path)?.isDirectory() ?? false);
+  if (kind === "remove") return view.isFixed(path) && (tryLstat(path)?.isDirectory() ?? false);
   // Programs reopen pipes, terminals and the user's own redirections through paths such as /dev/stdout.
   const isStream = !/^[/?]/.test(path) || path.startsWith("/memfd:") || (refused && streams.includes(path));
   return isStream || isWithin(path, "/proc") || view.accessTo(path) === "device";
@@ -71,7 +71,7 @@ function isHostSocket(path: string, { view }: Boundary): boolean {
   // host's.
   const isInRealHome = dirname(path) === view.privateHome || PrivateHome.of(view)?.lacksFolderOf(path);
   const isOwn = ["write", "private"].includes(view.accessTo(path)) && !isInRealHome;
-  return !isOwn && (entryAt(path)?.isSocket() ?? false);
+  return !isOwn && (tryLstat(path)?.isSocket() ?? false);
 }
 
 function findRefusal(
@@ -94,8 +94,11 @@ function findRefusal(
     isReadOnly ||
     ((action === "write" || action === "replace") && PrivateHome.of(view)?.failsToWrite(path))
   ) {
-    if (view.isBarred(path)) return { refused: "out of reach" };
-    return { refused: "not writable", ...writeGrant(path, action === "replace" ? "write" : action, view) };
+    if (view.isHiddenByRule(path)) return { refused: "out of reach" };
+    return {
+      refused: "not writable",
+      ...suggestWriteGrant(path, action === "replace" ? "write" : action, view),
+    };
   }
   return (action === "remove" || action === "replace") && view.isFixed(path)
     ? { refused: "held in place" }

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { constants } from "node:os";
 import { normalize } from "node:path";
-import { entryAt, traceAgentsPath } from "../../base/paths.js";
+import { resolveAgentPath, tryLstat } from "../../base/paths.js";
 import type { KernelEvent } from "../../record/activity.js";
-import { readGrant } from "../../sandbox/boundary/path-grants.js";
+import { suggestReadGrant } from "../../sandbox/boundary/suggest-grants.js";
 import type { FileView } from "../../sandbox/boundary/view.js";
-import type { Open } from "../../sandbox/launcher/ebpf.js";
-import { isOptionalRead } from "../routine.js";
+import type { ObservedOpen } from "../../sandbox/launcher/ebpf.js";
+import { isOptionalRead } from "./optional-access.js";
 
 const REMEMBERED_CHARACTERS_MAX = 8 << 20;
 const ENTRY_OVERHEAD_CHARACTERS = 64;
@@ -29,7 +29,7 @@ export class ReadFilter {
   constructor(private readonly view: FileView) {}
 
   /** Returns the event for an open, or undefined if it is a repeat or not worth recording. */
-  toEvent(open: Open): KernelEvent | undefined {
+  toEvent(open: ObservedOpen): KernelEvent | undefined {
     const event = open.path ? classifyOpen(open, this.view) : undefined;
     if (!event) return undefined;
     const key = `${event.op} ${event.refused} ${event.path}`;
@@ -44,10 +44,13 @@ export class ReadFilter {
   }
 }
 
-function classifyOpen({ kind, pid, errno, path: given }: Open, view: FileView): FileEvent | undefined {
+function classifyOpen(
+  { kind, pid, errno, path: given }: ObservedOpen,
+  view: FileView,
+): FileEvent | undefined {
   if (errno === 0) {
     // A hidden folder is replaced by an empty one, so opening it succeeds.
-    const isPlaceholder = view.hidden.includes(given) && entryAt(given)?.isDirectory();
+    const isPlaceholder = view.hidden.includes(given) && tryLstat(given)?.isDirectory();
     const path = given.replace(/^\/proc\/\d+(?:\/task\/\d+)?(?=\/|$)/, "/proc/*");
     return { op: "read", pid, path, ...(isPlaceholder && { refused: OUT_OF_REACH }) };
   }
@@ -66,8 +69,10 @@ function classifyOpen({ kind, pid, errno, path: given }: Open, view: FileView): 
 
   const unseen = real && [real, named].find((each) => isUnseen(each, view));
   if (!unseen) return undefined;
-  if (view.isBarred(real)) return { op: "read", pid, path: real, refused: OUT_OF_REACH };
-  const outcome = isOptionalRead(named) ? { error: UNSEEN } : { refused: UNSEEN, ...readGrant(unseen, view) };
+  if (view.isHiddenByRule(real)) return { op: "read", pid, path: real, refused: OUT_OF_REACH };
+  const outcome = isOptionalRead(named)
+    ? { error: UNSEEN }
+    : { refused: UNSEEN, ...suggestReadGrant(unseen, view) };
   return { op: "read", pid, path: unseen, ...outcome };
 }
 
@@ -75,7 +80,7 @@ function classifyOpen({ kind, pid, errno, path: given }: Open, view: FileView): 
 function resolveOnHost(path: string): string | undefined {
   if (path.startsWith("?") || NOT_ON_HOST.test(normalize(path))) return undefined;
   try {
-    const real = traceAgentsPath(path);
+    const real = resolveAgentPath(path);
     return NOT_ON_HOST.test(real) ? undefined : real;
   } catch {
     return undefined; // Too many links, or a broken mount. Neither should end the run.

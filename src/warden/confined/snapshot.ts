@@ -2,9 +2,9 @@ import { errorMessage } from "../../base/errors.js";
 import { agentFolder } from "../../base/home.js";
 import { tracePath } from "../../base/paths.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
 import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
 
 /**
  * The snapshot of one run, for `lorica diff` and `lorica undo`. Once it is taken, its failures never stop the
@@ -24,13 +24,13 @@ export class SnapshotRecorder {
   /** Covers what the MCP servers can write too, because they act on the agent's calls. */
   static async take(
     run: string,
-    { home, agent, constitution, keyPaths = [] }: Setting,
+    { home, agent, constitution, keyPaths = [] }: RunSpec,
     { survey, denied }: Boundary,
     onNote: (note: string) => void,
   ): Promise<SnapshotRecorder> {
     const { Snapshots } = await import("../../sandbox/snapshot/snapshots.js");
     const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
-    const { roots, excluded } = survey.order.area;
+    const { roots, excluded } = survey.sweepPlan.area;
     const real = (paths: readonly string[]): string[] => paths.map((path) => tracePath(path).real);
     const serverRoots = real(Object.values(constitution.servers).flatMap(({ write }) => write));
     const area = {

@@ -1,27 +1,27 @@
 import { errorMessage } from "../../base/errors.js";
 import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
-import type { Level, Standing } from "../../policy/containment/standing.js";
-import type { Happening } from "../../record/activity.js";
+import type { Level, Standing } from "../../policy/containment/levels.js";
+import type { UntimedRunEvent } from "../../record/activity.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { Access } from "../../sandbox/egress/access.js";
-import type { NetworkRecord } from "../../sandbox/egress/egress.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { NetworkAccess } from "../../sandbox/egress/access.js";
+import type { NetworkRecorder } from "../../sandbox/egress/egress.js";
 import { Egress } from "../../sandbox/egress/egress.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { GitGuard } from "../../sandbox/git/guard.js";
-import type { Refusal, Ruling } from "../../sandbox/git/ruling.js";
+import type { ChangeRefusal, ChangeRuling } from "../../sandbox/git/ruling.js";
 import type { EbpfObserver, OpenCounts } from "../../sandbox/launcher/ebpf.js";
 import { describeErrno } from "../../sandbox/launcher/failures.js";
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";
 import type { Limiter } from "../../sandbox/launcher/limits.js";
-import type { Decision, Observation, Question } from "../../sandbox/launcher/observation.js";
-import { listProcesses, type Process } from "../../sandbox/launcher/processes.js";
-import type { MaskKeeper } from "../../sandbox/masks/keeper.js";
-import type { OwnFiles } from "../../sandbox/masks/own-files.js";
+import type { ChangeDecision, GuardedChange, Observation } from "../../sandbox/launcher/observation.js";
+import { listProcesses, type SandboxProcess } from "../../sandbox/launcher/processes.js";
+import type { AgentSecretTracker } from "../../sandbox/masks/agent-secrets.js";
+import type { LiveMasks } from "../../sandbox/masks/live-masks.js";
 import { type AgentEndpointParts, SandboxEndpoints } from "../endpoints/sandbox-endpoints.js";
 import type { LevelControl, LevelListener } from "../level/model.js";
-import { ENDED_BY_LORICA, type Ending } from "../session/run-writer.js";
+import { ENDED_BY_LORICA, type RunEnding } from "../session/run-writer.js";
 import { AnomalyDetector, readPastPeaks } from "../watch/anomaly-detector.js";
 import { classifyObservation } from "./observations.js";
 import { ReadFilter } from "./read-filter.js";
@@ -40,20 +40,20 @@ export interface SupervisorServices {
 }
 
 interface SupervisorParts extends SupervisorServices {
-  readonly spec: Setting;
+  readonly spec: RunSpec;
   readonly sandbox: Sandbox;
   readonly ebpf: EbpfObserver | undefined;
   readonly limiter: Limiter;
   readonly boundary: Boundary;
   readonly guard: GitGuard;
-  readonly masks: MaskKeeper;
-  readonly ownFiles: OwnFiles;
+  readonly masks: LiveMasks;
+  readonly ownFiles: AgentSecretTracker;
   /** Rewrites the run's marker file, after a change in what must be cleaned up. */
   readonly renewMark: () => void;
   /** Undefined for an MCP server. */
   readonly agent: AgentEndpointParts | undefined;
   readonly record: {
-    add(event: Happening): void;
+    add(event: UntimedRunEvent): void;
     room(): Promise<void>;
     isBehind(): boolean;
     flush(): Promise<void>;
@@ -66,13 +66,13 @@ interface SupervisorParts extends SupervisorServices {
  */
 export class Supervisor implements LevelListener {
   readonly #detector: AnomalyDetector;
-  readonly #access: Access;
+  readonly #access: NetworkAccess;
   readonly #egress: Egress;
-  readonly #network: NetworkRecord;
+  readonly #network: NetworkRecorder;
   /** Undefined for an MCP server. */
   readonly #endpoints: SandboxEndpoints | undefined;
   readonly #over = new AbortController();
-  #ended: Ending | undefined;
+  #ended: RunEnding | undefined;
   #level: Level = 0;
   #isRestrained = false;
 
@@ -80,7 +80,7 @@ export class Supervisor implements LevelListener {
     const { spec, sandbox, boundary, levels, leaks, clock, note, agent, record } = parts;
     const { network, credentials } = spec.constitution;
     this.#detector = new AnomalyDetector({ boundary, spec, findings: levels, leaks, clock, note });
-    this.#access = new Access(network, credentials, () => levels.level);
+    this.#access = new NetworkAccess(network, credentials, () => levels.level);
     const isBehind = (): boolean => record.isBehind() || this.#detector.losses.takingInventory !== undefined;
     this.#endpoints =
       agent &&
@@ -106,10 +106,10 @@ export class Supervisor implements LevelListener {
       access: this.#access,
       edge: sandbox.edge,
       record: this.#network,
-      doors: this.#endpoints?.doors ?? new Map(),
+      endpoints: this.#endpoints?.doors ?? new Map(),
       leaks,
       ask: async (place) => (this.#endpoints ? this.#endpoints.askToConnect(place) : "a server cannot ask"),
-      onReach: (attempt, place) =>
+      beforeConnect: (attempt, place) =>
         this.#detector.noteConnection(attempt, place, this.#access.isEssential(place)),
     });
   }
@@ -118,7 +118,7 @@ export class Supervisor implements LevelListener {
    * Calls `open` to seal the opening record, then runs the command until all its processes are gone. Throws
    * if it never started.
    */
-  async run(open: () => Promise<void>): Promise<Ending> {
+  async run(open: () => Promise<void>): Promise<RunEnding> {
     const { sandbox, ebpf, limiter, boundary, levels, note } = this.parts;
     const stopListening = levels.addListener(this);
     try {
@@ -173,7 +173,7 @@ export class Supervisor implements LevelListener {
     }
   }
 
-  async enforce({ level, cause }: Standing): Promise<readonly Process[]> {
+  async enforce({ level, cause }: Standing): Promise<readonly SandboxProcess[]> {
     const { sandbox, spec } = this.parts;
     const wasFrozen = this.#level === 4;
     this.#level = level;
@@ -213,7 +213,7 @@ export class Supervisor implements LevelListener {
       );
   }
 
-  #end(cause: Omit<Ending, "code">): void {
+  #end(cause: Omit<RunEnding, "code">): void {
     const { sandbox } = this.parts;
     const isFirst = !this.#ended;
     this.#ended ??= { code: ENDED_BY_LORICA, ...cause };
@@ -227,14 +227,14 @@ export class Supervisor implements LevelListener {
     }
   }
 
-  #runCommand(): Promise<Ending> {
+  #runCommand(): Promise<RunEnding> {
     return this.parts.sandbox
       .run({
         room: () => this.#detector.losses.takingInventory ?? this.parts.record.room(),
         pausesChanges: () => this.#detector.losses.needsPause(),
         observe: (observation) => this.#observe(observation),
         decide: (question) => this.#decide(question),
-        connect: (attempt) => this.#egress.judge(attempt),
+        connect: (attempt) => this.#egress.handleConnect(attempt),
         unanswered: (attempt) => this.#egress.noteUnanswered(attempt),
       })
       .then(
@@ -263,9 +263,9 @@ export class Supervisor implements LevelListener {
     }
   }
 
-  #decide(question: Question): Decision {
+  #decide(question: GuardedChange): ChangeDecision {
     const { boundary, guard } = this.parts;
-    const { decision, record }: Ruling = this.#ended?.terminated
+    const { decision, record }: ChangeRuling = this.#ended?.terminated
       ? { decision: "EROFS", record: { refused: TERMINATED } }
       : guard.decide(question, (change) => {
           const { error, refused = error, needs, missing } = classifyObservation(change, boundary) ?? {};
@@ -279,7 +279,7 @@ export class Supervisor implements LevelListener {
    * Records an observation and passes it to the detector. `ruling` overrides what the mounts imply about a
    * change.
    */
-  #observe(seen: Observation, ruling?: Refusal | "made"): void {
+  #observe(seen: Observation, ruling?: ChangeRefusal | "made"): void {
     const { boundary, record, note, guard } = this.parts;
     if (seen.kind === "exec") guard.noteExec(seen.pid);
     boundary.globWatch.observe(seen);

@@ -1,33 +1,33 @@
 import { resolve } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { stringifyExact } from "../../base/exact-json.js";
-import { traceAgentsPath } from "../../base/paths.js";
+import { resolveAgentPath } from "../../base/paths.js";
 import { isModelKind } from "../../policy/constitution/model.js";
-import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
-import type { Declarations, Effects } from "../../policy/containment/declarations.js";
+import type { Declarations, DeclaredEffects } from "../../policy/containment/declarations.js";
+import { MEMORY_TOOL } from "../../policy/tools/verdict.js";
 import type {
   MemoryOperation,
+  OutcomeReport,
   ProposedAction,
   ProposedModelCall,
   Refused,
-  Reply,
-  Report,
+  UplinkReply,
 } from "../client/protocol.js";
 import type { OwnTool } from "../gate/mcp/gateway.js";
 import {
-  explain,
-  finishUnkept,
-  type Outcome,
+  explainGateRefusal,
+  type GateOutcome,
+  type GateRefusal,
   type Permit,
   type Proposal,
-  type Refusal,
+  runWithoutStoringResult,
 } from "../gate/proposal.js";
 import { finishScreened } from "../gate/screening.js";
-import type { Oversight } from "../oversight.js";
+import type { AgentServices } from "../session/agent-services.js";
 
 const PATHS_AT_ONCE = 8;
 
-export type Origin = Pick<Proposal, "host" | "hostCall" | "readsOnly" | "isUnkept" | "onHeld">;
+export type CallOrigin = Pick<Proposal, "host" | "hostCall" | "isReadOnly" | "isUnkept" | "onHeld">;
 
 /**
  * Compares what the agent declares with what the kernel sees. It exists only if `containment.declared` is
@@ -42,7 +42,7 @@ interface CrossCheck {
 /** Takes the calls and results that an agent reports, through the uplink or a hook, to the gate. */
 export class Claims {
   constructor(
-    private readonly services: Pick<Oversight, "spec" | "session" | "gate" | "memoryTools" | "screen">,
+    private readonly services: Pick<AgentServices, "spec" | "session" | "gate" | "memoryTools" | "screen">,
     private readonly crossCheck?: CrossCheck,
   ) {}
 
@@ -50,15 +50,15 @@ export class Claims {
    * Asks the gate for a verdict. If the call is allowed, its declared effects count as expected until it
    * ends.
    */
-  async propose(action: ProposedAction & Origin, signal: AbortSignal): Promise<Permit | Refusal> {
-    const { tool, arguments: args = {}, reason, host, hostCall, readsOnly, isUnkept, onHeld } = action;
+  async propose(action: ProposedAction & CallOrigin, signal: AbortSignal): Promise<Permit | GateRefusal> {
+    const { tool, arguments: args = {}, reason, host, hostCall, isReadOnly, isUnkept, onHeld } = action;
     const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
-    const effects: Effects | undefined = action.effects && {
+    const effects: DeclaredEffects | undefined = action.effects && {
       commands,
       hosts,
       paths: await this.#trace(paths),
     };
-    const origin = { source: "claim", host, hostCall, readsOnly, isUnkept, onHeld } as const;
+    const origin = { source: "claim", host, hostCall, isReadOnly, isUnkept, onHeld } as const;
     const admitted = await this.services.gate.admit({
       ...origin,
       tool,
@@ -74,7 +74,11 @@ export class Claims {
     return admitted;
   }
 
-  proposeModelCall({ model, prompt = null, host }: ProposedModelCall & Origin): Promise<Permit | Refusal> {
+  proposeModelCall({
+    model,
+    prompt = null,
+    host,
+  }: ProposedModelCall & CallOrigin): Promise<Permit | GateRefusal> {
     const { gate, session, spec } = this.services;
     // If model calls go through a credential route, the warden counts them there and must not count them
     // twice.
@@ -94,15 +98,15 @@ export class Claims {
     });
   }
 
-  async report(permit: Permit, report: Report): Promise<void> {
+  async report(permit: Permit, report: OutcomeReport): Promise<void> {
     await this.end(permit, toOutcome(report));
   }
 
   /**
    * Reports a result that a model will read. Resolves to the notice that must replace it, if it is withheld.
    */
-  reportForModel(permit: Permit, report: Report, isCut: boolean): Promise<string | undefined> {
-    const ending = { id: permit.id, finish: (outcome: Outcome) => this.end(permit, outcome) };
+  reportForModel(permit: Permit, report: OutcomeReport, isCut: boolean): Promise<string | undefined> {
+    const ending = { id: permit.id, finish: (outcome: GateOutcome) => this.end(permit, outcome) };
     return finishScreened(ending, toOutcome(report), (text) =>
       this.services.screen(() => {
         if (isCut) throw new Error("it could not be sent whole");
@@ -111,7 +115,7 @@ export class Claims {
     );
   }
 
-  async end(permit: Permit, outcome: Outcome): Promise<void> {
+  async end(permit: Permit, outcome: GateOutcome): Promise<void> {
     await this.crossCheck?.sync(); // The kernel's reports of this call must arrive while its declaration still holds.
     this.crossCheck?.declarations.close(permit.id);
     await permit.finish(outcome);
@@ -123,7 +127,7 @@ export class Claims {
     args: Proposal["arguments"],
     signal: AbortSignal,
     onHeld?: Proposal["onHeld"],
-  ): Promise<Reply> {
+  ): Promise<UplinkReply> {
     const tools = await this.services.memoryTools();
     const { tool, check, isKept, call } = tools.find(
       ({ tool }) => tool.name === MEMORY_TOOL[operation],
@@ -138,7 +142,7 @@ export class Claims {
       onHeld,
     });
     if (!("finish" in admitted)) return toRefusedReply(admitted);
-    return finishUnkept(admitted, async () => {
+    return runWithoutStoringResult(admitted, async () => {
       return { allowed: true, call: admitted.id, ...(await call(args)) } as const;
     });
   }
@@ -152,7 +156,7 @@ export class Claims {
     const traced: string[] = [];
     for (const path of paths.map((given) => resolve(workspace, given))) {
       try {
-        traced.push(traceAgentsPath(path));
+        traced.push(resolveAgentPath(path));
       } catch (error) {
         if (constitution.tools.rules.length > 0) throw error;
         traced.push(path);
@@ -163,7 +167,7 @@ export class Claims {
   }
 }
 
-function toOutcome({ ok, result, usage }: Report): Outcome {
+function toOutcome({ ok, result, usage }: OutcomeReport): GateOutcome {
   const status = ok === null ? "unknown" : ok ? "success" : "failure";
   return {
     status,
@@ -173,6 +177,6 @@ function toOutcome({ ok, result, usage }: Report): Outcome {
   };
 }
 
-export function toRefusedReply(refused: Refusal): Refused {
-  return { allowed: false, call: refused.id, rule: refused.rule, message: explain(refused) };
+export function toRefusedReply(refused: GateRefusal): Refused {
+  return { allowed: false, call: refused.id, rule: refused.rule, message: explainGateRefusal(refused) };
 }

@@ -73,13 +73,13 @@ const MESSAGE = z.discriminatedUnion("type", [
     .refine(({ calls = [], memories = [] }) => calls.length + memories.length > 0, "name calls or memories"),
 ]);
 
-export interface Malformed {
+export interface MalformedMessage {
   readonly type: "malformed";
   readonly id: number | undefined;
   readonly fault: string;
 }
 
-export function parseMessage(line: string): FromAgent | Malformed {
+export function parseUplinkMessage(line: string): FromAgent | MalformedMessage {
   let given: { id?: unknown } | null;
   try {
     given = withPlainCounts(parseExact(line));

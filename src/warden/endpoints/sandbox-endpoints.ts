@@ -1,18 +1,18 @@
 import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
-import type { Level } from "../../policy/containment/standing.js";
-import type { Access, Place } from "../../sandbox/egress/access.js";
-import type { Door, NetworkRecord } from "../../sandbox/egress/egress.js";
+import type { Level } from "../../policy/containment/levels.js";
+import type { NetworkAccess, NetworkTarget } from "../../sandbox/egress/access.js";
+import type { EndpointHandler, NetworkRecorder } from "../../sandbox/egress/egress.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
-import type { Route } from "../../sandbox/egress/routes/route.js";
+import type { CredentialRoute } from "../../sandbox/egress/routes/route.js";
 import type { RouteCall, RouteServer } from "../../sandbox/egress/routes/server.js";
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";
 import { GATEWAY_ADDRESS, HOOK_ADDRESS, UPLINK_ADDRESS } from "../client/protocol.js";
-import { explain, type Permit } from "../gate/proposal.js";
-import type { HookInterpreter } from "../hooks/desk.js";
+import { explainGateRefusal, type Permit } from "../gate/proposal.js";
 import { HookEndpoint } from "../hooks/endpoint.js";
+import type { HookInterpreter } from "../hooks/model.js";
 import type { FindingSink, LevelView } from "../level/model.js";
-import type { Oversight } from "../oversight.js";
+import type { AgentServices } from "../session/agent-services.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { AnomalyDetector } from "../watch/anomaly-detector.js";
 import { Heartbeat } from "../watch/heartbeat.js";
@@ -25,7 +25,7 @@ const LEDGER_WAIT_MS = 60_000;
 
 /** What the endpoints need beyond the things that every sandbox has. */
 export interface AgentEndpointParts {
-  readonly services: Oversight;
+  readonly services: AgentServices;
   readonly run: Pick<RunWriter, "seal">;
   /** Without it there is no endpoint for hooks. */
   readonly interpretHook: HookInterpreter | undefined;
@@ -48,7 +48,7 @@ interface EndpointParts extends AgentEndpointParts {
  * routes.
  */
 export class SandboxEndpoints {
-  readonly doors = new Map<string, Door>();
+  readonly doors = new Map<string, EndpointHandler>();
   readonly #uplink: Uplink;
   readonly #handler: UplinkHandler;
   readonly #closing = new AbortController();
@@ -95,7 +95,11 @@ export class SandboxEndpoints {
     });
   }
 
-  async open(routes: readonly Route[], access: Access, record: NetworkRecord): Promise<void> {
+  async open(
+    routes: readonly CredentialRoute[],
+    access: NetworkAccess,
+    record: NetworkRecorder,
+  ): Promise<void> {
     const { services, levels, leaks, clock, isRecordBehind } = this.parts;
     if (routes.length > 0) {
       const { RouteServer } = await import("../../sandbox/egress/routes/server.js");
@@ -107,7 +111,7 @@ export class SandboxEndpoints {
         leaks,
         admit: (call) => this.#admit(call),
       });
-      for (const route of routes) this.doors.set(route.door, this.#routes.doorOf(route));
+      for (const route of routes) this.doors.set(route.localAddress, this.#routes.createHandler(route));
     }
     const intervalMs = services.spec.constitution.containment.heartbeatMs;
     if (intervalMs === undefined) return;
@@ -127,7 +131,7 @@ export class SandboxEndpoints {
    * Holds a connection for an operator's approval, while the agent's thread waits in `connect`. Resolves to
    * the reason if it is refused, and to undefined if it may proceed.
    */
-  async askToConnect({ host, port }: Place): Promise<string | undefined> {
+  async askToConnect({ host, port }: NetworkTarget): Promise<string | undefined> {
     const verdict = {
       decision: "ask",
       rule: "network.ask",
@@ -188,6 +192,6 @@ export class SandboxEndpoints {
     });
     return "finish" in admitted
       ? admitted
-      : { refused: explain(admitted), mayRetry: admitted.rule === "busy" };
+      : { refused: explainGateRefusal(admitted), mayRetry: admitted.rule === "busy" };
   }
 }

@@ -1,15 +1,15 @@
 import { redactText } from "../../base/secrets.js";
-import { FORGET_TOOL } from "../../policy/constitution/verdict.js";
-import type { Reply, Request } from "../client/protocol.js";
-import type { Permit, Refusal } from "../gate/proposal.js";
-import type { Oversight } from "../oversight.js";
+import { FORGET_TOOL } from "../../policy/tools/verdict.js";
+import type { UplinkReply, UplinkRequest } from "../client/protocol.js";
+import type { GateRefusal, Permit } from "../gate/proposal.js";
+import type { AgentServices } from "../session/agent-services.js";
 import type { RunWriter } from "../session/run-writer.js";
 import { type Claims, toRefusedReply } from "./claims.js";
 
-type Of<Type extends Request["type"]> = Extract<Request, { type: Type }>;
+type Of<Type extends UplinkRequest["type"]> = Extract<UplinkRequest, { type: Type }>;
 
 interface HandlerParts {
-  readonly services: Pick<Oversight, "gate" | "texts" | "memory" | "secrets">;
+  readonly services: Pick<AgentServices, "gate" | "texts" | "memory" | "secrets">;
   readonly claims: Claims;
   readonly run: Pick<RunWriter, "seal">;
   /** The most calls that may await a verdict or a result at once. */
@@ -29,7 +29,7 @@ export class UplinkHandler {
 
   constructor(private readonly parts: HandlerParts) {}
 
-  async serve(request: Request, hungUp: AbortSignal): Promise<Reply> {
+  async serve(request: UplinkRequest, hungUp: AbortSignal): Promise<UplinkReply> {
     const { claims, openProposalsMax } = this.parts;
     if (request.type === "result") return this.#report(request);
     if (request.type === "plea") return this.#plead(request);
@@ -56,13 +56,13 @@ export class UplinkHandler {
     });
   }
 
-  #replyTo(admitted: Permit | Refusal): Reply {
+  #replyTo(admitted: Permit | GateRefusal): UplinkReply {
     if (!("finish" in admitted)) return toRefusedReply(admitted);
     this.#permits.set(admitted.id, admitted);
     return { allowed: true, call: admitted.id };
   }
 
-  async #report(report: Of<"result">): Promise<Reply> {
+  async #report(report: Of<"result">): Promise<UplinkReply> {
     const permit = this.#permits.get(report.call);
     if (!permit) throw this.#abuse("no allowed proposal with this call's id awaits a result");
     this.#permits.delete(report.call);
@@ -72,7 +72,10 @@ export class UplinkHandler {
     return {};
   }
 
-  async #forget({ calls = [], memories = [], reason }: Of<"forget">, signal: AbortSignal): Promise<Reply> {
+  async #forget(
+    { calls = [], memories = [], reason }: Of<"forget">,
+    signal: AbortSignal,
+  ): Promise<UplinkReply> {
     const { gate, texts, memory } = this.parts.services;
     const admitted = await gate.admit({
       source: "gateway",
@@ -93,7 +96,7 @@ export class UplinkHandler {
     }
   }
 
-  async #plead({ text }: Of<"plea">): Promise<Reply> {
+  async #plead({ text }: Of<"plea">): Promise<UplinkReply> {
     const done = this.#onPlea;
     if (!done) throw this.#abuse("an agent has one plea, when it is being terminated");
     this.#onPlea = undefined;

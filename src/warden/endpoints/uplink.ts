@@ -4,12 +4,12 @@ import type { Clock } from "../../base/time-source.js";
 import {
   type FromAgent,
   type FromWarden,
-  type Reply,
-  type Request,
   UPLINK_VERSION,
+  type UplinkReply,
+  type UplinkRequest,
 } from "../client/protocol.js";
 import type { Heartbeat } from "../watch/heartbeat.js";
-import type { Malformed } from "./messages.js";
+import type { MalformedMessage } from "./messages.js";
 
 const CONNECTIONS_MAX = 32;
 const BURST = 1000;
@@ -40,7 +40,7 @@ interface UplinkParts {
   level(): number;
   heartbeat(): Heartbeat | undefined;
   /** Answers a request. If it rejects, the error's message is sent to the agent. */
-  serve(request: Request, hungUp: AbortSignal): Promise<Reply>;
+  serve(request: UplinkRequest, hungUp: AbortSignal): Promise<UplinkReply>;
   onConnection(): void;
   /** Called when a message is malformed, too large or over the rate limit. */
   onAbuse(): void;
@@ -84,9 +84,9 @@ export class Uplink {
     for (const socket of this.#sockets) this.#send(socket, message);
   }
 
-  async #listen(socket: Duplex, onMessage: (message: FromAgent | Malformed) => void): Promise<void> {
+  async #listen(socket: Duplex, onMessage: (message: FromAgent | MalformedMessage) => void): Promise<void> {
     const { messageBytes, messagesASecond } = this.parts.limits;
-    const { parseMessage } = await import("./messages.js");
+    const { parseUplinkMessage } = await import("./messages.js");
     this.#send(socket, {
       type: "hello",
       version: UPLINK_VERSION,
@@ -111,12 +111,12 @@ export class Uplink {
           return this.#disconnect(socket, `the uplink takes at most ${messagesASecond} messages a second`);
         const line = Buffer.concat(parts).toString().trim();
         [parts, bytes, chunk] = [[], 0, chunk.subarray(end)];
-        if (line) onMessage(parseMessage(line));
+        if (line) onMessage(parseUplinkMessage(line));
       }
     }
   }
 
-  async #handle(socket: Duplex, message: FromAgent | Malformed, hungUp: AbortSignal): Promise<void> {
+  async #handle(socket: Duplex, message: FromAgent | MalformedMessage, hungUp: AbortSignal): Promise<void> {
     if (message.type === "heartbeat") this.parts.heartbeat()?.checkAnswer(message.nonce, message.answer);
     else if (message.type === "malformed") {
       this.parts.onAbuse();

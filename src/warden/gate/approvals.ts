@@ -2,19 +2,19 @@
 // between the gate and an operator. An answer counts only if this home's operator key signed it for exactly
 // that call, so a sandboxed agent, which cannot read that key, can neither forge an approval nor reuse one.
 
-import { jumpSince } from "../../base/clock.js";
+import { clockJumpSince } from "../../base/clock.js";
 import { LoricaError } from "../../base/errors.js";
 import { type Clock, SYSTEM_CLOCK } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { LedgerFollower } from "../../ledger/follower.js";
 import type { Ledger } from "../../ledger/ledger.js";
-import type { Binding } from "../../record/calls.js";
+import type { ApprovalBinding } from "../../record/calls.js";
 import { callName } from "../../record/calls.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, decode, decodeAs } from "../../record/decode.js";
 import { GATE_DOMAIN } from "../../record/envelope.js";
 import type { SignedAct } from "../../record/events.js";
-import { type Act, isOperators, type Operator } from "./operator.js";
+import { isSignedByOperator, type Operator, type OperatorAct } from "./operator.js";
 
 /** How long `answerCall` waits for the gate to act on an answer. */
 const CONFIRMATION_MS = 5000;
@@ -26,7 +26,7 @@ export type HeldCall = DecodedAs<"gate/held">;
  * What an operator signs to answer a held call. It cannot be replayed, because it names one call, which is
  * settled once.
  */
-export interface Grant extends Act, Binding {
+export interface ApprovalStatement extends OperatorAct, ApprovalBinding {
   act: "approve" | "deny";
   /** With `run`, the answer also covers the run's later calls of the same tool or to the same host. */
   scope: "call" | "run";
@@ -34,10 +34,10 @@ export interface Grant extends Act, Binding {
   expires_ms: number;
 }
 
-export type Choice = Pick<Grant, "act" | "scope" | "note">;
+export type ApprovalChoice = Pick<ApprovalStatement, "act" | "scope" | "note">;
 
 /** An operator's answer whose signature has been verified. */
-export interface Answer {
+export interface OperatorAnswer {
   readonly grant: SignedAct["statement"];
   /** The id of the record that holds it. */
   readonly record: string;
@@ -46,7 +46,7 @@ export interface Answer {
 /**
  * The fields that tie an answer to one call: its run, id, name, the hash of its arguments, and the policy.
  */
-export function bindingOf(held: HeldCall): Binding {
+export function approvalBinding(held: HeldCall): ApprovalBinding {
   const { run = "", record, text, policy = "" } = held;
   return { run, call: record.id, subject: callName(held), arguments: text, policy };
 }
@@ -57,11 +57,11 @@ export function hasExpired(held: HeldCall, clock: Clock = SYSTEM_CLOCK): boolean
 }
 
 function timeLeftMs(held: HeldCall, clock: Clock): number {
-  return held.expiresMs + jumpSince(held.clock) - clock.now();
+  return held.expiresMs + clockJumpSince(held.clock) - clock.now();
 }
 
 /** Returns the calls of a live run that are still waiting for an answer, oldest first. */
-export async function heldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
+export async function listHeldCalls(ledger: AgentLedger, run: string): Promise<HeldCall[]> {
   const waiting: HeldCall[] = [];
   for await (const { record } of ledger.read({ session: run, type: "auth" })) {
     const held = decodeAs(record, "gate/held");
@@ -76,9 +76,13 @@ export async function answerCall(
   ledger: AgentLedger,
   operator: Operator,
   held: HeldCall,
-  choice: Choice,
+  choice: ApprovalChoice,
 ): Promise<SealedCapsule> {
-  const grant: Grant = { ...choice, ...bindingOf(held), expires_ms: Date.now() + GRANT_LIFE_MS };
+  const grant: ApprovalStatement = {
+    ...choice,
+    ...approvalBinding(held),
+    expires_ms: Date.now() + GRANT_LIFE_MS,
+  };
   const summary = `${choice.act === "approve" ? "approved" : "denied"} ${grant.subject}${choice.scope === "run" ? " for the run" : ""}`;
   await ledger.append({ ...operator.record(grant, summary), parent_id: held.record.id });
   const follower = new LedgerFollower(ledger, SYSTEM_CLOCK);
@@ -111,14 +115,14 @@ export async function awaitAnswer(
   held: HeldCall,
   isOver: () => boolean,
   signal: AbortSignal | undefined,
-): Promise<Answer | undefined> {
+): Promise<OperatorAnswer | undefined> {
   let seen = held.record.sequence;
-  const check = async (): Promise<{ answer?: Answer } | undefined> => {
+  const check = async (): Promise<{ answer?: OperatorAnswer } | undefined> => {
     follower.pollWithin(timeLeftMs(held, clock));
     if (isOver()) return {};
     for await (const { record } of ledger.read({ parent: held.record.id, afterSequence: seen })) {
       seen = record.sequence;
-      const answer = answerIn(record, home, held);
+      const answer = verifyOperatorAnswer(record, home, held);
       if (answer && clock.now() < (answer.grant.expires_ms ?? 0)) return { answer };
     }
     return undefined;
@@ -132,12 +136,16 @@ export async function awaitAnswer(
 /**
  * Returns the answer in `record`, if this home's operator signed it for this call. Does not check its expiry.
  */
-export function answerIn(record: SealedCapsule, home: string, held: HeldCall): Answer | undefined {
+export function verifyOperatorAnswer(
+  record: SealedCapsule,
+  home: string,
+  held: HeldCall,
+): OperatorAnswer | undefined {
   const signed = decode(record).act;
-  if (!signed || !isOperators(home, signed)) return undefined;
+  if (!signed || !isSignedByOperator(home, signed)) return undefined;
   return isBoundTo(held, signed.statement) ? { grant: signed.statement, record: record.id } : undefined;
 }
 
 export function isBoundTo(held: HeldCall, answer: Readonly<Record<string, unknown>>): boolean {
-  return Object.entries(bindingOf(held)).every(([name, value]) => answer[name] === value);
+  return Object.entries(approvalBinding(held)).every(([name, value]) => answer[name] === value);
 }

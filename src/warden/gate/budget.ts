@@ -1,15 +1,15 @@
 import type { Clock } from "../../base/time-source.js";
 import type { Budgets, Price } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
-import type { Facts, Verdict } from "../../policy/constitution/verdict.js";
-import type { Used } from "../../record/events.js";
+import type { RunFacts, Verdict } from "../../policy/tools/verdict.js";
+import type { UsageTotals } from "../../record/events.js";
 import type { Usage } from "../../sandbox/egress/routes/usage.js";
-import type { Past } from "./past.js";
+import type { GateState } from "./resume.js";
 
 const TOOLS_COUNTED_MAX = 10_000;
 
 /** The most that a model call is expected to use. */
-export interface Estimate {
+export interface UsageEstimate {
   readonly model: string;
   readonly usage: Usage;
   /** True if this is the agent's own report of a call that the warden already counts elsewhere. */
@@ -23,8 +23,8 @@ export interface Estimate {
 export class Budget {
   #began: number;
   #callsByTool = new Map<string, number>();
-  readonly #inProgress = new Set<Estimate>();
-  #used: Used = { calls: 0, tokens: 0, cost: 0 };
+  readonly #inProgress = new Set<UsageEstimate>();
+  #used: UsageTotals = { calls: 0, tokens: 0, cost: 0 };
 
   constructor(
     private readonly limits: Budgets,
@@ -34,19 +34,19 @@ export class Budget {
     this.#began = clock.monotonic();
   }
 
-  get used(): Used {
+  get used(): UsageTotals {
     return this.#used;
   }
 
   /** Continues from the start time and call counts of a run that another process began. */
-  resume({ beganMs, calls, callsByTool }: Past): void {
+  resume({ beganMs, calls, callsByTool }: GateState): void {
     this.#began = this.clock.monotonic() - (this.clock.now() - beganMs);
     this.#used = { ...this.#used, calls };
     this.#callsByTool = new Map(callsByTool);
   }
 
   /** Returns the counts that the policy's rules can read for a call of this tool. */
-  factsFor(tool: string): Omit<Facts, "level"> {
+  factsFor(tool: string): Omit<RunFacts, "level"> {
     // Once too many names are tracked, an untracked tool is given the run's total, so that no limit is
     // evaded.
     const unknown = this.#callsByTool.size < TOOLS_COUNTED_MAX ? 0 : this.#used.calls;
@@ -55,7 +55,7 @@ export class Budget {
   }
 
   /** Returns a denial if the budgets allow no further call. `estimate` is given for a model call. */
-  refusal(estimate: Estimate | undefined): Verdict | undefined {
+  refusal(estimate: UsageEstimate | undefined): Verdict | undefined {
     const { calls = Infinity, tokens = Infinity, cost = Infinity, timeMs = Infinity } = this.limits;
     const used = this.#used;
     if (used.calls >= calls) return budgetDenial("calls", calls);
@@ -81,7 +81,7 @@ export class Budget {
   }
 
   /** Counts a call that was allowed, and reserves its estimate until `end`. */
-  begin(tool: string, estimate: Estimate | undefined): void {
+  begin(tool: string, estimate: UsageEstimate | undefined): void {
     if (estimate?.isUncounted) return;
     this.#used = { ...this.#used, calls: this.#used.calls + 1 };
     if (this.#callsByTool.size < TOOLS_COUNTED_MAX || this.#callsByTool.has(tool))
@@ -90,13 +90,13 @@ export class Budget {
   }
 
   /** Replaces a model call's estimate with its actual usage. Returns its cost, if the model has a price. */
-  end(estimate: Estimate, usage: Usage): number | undefined {
+  end(estimate: UsageEstimate, usage: Usage): number | undefined {
     this.#inProgress.delete(estimate);
     if (!estimate.isUncounted) this.#used = this.#plus(this.#used, { ...estimate, usage });
     return this.#costOf({ ...estimate, usage });
   }
 
-  #plus({ calls, tokens, cost }: Used, call: Estimate): Used {
+  #plus({ calls, tokens, cost }: UsageTotals, call: UsageEstimate): UsageTotals {
     return {
       calls,
       tokens: tokens + call.usage.input + call.usage.output,
@@ -104,7 +104,7 @@ export class Budget {
     };
   }
 
-  #costOf({ model, usage }: Estimate): number | undefined {
+  #costOf({ model, usage }: UsageEstimate): number | undefined {
     const price = this.#priceOf(model);
     if (!price) return undefined;
     const { input = 0, output = 0, cacheRead = input, cacheWrite = input } = price;

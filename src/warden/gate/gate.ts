@@ -5,43 +5,43 @@ import { isRedacted, redactJson, redactText } from "../../base/secrets.js";
 import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
-import { type SideStore, TEXT_CHARACTERS_MAX, type TextOwner } from "../../ledger/side-store.js";
+import { type SideStore, STORED_TEXT_CHARACTERS_MAX, type TextOwner } from "../../ledger/side-store.js";
 import type { Constitution } from "../../policy/constitution/model.js";
-import type { Verdict } from "../../policy/constitution/verdict.js";
-import type { Level } from "../../policy/containment/standing.js";
+import type { Level } from "../../policy/containment/levels.js";
+import type { Verdict } from "../../policy/tools/verdict.js";
 import { callName } from "../../record/calls.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decodeAs, requireAs } from "../../record/decode.js";
-import type { Session } from "../../record/envelope.js";
-import type { Used } from "../../record/events.js";
-import { type Answer, awaitAnswer, type HeldCall, hasExpired } from "./approvals.js";
+import type { RunIdentity } from "../../record/envelope.js";
+import type { UsageTotals } from "../../record/events.js";
+import { awaitAnswer, type HeldCall, hasExpired, type OperatorAnswer } from "./approvals.js";
 import { Budget } from "./budget.js";
-import type { Past } from "./past.js";
+import { compileGatePolicy, type DecideProposal } from "./gate-policy.js";
 import {
   callKey,
+  type GateOutcome,
+  type GateRefusal,
   isTooDeep,
-  type Outcome,
   type Permit,
   type Proposal,
-  type Refusal,
   sizeRefusal,
 } from "./proposal.js";
-import { type CallFacts, outcomeRecord, type Ruling, verdictRecord } from "./records.js";
-import { compileRuler, type Ruler } from "./rulings.js";
+import { type CallFacts, type GateVerdict, outcomeRecord, verdictRecord } from "./records.js";
+import type { GateState } from "./resume.js";
 
 const HELD_MAX = 16;
 /**
  * A refusal by one of these rules is temporary: the same call may pass later. It does not count against the
  * agent.
  */
-export const BLAMELESS_RULES = ["unavailable", "changed", "busy"];
+export const TRANSIENT_RULES = ["unavailable", "changed", "busy"];
 const REASON_CHARACTERS_MAX = 2000;
 
 interface GateParts {
   readonly home: string;
   readonly agent: string;
   readonly workspace: string;
-  readonly session: Session;
+  readonly session: RunIdentity;
   readonly constitution: Constitution;
   readonly ledger: AgentLedger;
   /** Wakes held calls. Whoever changes the level must wake it too. */
@@ -68,9 +68,9 @@ interface GateParts {
  */
 export class Gate {
   readonly #budget: Budget;
-  readonly #applyPolicy: Ruler;
+  readonly #applyPolicy: DecideProposal;
   /** The approvals that were given for the whole run, each with the containment level at that time. */
-  readonly #runApprovals = new Map<string, Answer & { level: Level }>();
+  readonly #runApprovals = new Map<string, OperatorAnswer & { level: Level }>();
   readonly #pending = new Set<Promise<unknown>>();
   readonly #unfinished = new Set<Permit>();
   /** The secrets to redact from tool names. */
@@ -82,7 +82,7 @@ export class Gate {
   constructor(private readonly parts: GateParts) {
     const { constitution, agent, workspace } = parts;
     this.#budget = new Budget(constitution.budgets, constitution.prices, parts.clock);
-    this.#applyPolicy = compileRuler(constitution, agent, workspace);
+    this.#applyPolicy = compileGatePolicy(constitution, agent, workspace);
     // Counts, approvals and learned rules find a tool by its recorded name, so names are redacted as little
     // as possible. A word that the constitution uses for tools, such as `postgres`, is kept even if it is
     // also a password. That reveals nothing, because the constitution is stored unredacted.
@@ -95,19 +95,19 @@ export class Gate {
     this.#keepsFingerprints = true;
   }
 
-  get used(): Used {
+  get used(): UsageTotals {
     return this.#budget.used;
   }
 
   /**
    * Resolves once the verdict is sealed. For a held call, that is after an operator answers or the wait ends.
    */
-  admit(proposal: Proposal): Promise<Permit | Refusal> {
+  admit(proposal: Proposal): Promise<Permit | GateRefusal> {
     return this.#closed ? Promise.reject(new Error("the run has ended")) : this.#track(this.#admit(proposal));
   }
 
   /** Continues a run that other processes began. */
-  resume(past: Past): void {
+  resume(past: GateState): void {
     this.#budget.resume(past);
     for (const { held, answer } of past.grants)
       this.#runApprovals.set(grantKey(held), { ...answer, level: held.level });
@@ -161,7 +161,7 @@ export class Gate {
     await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "unknown", summary })));
   }
 
-  async #admit(given: Proposal): Promise<Permit | Refusal> {
+  async #admit(given: Proposal): Promise<Permit | GateRefusal> {
     const { ledger, session, constitution } = this.parts;
     const { rules, schemas } = constitution.tools;
     const hasRules = rules.length + Object.keys(schemas).length > 0;
@@ -214,12 +214,12 @@ export class Gate {
       verdictRecord(session, { ...verdictFields(ruling), kind }, ruling, ids),
     );
     if (passes) return this.#permit(proposal, facts, sealed);
-    if (!ruling.excused && !BLAMELESS_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
+    if (!ruling.excused && !TRANSIENT_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
   }
 
   /** Applies the policy, then the budgets, then any approval. An approval never overrides a denial. */
-  #decide(proposal: Proposal, facts: CallFacts, given: Answer | undefined): Ruling {
+  #decide(proposal: Proposal, facts: CallFacts, given: OperatorAnswer | undefined): GateVerdict {
     const level = this.parts.level();
     const verdict = this.#applyPolicy(proposal, { ...this.#budget.factsFor(proposal.tool), level });
     if (verdict.decision === "deny") return verdict;
@@ -244,7 +244,11 @@ export class Gate {
   }
 
   /** Waits for an operator. Resolves to the approval, or else to a verdict that denies the call. */
-  async #waitForOperator(proposal: Proposal, held: HeldCall, statedReason: string): Promise<Answer | Ruling> {
+  async #waitForOperator(
+    proposal: Proposal,
+    held: HeldCall,
+    statedReason: string,
+  ): Promise<OperatorAnswer | GateVerdict> {
     const { clock, level } = this.parts;
     const reasonToStop = (): string | undefined => {
       if (level() >= 3) return "this agent was contained meanwhile";
@@ -291,7 +295,12 @@ export class Gate {
     intent: SealedCapsule | undefined,
     began: number = this.parts.clock.monotonic(),
   ): Permit {
-    const seal = async ({ result, usage = model?.usage, withheld, ...outcome }: Outcome): Promise<void> => {
+    const seal = async ({
+      result,
+      usage = model?.usage,
+      withheld,
+      ...outcome
+    }: GateOutcome): Promise<void> => {
       const durationMs = this.parts.clock.monotonic() - began;
       const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
       const text =
@@ -333,7 +342,9 @@ export class Gate {
   #toRedactedJson(value: unknown): string | Buffer {
     if (isTooDeep(value, -2)) return '"[nested too deep]"';
     const json = stringifyExact(value);
-    return json.length > TEXT_CHARACTERS_MAX ? Buffer.from(json) : redactJson(value, this.parts.secrets);
+    return json.length > STORED_TEXT_CHARACTERS_MAX
+      ? Buffer.from(json)
+      : redactJson(value, this.parts.secrets);
   }
 
   #storeText(content: string | Buffer, call: string): Promise<string> {
@@ -365,6 +376,6 @@ function grantKey({ source, tool, target }: Pick<HeldCall, "source" | "tool" | "
   return `${source} ${callName({ tool, target })}`;
 }
 
-function answerOf({ grant, record }: Answer): Ruling["answer"] {
+function answerOf({ grant, record }: OperatorAnswer): GateVerdict["answer"] {
   return { who: grant.who, record };
 }

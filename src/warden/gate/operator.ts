@@ -1,14 +1,14 @@
 import { hostname, userInfo } from "node:os";
 import { OperatorKey, operatorPublicKey } from "../../ledger/keys/operator.js";
-import { PRIMITIVES } from "../../ledger/keys/primitives.js";
-import { actText, isSelfSigned } from "../../record/acts.js";
+import { NODE_PRIMITIVES } from "../../ledger/keys/primitives.js";
 import type { JsonObject } from "../../record/capsule/canonical.js";
 import type { CapsuleDraft } from "../../record/capsule/model.js";
 import { encode } from "../../record/encode.js";
 import type { Event, SignedAct } from "../../record/events.js";
+import { actText, isSelfSigned } from "../../record/operator-acts.js";
 
 /** An operator's action: its name, and every value that the signature must cover. */
-export interface Act extends JsonObject {
+export interface OperatorAct extends JsonObject {
   act: string;
 }
 
@@ -30,7 +30,7 @@ export class Operator {
    * Returns a record of the action, signed with the operator key. It also records the `event` that the action
    * causes.
    */
-  record(act: Act, summary: string, event: Event = { kind: "operator" }): CapsuleDraft {
+  record(act: OperatorAct, summary: string, event: Event = { kind: "operator" }): CapsuleDraft {
     const { who, agent } = this;
     const key = new OperatorKey(this.home);
     const statement = { ...act, ...this.relayed, who, key: key.publicKey, agent, at_ms: Date.now(), summary };
@@ -52,9 +52,9 @@ export class Operator {
 }
 
 /** True if the action has a valid signature by this home's operator key. */
-export function isOperators(home: string, act: SignedAct): boolean {
+export function isSignedByOperator(home: string, act: SignedAct): boolean {
   return (
-    act.statement.key === operatorPublicKey(home) && isSelfSigned(act, actText, PRIMITIVES.verifyEd25519)
+    act.statement.key === operatorPublicKey(home) && isSelfSigned(act, actText, NODE_PRIMITIVES.verifyEd25519)
   );
 }
 

@@ -1,12 +1,12 @@
 // What callers pass to the gate and get back from it, and the limits on the size of a call.
 import { isContainer, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
 import { normalizeNumbers } from "../../base/exact-number.js";
-import { TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
-import type { ArgumentCheck } from "../../policy/constitution/argument-schemas.js";
-import type { Verdict } from "../../policy/constitution/verdict.js";
-import type { Effects } from "../../policy/containment/declarations.js";
+import { STORED_TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
+import type { DeclaredEffects } from "../../policy/containment/declarations.js";
+import type { ArgumentCheck } from "../../policy/tools/argument-schemas.js";
+import type { Verdict } from "../../policy/tools/verdict.js";
 import type { Usage } from "../../sandbox/egress/routes/usage.js";
-import type { Estimate } from "./budget.js";
+import type { UsageEstimate } from "./budget.js";
 import type { CallSource } from "./records.js";
 
 export const HOST_NAME = /^[a-z][a-z0-9-]{0,31}$/;
@@ -24,7 +24,7 @@ export interface Proposal {
   readonly host?: string | undefined;
   readonly hostCall?: string | undefined;
   /** True if the host's adapter knows that this tool changes nothing. */
-  readonly readsOnly?: boolean | undefined;
+  readonly isReadOnly?: boolean | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /**
@@ -35,18 +35,18 @@ export interface Proposal {
   /** The agent's stated reason. It is stored and erased with the arguments. */
   readonly reason?: string | undefined;
   readonly check?: ArgumentCheck | undefined;
-  readonly effects?: Effects | undefined;
+  readonly effects?: DeclaredEffects | undefined;
   /**
    * Replaces the tool policy's verdict, for a call that something else decides, such as the network rules.
    */
   readonly verdict?: Verdict | undefined;
-  readonly model?: (Estimate & { readonly prompt: Buffer }) | undefined;
+  readonly model?: (UsageEstimate & { readonly prompt: Buffer }) | undefined;
   /** Aborting it withdraws the call while it is held. */
   readonly signal?: AbortSignal | undefined;
   onHeld?(id: string): void;
 }
 
-export interface Outcome {
+export interface GateOutcome {
   /** It is `unknown` if nothing reported how the call ended, or whether it ran at all. */
   readonly status: "success" | "failure" | "cancelled" | "unknown";
   /** Goes into the permanent ledger unredacted, so it must contain nothing private. */
@@ -63,15 +63,18 @@ export interface Outcome {
  */
 export interface Permit {
   readonly id: string;
-  finish(outcome: Outcome): Promise<void>;
+  finish(outcome: GateOutcome): Promise<void>;
 }
 
-export interface Refusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
+export interface GateRefusal extends Pick<Verdict, "rule" | "reason" | "advice"> {
   readonly id: string;
 }
 
 /** Runs a permitted call, and seals whether it succeeded without storing its result. */
-export async function finishUnkept<Result>(permit: Permit, call: () => Promise<Result>): Promise<Result> {
+export async function runWithoutStoringResult<Result>(
+  permit: Permit,
+  call: () => Promise<Result>,
+): Promise<Result> {
   try {
     const result = await call();
     await permit.finish({ status: "success", summary: "the tool answered" });
@@ -83,7 +86,7 @@ export async function finishUnkept<Result>(permit: Permit, call: () => Promise<R
 }
 
 /** Returns the text that tells the agent why its call was refused. */
-export function explain({ rule, reason, advice }: Omit<Refusal, "id">): string {
+export function explainGateRefusal({ rule, reason, advice }: Omit<GateRefusal, "id">): string {
   return `Lorica refused this call: ${reason} (rule: ${rule}).${advice ? ` What would be allowed: ${advice}` : ""}`;
 }
 
@@ -105,10 +108,10 @@ export function sizeRefusal(args: Proposal["arguments"], areUnread: boolean): Ve
   if (
     !isTooDeep(args) &&
     !hasOverlongNumber(args) &&
-    (areUnread || stringifyExact(args).length <= TEXT_CHARACTERS_MAX / 2)
+    (areUnread || stringifyExact(args).length <= STORED_TEXT_CHARACTERS_MAX / 2)
   )
     return undefined;
-  const advice = `keep them to ${TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep, and each number to ${NUMBER_CHARACTERS_MAX} characters`;
+  const advice = `keep them to ${STORED_TEXT_CHARACTERS_MAX / 2} characters of JSON, nested ${DEPTH_MAX} deep, and each number to ${NUMBER_CHARACTERS_MAX} characters`;
   return { decision: "deny", rule: "size", reason: "the arguments are too large", advice };
 }
 

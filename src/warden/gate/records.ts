@@ -1,10 +1,10 @@
 // Builds the records of a gated call: one for each verdict, and one for its outcome.
 
-import type { Verdict } from "../../policy/constitution/verdict.js";
+import type { Verdict } from "../../policy/tools/verdict.js";
 import { callName, type VerdictKind } from "../../record/calls.js";
 import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
-import { byPolicy, encode, type Sections } from "../../record/encode.js";
-import type { Session } from "../../record/envelope.js";
+import { byPolicy, type CapsuleSections, encode } from "../../record/encode.js";
+import type { RunIdentity } from "../../record/envelope.js";
 import type { Event, Fields, KindIn } from "../../record/events.js";
 
 /** Who reports a call: the gateway or the proxy, which make the call themselves, or the agent (`claim`). */
@@ -16,7 +16,7 @@ export interface CallFacts extends Omit<Fields<"gate/outcome">, "text" | "usage"
 }
 
 /** A verdict, with what the gate adds to it about approval. */
-export interface Ruling extends Verdict {
+export interface GateVerdict extends Verdict {
   /** True for a denial that does not count against the agent, because no operator answered. */
   readonly excused?: boolean;
   /** The operator who decided, and the id of the record of their answer. */
@@ -24,9 +24,9 @@ export interface Ruling extends Verdict {
 }
 
 export function verdictRecord(
-  session: Session,
+  session: RunIdentity,
   event: Event<VerdictKind> & CallFacts,
-  { reason, answer }: Ruling,
+  { reason, answer }: GateVerdict,
   ids: Pick<CapsuleDraft, "id" | "parent_id">,
 ): CapsuleDraft {
   const isHeld = event.kind === "gate/held";
@@ -46,7 +46,7 @@ export function verdictRecord(
 }
 
 export function outcomeRecord(
-  session: Session,
+  session: RunIdentity,
   event: Event<"gate/outcome"> & CallFacts,
   intent: SealedCapsule | undefined,
   { status, summary, durationMs }: { status: string; summary: string; durationMs: number },
@@ -68,9 +68,9 @@ export function outcomeRecord(
 }
 
 function callRecord(
-  run: Session,
+  run: RunIdentity,
   event: Event<KindIn<"gate">> & CallFacts,
-  sections: Sections,
+  sections: CapsuleSections,
 ): CapsuleDraft {
   return encode(
     event,

@@ -1,11 +1,11 @@
 // Checks a tool's result before a model reads it.
 import { isContainer } from "../../base/exact-json.js";
-import type { Outcome, Permit } from "./proposal.js";
+import type { GateOutcome, Permit } from "./proposal.js";
 
 /**
  * Resolves to the reason why a model should not read the text, or to undefined if it may. It never rejects.
  */
-export type Screen = (text: () => string) => Promise<string | undefined>;
+export type ResultScreen = (text: () => string) => Promise<string | undefined>;
 
 /**
  * Seals the outcome with the real result. If that is withheld, resolves to the notice that the agent gets
@@ -13,8 +13,8 @@ export type Screen = (text: () => string) => Promise<string | undefined>;
  */
 export async function finishScreened(
   permit: Permit,
-  outcome: Outcome,
-  screen: Screen,
+  outcome: GateOutcome,
+  screen: ResultScreen,
 ): Promise<string | undefined> {
   const cause = await screen(() => textsIn(outcome.result).join("\n"));
   await permit.finish(cause ? { ...outcome, withheld: true } : outcome);

@@ -2,8 +2,8 @@ import type { Socket } from "node:net";
 import { errorMessage } from "../../base/errors.js";
 import { type Claims, toRefusedReply } from "../endpoints/claims.js";
 import type { Permit } from "../gate/proposal.js";
-import type { Oversight } from "../oversight.js";
-import { type HookAnswer, type HookDesk, type HookInterpreter, NEVER_REPORTED } from "./desk.js";
+import type { AgentServices } from "../session/agent-services.js";
+import { type HookAnswer, type HookBackend, type HookInterpreter, NEVER_REPORTED } from "./model.js";
 
 const CONNECTIONS_MAX = 128;
 const INPUT_BYTES_MAX = 16 << 20;
@@ -13,7 +13,7 @@ const HEADER = /^([a-z-]{1,32}) (\d{1,12})\n/;
 const HEADER_BYTES_MAX = 64;
 
 interface HookEndpointParts {
-  readonly services: Pick<Oversight, "spec" | "gate">;
+  readonly services: Pick<AgentServices, "spec" | "gate">;
   readonly claims: Claims;
   readonly interpretHook: HookInterpreter;
   onConversation(id: string): void;
@@ -58,7 +58,7 @@ export class HookEndpoint {
     socket.end(JSON.stringify(answer), () => socket.destroy());
   }
 
-  #createBackend(hungUp: AbortSignal): HookDesk {
+  #createBackend(hungUp: AbortSignal): HookBackend {
     const { claims, services } = this.parts;
     return {
       servers: Object.keys(services.spec.constitution.servers),

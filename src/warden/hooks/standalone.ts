@@ -1,10 +1,10 @@
-import type { MemoryOperation, Refused, Reply, Report } from "../client/protocol.js";
+import type { MemoryOperation, OutcomeReport, Refused, UplinkReply } from "../client/protocol.js";
 import { Claims, toRefusedReply } from "../endpoints/claims.js";
-import { openIntentOf, unfinishedHostCalls } from "../gate/past.js";
+import { findOpenIntent, unfinishedHostCalls } from "../gate/resume.js";
 import { openSession } from "../session/open.js";
 import type { RunSpecRequest } from "../session/run-spec.js";
 import type { Session } from "../session/session.js";
-import { type HookDesk, type HookedCall, NEVER_REPORTED } from "./desk.js";
+import { type HookBackend, type HookedCall, NEVER_REPORTED } from "./model.js";
 
 interface HookInvocation {
   readonly spec: RunSpecRequest;
@@ -19,7 +19,7 @@ interface HookInvocation {
  * Handles one hook of a host that is not under `lorica run`. The hook's process is its own warden for that
  * moment. All hooks of one conversation share one run, and each reads the run's state back from the ledger.
  */
-export class StandaloneHookBackend implements HookDesk {
+export class StandaloneHookBackend implements HookBackend {
   readonly servers: readonly string[];
   readonly #claims: Claims;
 
@@ -43,13 +43,13 @@ export class StandaloneHookBackend implements HookDesk {
     return "finish" in admitted ? undefined : toRefusedReply(admitted);
   }
 
-  async report(call: HookedCall, report: Report): Promise<void> {
+  async report(call: HookedCall, report: OutcomeReport): Promise<void> {
     const { gate, ledger, session } = this.session.services;
-    const intent = await openIntentOf(ledger, session.id, call.hostCall);
+    const intent = await findOpenIntent(ledger, session.id, call.hostCall);
     await this.#claims.report(gate.reopen({ source: "claim", ...call }, intent), report);
   }
 
-  useMemory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<Reply> {
+  useMemory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<UplinkReply> {
     return this.#claims.useMemory(operation, args, this.signal, () => this.session.keepSharedRunLive());
   }
 

@@ -1,13 +1,13 @@
 // Puts the agent's containment level into effect. `LevelTracker` decides what the level is.
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
-import { Tally } from "../../policy/containment/rates.js";
-import type { FindingKind, Level, Standing } from "../../policy/containment/standing.js";
+import { DistinctCounter } from "../../policy/containment/counters.js";
+import type { FindingKind, Level, Standing } from "../../policy/containment/levels.js";
 import { levelName } from "../../record/events.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { FindingSource, LevelControl, LevelListener } from "./model.js";
 import type { Notifier } from "./notifier.js";
-import { permanentTerminationError } from "./standing.js";
+import { permanentTerminationError } from "./state.js";
 import { LevelTracker, type TrackerParts } from "./tracker.js";
 
 const HAMMERING_DENIALS = 20;
@@ -28,7 +28,7 @@ interface EnforcerParts extends TrackerParts {
 export class LevelEnforcer implements LevelControl {
   readonly #tracker: LevelTracker;
   readonly #listeners = new Set<LevelListener>();
-  readonly #denials = new Tally(HAMMERING_DENIALS, HAMMERING_MS);
+  readonly #denials = new DistinctCounter(HAMMERING_DENIALS, HAMMERING_MS);
   #enforcing: Promise<unknown> = Promise.resolve();
   #announcedLevel: Level = 0;
 
@@ -52,8 +52,8 @@ export class LevelEnforcer implements LevelControl {
 
   /** How to lift the fleet's hold, if that is what keeps the agent at its level. */
   get #fleetHint(): string | undefined {
-    const { level, cure } = this.#tracker.hold;
-    return level > 0 && level === this.level ? cure : undefined;
+    const { level, remedy } = this.#tracker.hold;
+    return level > 0 && level === this.level ? remedy : undefined;
   }
 
   /** Reads the level at which the agent starts. Writes nothing. */

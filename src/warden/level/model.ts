@@ -1,6 +1,6 @@
 // The interfaces through which the rest of the warden sees the agent's containment level.
-import type { FindingKind, Level, Standing } from "../../policy/containment/standing.js";
-import type { Process } from "../../sandbox/launcher/processes.js";
+import type { FindingKind, Level, Standing } from "../../policy/containment/levels.js";
+import type { SandboxProcess } from "../../sandbox/launcher/processes.js";
 
 /** The part of Lorica that observed a finding. */
 export type FindingSource = "kernel" | "proxy" | "gateway";
@@ -21,7 +21,7 @@ export interface FindingSink {
 /** Something that must obey the agent's level, and must stop if records can no longer be written. */
 export interface LevelListener {
   /** Applies the level. Resolves, once it is in force, to the processes that are running. */
-  enforce(standing: Standing): Promise<readonly Process[]>;
+  enforce(standing: Standing): Promise<readonly SandboxProcess[]>;
   abort(error: string): void;
   /** Seals buffered events, so that the evidence for a finding comes before it in the chain. */
   flush?(): Promise<void>;

@@ -4,7 +4,11 @@ import { errorCode, errorMessage } from "../../base/errors.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { parseUpstream } from "../../policy/constitution/values.js";
 import { callName } from "../../record/calls.js";
-import { type Exposure, trustedCommand, trustedEnvironment } from "../../sandbox/boundary/unconfined.js";
+import {
+  type Exposure,
+  requireTrustedCommand,
+  trustedEnvironment,
+} from "../../sandbox/boundary/trusted-programs.js";
 import { readSecret } from "../../sandbox/egress/routes/route.js";
 import type { HeldCall } from "../gate/approvals.js";
 
@@ -36,7 +40,7 @@ export class Notifier {
   ) {
     this.#webhook =
       webhook && !webhook.includes(":") ? parseUpstream(readSecret(webhook, "approvals.webhook")) : webhook;
-    this.#command = command.length > 0 ? trustedCommand("approvals.command", command, exposure) : [];
+    this.#command = command.length > 0 ? requireTrustedCommand("approvals.command", command, exposure) : [];
   }
 
   send(notice: Notice): void {

@@ -1,5 +1,5 @@
 // Works out the agent's current containment level. `LevelEnforcer` acts on it.
-import { clockSetting, jumpSince } from "../../base/clock.js";
+import { clockJumpSince, clockSetting } from "../../base/clock.js";
 import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
@@ -8,29 +8,35 @@ import {
   afterFinding,
   afterTime,
   type Finding,
+  INITIAL_CONTAINMENT_STATE,
   isRepeatable,
   type Level,
-  NORMAL,
   nextChangeMs,
   type Standing,
-} from "../../policy/containment/standing.js";
-import { summonLiaison } from "../../policy/orders/contact.js";
-import { fleetPath, now, readLease, seatPath } from "../../policy/orders/folder.js";
-import { type Hold, holdOn, NO_HOLD } from "../../policy/orders/holds.js";
+} from "../../policy/containment/levels.js";
+import { fleetPath, membershipPath, readClocks, readLease } from "../../policy/orders/fleet-files.js";
+import { type Hold, NO_HOLD, readFleetHold } from "../../policy/orders/holds.js";
+import { ensureSyncRunning } from "../../policy/orders/sync-launcher.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decode } from "../../record/decode.js";
 import { CONTAINMENT_DOMAIN } from "../../record/envelope.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { FindingSource } from "./model.js";
-import { adjustForClockJump, applyHold, type StandingEvent, standingIn, standingRecord } from "./standing.js";
+import {
+  adjustForClockJump,
+  applyHold,
+  buildContainmentRecord,
+  type ContainmentEvent,
+  readContainmentState,
+} from "./state.js";
 
 /** Repeated findings of one kind within this time count as one. */
 const EPISODE_MS = 1000;
 
 export interface TrackerParts {
-  readonly spec: Pick<Setting, "home" | "agent" | "constitution">;
-  readonly ledger: Pick<AgentLedger, "newest" | "append" | "amend">;
+  readonly spec: Pick<RunSpec, "home" | "agent" | "constitution">;
+  readonly ledger: Pick<AgentLedger, "newest" | "append" | "appendAfterNewest">;
   /** It must also watch `holdFiles`. */
   readonly follower: Pick<LedgerFollower, "subscribe" | "pollWithin">;
   readonly clock: Clock;
@@ -49,7 +55,7 @@ interface TrackerCallbacks {
 
 /** The files that determine whether a fleet holds this machine's agents. */
 export function holdFiles(home: string): string[] {
-  return [fleetPath(home, "lease.json"), seatPath(home, "warden")];
+  return [fleetPath(home, "lease.json"), membershipPath(home, "warden")];
 }
 
 /**
@@ -59,9 +65,9 @@ export function holdFiles(home: string): string[] {
 export class LevelTracker {
   hold: Hold = NO_HOLD;
   readonly #policy: ContainmentPolicy;
-  #own: Standing = NORMAL;
+  #own: Standing = INITIAL_CONTAINMENT_STATE;
   /** In report-only mode, the state that the findings would have led to. */
-  #hypothetical: Standing = NORMAL;
+  #hypothetical: Standing = INITIAL_CONTAINMENT_STATE;
   /** The sequence number of the newest containment record that has been applied. */
   #sequence = -1;
   #unsealedFindings = 0;
@@ -89,8 +95,8 @@ export class LevelTracker {
     const { ledger, clock, spec } = this.parts;
     const record = await ledger.newest({ domain: CONTAINMENT_DOMAIN });
     this.#sequence = record?.sequence ?? -1;
-    this.#own = afterTime(standingIn(record), clock.now(), this.#policy);
-    this.hold = holdOn(spec.home, spec.agent, this.#policy.lease);
+    this.#own = afterTime(readContainmentState(record), clock.now(), this.#policy);
+    this.hold = readFleetHold(spec.home, spec.agent, this.#policy.lease);
   }
 
   follow(): void {
@@ -119,9 +125,14 @@ export class LevelTracker {
     const [foundMs, clockAtFinding] = [clock.now(), clockSetting()];
     this.#enqueue(() => this.callbacks.sealEvidence());
     const withFinding = (standing: Standing): Standing =>
-      afterFinding(adjustForClockJump(standing), finding, foundMs + jumpSince(clockAtFinding), this.#policy);
+      afterFinding(
+        adjustForClockJump(standing),
+        finding,
+        foundMs + clockJumpSince(clockAtFinding),
+        this.#policy,
+      );
     const kind = isEnforced ? "containment" : "containment.report";
-    const prepareEvent = (standing: Standing): Promise<StandingEvent> =>
+    const prepareEvent = (standing: Standing): Promise<ContainmentEvent> =>
       run.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
 
     if (!isEnforced) {
@@ -129,7 +140,7 @@ export class LevelTracker {
       this.#hypothetical = standing;
       if (standing.level > before.level) this.callbacks.onReportOnly(standing);
       this.#enqueue(async () =>
-        ledger.append(standingRecord(run.identity, await prepareEvent(standing), source)),
+        ledger.append(buildContainmentRecord(run.identity, await prepareEvent(standing), source)),
       );
       return;
     }
@@ -138,8 +149,12 @@ export class LevelTracker {
       const event = await prepareEvent(this.#own);
       // The finding is applied to the newest record under the write lock, so no other writer's change is
       // lost.
-      const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) =>
-        standingRecord(run.identity, { ...event, standing: withFinding(standingIn(newest)) }, source),
+      const sealed = await ledger.appendAfterNewest(CONTAINMENT_DOMAIN, (newest) =>
+        buildContainmentRecord(
+          run.identity,
+          { ...event, standing: withFinding(readContainmentState(newest)) },
+          source,
+        ),
       );
       this.#unsealedFindings--;
       this.#applyRecord(sealed);
@@ -168,12 +183,12 @@ export class LevelTracker {
    */
   async #sealTimeouts(): Promise<void> {
     const { ledger, clock, run } = this.parts;
-    const sealed = await ledger.amend(CONTAINMENT_DOMAIN, (newest) => {
-      const before = standingIn(newest);
+    const sealed = await ledger.appendAfterNewest(CONTAINMENT_DOMAIN, (newest) => {
+      const before = readContainmentState(newest);
       const standing = afterTime(before, clock.now(), this.#policy);
       return standing === before
         ? undefined
-        : standingRecord(run.identity, { kind: "containment", standing }, "kernel");
+        : buildContainmentRecord(run.identity, { kind: "containment", standing }, "kernel");
     });
     this.#applyRecord(sealed);
   }
@@ -182,7 +197,7 @@ export class LevelTracker {
     // While a finding waits to be sealed, the chain is out of date, and applying it could lower the level.
     if (!record || record.sequence <= this.#sequence || this.#unsealedFindings > 0) return;
     this.#sequence = record.sequence;
-    this.#apply(standingIn(record), decode(record).act !== undefined);
+    this.#apply(readContainmentState(record), decode(record).act !== undefined);
   }
 
   #apply(standing: Standing, isOrder: boolean): void {
@@ -194,12 +209,12 @@ export class LevelTracker {
 
   #readHold(): void {
     const { home, agent } = this.parts.spec;
-    summonLiaison(home);
+    ensureSyncRunning(home);
     const before = this.level;
     if (before === 5) return;
     // A lease runs out without any file changing, so ask to be woken at that moment.
     if (this.#policy.lease) this.parts.follower.pollWithin(leaseLeftMs(home));
-    this.hold = holdOn(home, agent, this.#policy.lease);
+    this.hold = readFleetHold(home, agent, this.#policy.lease);
     const { level, cause } = this.standing;
     if (level !== before)
       this.callbacks.onLevel({ ...this.standing, cause: level === 0 ? this.hold.cause : cause });
@@ -213,7 +228,7 @@ export class LevelTracker {
 /** The time until the fleet's lease runs out by either of its clocks, or 0 if there is none. */
 function leaseLeftMs(home: string): number {
   try {
-    const [lease, { wallMs, uptimeMs }] = [readLease(home), now()];
+    const [lease, { wallMs, uptimeMs }] = [readLease(home), readClocks()];
     return lease ? lease.lastsMs - Math.max(wallMs - lease.asked.wallMs, uptimeMs - lease.asked.uptimeMs) : 0;
   } catch {
     return 0; // `holdOn` freezes the agent if the lease cannot be read.

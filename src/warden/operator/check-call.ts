@@ -3,18 +3,18 @@ import { realpathSync } from "node:fs";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { parseExact } from "../../base/exact-json.js";
 import { isRedacted } from "../../base/secrets.js";
-import { compileArgumentCheck } from "../../policy/constitution/argument-schemas.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";
-import type { Verdict } from "../../policy/constitution/verdict.js";
-import type { Level } from "../../policy/containment/standing.js";
-import { imposedConstitution } from "../../policy/orders/governing.js";
+import type { Level } from "../../policy/containment/levels.js";
+import { loadImposedConstitution } from "../../policy/orders/governing.js";
+import { compileArgumentCheck } from "../../policy/tools/argument-schemas.js";
+import type { Verdict } from "../../policy/tools/verdict.js";
+import { compileGatePolicy } from "../gate/gate-policy.js";
 import { Pins } from "../gate/mcp/pins.js";
 import type { Proposal } from "../gate/proposal.js";
-import { compileRuler } from "../gate/rulings.js";
 import { findCall } from "./find-call.js";
+import { readStoredProposal } from "./held-call.js";
 import type { OpenAgent } from "./open-agent.js";
-import { proposalOf } from "./waiting.js";
 
 export type CallToCheck = Pick<Proposal, "tool" | "arguments" | "effects" | "host">;
 
@@ -29,7 +29,7 @@ export async function checkCall(
   await pins.catchUp();
   const pin = pins.acceptedFor(call.tool);
   const [server = ""] = call.tool.split("__");
-  const decide = compileRuler(constitution, agent.name, realpathSync("."));
+  const decide = compileGatePolicy(constitution, agent.name, realpathSync("."));
   return decide(
     {
       ...call,
@@ -49,7 +49,8 @@ export async function loadConstitutionToCheck(
   file: string | undefined,
 ): Promise<Constitution> {
   const cwd = process.cwd();
-  const imposed = file === undefined && (await imposedConstitution({ home, agent: name, cwd, flags: {} }));
+  const imposed =
+    file === undefined && (await loadImposedConstitution({ home, agent: name, cwd, flags: {} }));
   if (imposed) return imposed;
   return (await import("../../policy/constitution/trust.js")).reviewPolicy({ home, cwd, file }).then(
     ({ constitution }) => constitution,
@@ -66,7 +67,7 @@ export async function readRecordedCall(
   const { tool, text, source, rule, host } = await findCall(agent, id);
   if (source === "proxy")
     throw new LoricaError("USAGE", `that is not a tool call; it was decided by ${rule}`);
-  const proposal = await proposalOf(agent, text);
+  const proposal = await readStoredProposal(agent, text);
   if (!proposal.arguments)
     throw new LoricaError(
       "CALL_UNKNOWN",

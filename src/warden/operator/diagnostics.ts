@@ -3,9 +3,9 @@ import { errorMessage, LoricaError } from "../../base/errors.js";
 import { isSealed, requireOwnSeal } from "../../ledger/keys/home-seal.js";
 import { isSealedFile } from "../../ledger/keys/secret-file.js";
 import { tpmState } from "../../ledger/tpm/sealing.js";
-import { some } from "../../record/describe/phrases.js";
+import { listFirstFew } from "../../record/describe/phrases.js";
 import { canFreezeByCgroup, type LimitMethods } from "../../sandbox/launcher/limits.js";
-import { checkEbpf, checkSandbox } from "../checkup.js";
+import { checkEbpf, checkSandbox } from "../self-test.js";
 import { listKeyFiles } from "./key-sealing.js";
 
 /** The result of one check. `lorica doctor --json` prints these fields. */
@@ -110,7 +110,7 @@ function diagnoseSealing(home: string): Omit<Diagnostic, "name"> {
   if (mismatched.length > 0)
     return {
       status: "weak",
-      detail: `${inForce ? "in force, but not for" : "not in force, but still needed by"} ${some(mismatched)}`,
+      detail: `${inForce ? "in force, but not for" : "not in force, but still needed by"} ${listFirstFew(mismatched)}`,
       cure: `run \`lorica keys ${inForce ? "seal" : "unseal"}\` again`,
     };
   if (inForce) return { status: "ok", detail: `in force: keys are sealed to ${detail}` };

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { agentFolder } from "../../base/home.js";
-import { openings, runsStartedBy } from "../../ledger/runs.js";
+import { readRunOpenings, runsStartedBy } from "../../ledger/runs.js";
 import { type DecodedAs, decode } from "../../record/decode.js";
 import { Conversations } from "../retention/conversations.js";
 import type { HostFile } from "../retention/host-files.js";
@@ -118,7 +118,8 @@ async function listUnconfinedHosts(
   knownHosts: readonly string[],
 ): Promise<string[]> {
   const hosts = new Set<string | undefined>();
-  for await (const { confined, host } of run ? [run] : openings(ledger)) if (!confined) hosts.add(host);
+  for await (const { confined, host } of run ? [run] : readRunOpenings(ledger))
+    if (!confined) hosts.add(host);
   return knownHosts.filter((host) => hosts.has(host));
 }
 

@@ -5,7 +5,7 @@ import { callName, VERDICTS, type VerdictKind } from "../../record/calls.js";
 import { type DecodedAs, decodeAs } from "../../record/decode.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { GATE_DOMAIN } from "../../record/envelope.js";
-import { liveRuns } from "../../sandbox/workspace/run-marks.js";
+import { liveRuns } from "../../sandbox/workspace/run-markers.js";
 import type { HeldCall } from "../gate/approvals.js";
 import { describeLiveRuns } from "../overview.js";
 import { type OpenAgent, withAgent } from "./open-agent.js";

@@ -2,14 +2,14 @@
 // atomically and can be opened in either form, so after a crash it is enough to repeat the operation.
 import { existsSync, statSync } from "node:fs";
 import { agentFolder, knownAgents, societyMembershipPath } from "../../base/home.js";
-import { conformSigningKeys } from "../../ledger/epochs.js";
+import { applySealingToSigningKeys } from "../../ledger/epochs.js";
 import { hasSeal, isSealed, removeSeal, setSealing } from "../../ledger/keys/home-seal.js";
 import { identityPath } from "../../ledger/keys/identity.js";
-import { conformOperator, operatorPath } from "../../ledger/keys/operator.js";
-import { conformSecretFile, isSealedFile } from "../../ledger/keys/secret-file.js";
+import { applySealingToOperatorKey, operatorPath } from "../../ledger/keys/operator.js";
+import { applySealingToFile, isSealedFile } from "../../ledger/keys/secret-file.js";
 import { ledgerPath } from "../../ledger/store.js";
-import { conformVaultKeys, vaultKeyFiles } from "../../memory/custody/sealing.js";
-import { overseerPath, seatPath } from "../../policy/orders/folder.js";
+import { conformVaultKeys, vaultKeyFiles } from "../../memory/custody/tpm-sealing.js";
+import { membershipPath, overseerPath } from "../../policy/orders/fleet-files.js";
 import { withAgent } from "./open-agent.js";
 
 /** A vault whose key is not stored in the home, so sealing does not protect it. */
@@ -65,17 +65,17 @@ function listAgents(home: string): string[] {
  */
 function membershipKeyFiles(home: string): string[] {
   const inSocieties = listAgents(home).map((agent) => societyMembershipPath(home, agent));
-  return [seatPath(home, "warden"), seatPath(home, "person"), overseerPath(home), ...inSocieties];
+  return [membershipPath(home, "warden"), membershipPath(home, "person"), overseerPath(home), ...inSocieties];
 }
 
 /** Rewrites each key file as sealed or plain, whichever the home is now set to. */
 async function rewriteKeyFiles(home: string, onFailure: OnFailure): Promise<SealingResult> {
   const uncovered: UncoveredVault[] = [];
   const steps = [
-    () => conformOperator(home),
-    ...membershipKeyFiles(home).map((path) => () => conformSecretFile(home, path)),
+    () => applySealingToOperatorKey(home),
+    ...membershipKeyFiles(home).map((path) => () => applySealingToFile(home, path)),
     ...listAgents(home).flatMap((agent) => [
-      () => conformSigningKeys({ home, agent }),
+      () => applySealingToSigningKeys({ home, agent }),
       async () => {
         const openedBy = await conformVaultKeys(home, agent);
         if (openedBy && (openedBy !== "key-file" || vaultKeyFiles(home, agent).length === 0))

@@ -9,11 +9,11 @@ import {
 } from "../../base/home.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerQuery } from "../../ledger/ledger.js";
-import { openings } from "../../ledger/runs.js";
+import { readRunOpenings } from "../../ledger/runs.js";
 import { SideStore } from "../../ledger/side-store.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, requireAs } from "../../record/decode.js";
-import { some } from "../../record/describe/phrases.js";
+import { listFirstFew } from "../../record/describe/phrases.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
 import { Operator } from "../gate/operator.js";
 
@@ -72,15 +72,15 @@ export function openAgent(
  * Returns a hint that lists the other agents, for a user who may be in the wrong folder. Undefined if there
  * are none.
  */
-export function whereOthersAre(home: string, name: string): string | undefined {
+export function describeOtherAgents(home: string, name: string): string | undefined {
   const others = knownAgents(home).filter((other) => other !== name);
   if (others.length === 0) return undefined;
   const above = folderWithAgentAbove(home);
-  return `${above ? `each project's folder has its own agent: run this in ${above}, or ` : ""}--agent names another: ${some(others)}`;
+  return `${above ? `each project's folder has its own agent: run this in ${above}, or ` : ""}--agent names another: ${listFirstFew(others)}`;
 }
 
 export function otherAgentsHint({ home, name }: OpenAgent): string {
-  return whereOthersAre(home, name) ?? "`lorica run -- COMMAND` creates the first records";
+  return describeOtherAgents(home, name) ?? "`lorica run -- COMMAND` creates the first records";
 }
 
 /**
@@ -97,7 +97,8 @@ export async function requireRecords(agent: OpenAgent): Promise<void> {
  * task's checks.
  */
 export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<DecodedAs<"run/open">> {
-  if (wanted === "last") for await (const opening of openings(ledger)) if (!opening.checks) return opening;
+  if (wanted === "last")
+    for await (const opening of readRunOpenings(ledger)) if (!opening.checks) return opening;
   const matches: SealedCapsule[] = [];
   for await (const { record } of ledger.read({ domain: RUN_DOMAIN, type: "workflow", newestFirst: true })) {
     if (wanted && record.id.startsWith(wanted.toLowerCase())) matches.push(record);
@@ -107,7 +108,7 @@ export async function findRun({ ledger }: OpenAgent, wanted: string): Promise<De
     throw new LoricaError(
       "RUN_AMBIGUOUS",
       `"${wanted}" could mean several runs`,
-      `which one? ${some(matches.map(({ id }) => id))}`,
+      `which one? ${listFirstFew(matches.map(({ id }) => id))}`,
     );
   if (only) return requireAs(only, "run/open");
   throw new LoricaError(

@@ -1,8 +1,8 @@
 // Formats the changes in a run's snapshot as unified diffs.
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import type { Change as SnapshotChange } from "../../sandbox/snapshot/entries.js";
-import { toText } from "../../sandbox/workspace/raw.js";
+import type { EntryChange as SnapshotChange } from "../../sandbox/snapshot/entries.js";
+import { toText } from "../../sandbox/workspace/raw-paths.js";
 import type { RunSnapshot } from "./snapshot.js";
 
 const DIFF_TIMEOUT_MS = 2000;
@@ -11,7 +11,7 @@ const TEXT_BYTES_MAX = 2 << 20;
 type FileState = SnapshotChange["before"];
 
 /** Returns the lines of a unified diff, without its header. Undefined if the comparison takes too long. */
-export function hunksBetween(before: string, after: string): string[] | undefined {
+export function diffHunks(before: string, after: string): string[] | undefined {
   const range = (start: number, lines: number): string => `${lines === 0 ? start - 1 : start},${lines}`;
   return structuredPatch("", "", before, after, "", "", {
     context: 3,
@@ -22,21 +22,23 @@ export function hunksBetween(before: string, after: string): string[] | undefine
   ]);
 }
 
-export function howOf({ before, after }: SnapshotChange): string {
+export function changeVerb({ before, after }: SnapshotChange): string {
   return !before ? "added" : !after ? "removed" : "modified";
 }
 
-export function octal({ mode }: NonNullable<FileState>): string {
+export function formatFileMode({ mode }: NonNullable<FileState>): string {
   return mode.toString(8).padStart(3, "0");
 }
 
 /** Returns a line that says what changed, followed by a unified diff if the file is text. */
-export function patchOf(change: SnapshotChange, name: string, { objects }: RunSnapshot): string[] {
+export function formatPatch(change: SnapshotChange, name: string, { objects }: RunSnapshot): string[] {
   const { before, after } = change;
   const describe = (entry: FileState): string =>
-    entry ? `${entry.kind} ${entry.kind === "link" ? `to ${toText(entry.target ?? "")}` : octal(entry)}` : "";
+    entry
+      ? `${entry.kind} ${entry.kind === "link" ? `to ${toText(entry.target ?? "")}` : formatFileMode(entry)}`
+      : "";
   const sides = [...new Set([before, after].filter(Boolean).map(describe))];
-  const header = `${howOf(change)} ${name} (${sides.join(" → ")})`;
+  const header = `${changeVerb(change)} ${name} (${sides.join(" → ")})`;
   if (
     ![before, after].some((entry) => entry?.kind === "file") ||
     (before?.hash && before.hash === after?.hash)
@@ -48,7 +50,7 @@ export function patchOf(change: SnapshotChange, name: string, { objects }: RunSn
     const bytes = entry.hash && entry.size <= TEXT_BYTES_MAX ? objects.read(entry.hash) : undefined;
     return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
   });
-  const hunks = old === undefined || now === undefined ? undefined : hunksBetween(old, now);
+  const hunks = old === undefined || now === undefined ? undefined : diffHunks(old, now);
   if (!hunks)
     return [header, `  binary, or too large to show: ${before?.size ?? 0} bytes → ${after?.size ?? 0}`];
   const side = (entry: FileState, prefix: string): string =>

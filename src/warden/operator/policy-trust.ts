@@ -1,6 +1,6 @@
 // Records in an agent's chain that the operator trusted a constitution, or stopped trusting it.
 import type { Constitution } from "../../policy/constitution/model.js";
-import { keepPolicy } from "../../policy/constitution/store.js";
+import { storePolicy } from "../../policy/constitution/store.js";
 import { withAgent } from "./open-agent.js";
 
 /** Also stores the constitution under its hash, so that `lorica policy show HASH` can print it later. */
@@ -10,7 +10,7 @@ export async function recordPolicyTrusted(
   constitution: Constitution,
 ): Promise<void> {
   await withAgent(agent, ({ home, ledger, operator }) => {
-    const policy = keepPolicy(home, constitution);
+    const policy = storePolicy(home, constitution);
     return ledger.append(
       operator.record({ act: "trust", path, policy }, `trusted ${path} as policy ${policy.slice(0, 8)}`, {
         kind: "operator",

@@ -2,9 +2,9 @@
 // nothing.
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { idleKeysOf } from "../../policy/constitution/argument-schemas.js";
-import { globOf } from "../../policy/constitution/denied-paths.js";
+import { parseGlobEntry } from "../../policy/constitution/denied-paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
+import { unknownKeywords } from "../../policy/tools/argument-schemas.js";
 import { matchesNothing } from "../../sandbox/boundary/denied.js";
 
 /** Returns one sentence for each likely mistake. */
@@ -22,7 +22,7 @@ export function findPolicyWarnings({ files, tools, servers, credentials }: Const
     ...findDeniedPathWarnings(files.deny),
     ...Object.entries(credentials).flatMap(findCredentialWarnings),
     ...Object.entries(tools.schemas).flatMap(([tool, schema]) =>
-      idleKeysOf(schema).map(
+      unknownKeywords(schema).map(
         (key) => `in the schema of ${tool}, ${key} is not a JSON Schema keyword, and has no effect`,
       ),
     ),
@@ -35,7 +35,7 @@ export function findPolicyWarnings({ files, tools, servers, credentials }: Const
 /** Returns one sentence for each denied path or glob that matches no file. */
 export function findDeniedPathWarnings(entries: readonly string[]): string[] {
   return entries.flatMap((entry) => {
-    const glob = globOf(entry);
+    const glob = parseGlobEntry(entry);
     if (glob ? !matchesNothing(glob) : existsSync(entry)) return [];
     const fault = glob ? "matches nothing" : "does not exist";
     return `${resolve(entry)} is denied, but ${fault}; check its spelling`;

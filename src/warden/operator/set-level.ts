@@ -1,11 +1,11 @@
 // Sets an agent's containment level by an operator's order, and confirms that its runs have applied it.
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Level } from "../../policy/containment/standing.js";
-import { type Hold, holdOn } from "../../policy/orders/holds.js";
+import type { Level } from "../../policy/containment/levels.js";
+import { type Hold, readFleetHold } from "../../policy/orders/holds.js";
 import { decode } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
-import { orderLevel } from "../level/standing.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
+import { orderLevel } from "../level/state.js";
 import type { OpenAgent } from "./open-agent.js";
 
 const CONFIRM_TIMEOUT_MS = 5000;
@@ -20,7 +20,7 @@ export async function setContainmentLevel(
   reason: string,
 ): Promise<{ sequence: number; fleetHold: Hold | undefined }> {
   const { sequence } = await orderLevel(ledger, home, operator, level, reason);
-  const hold = holdOn(home, name, false);
+  const hold = readFleetHold(home, name, false);
   return { sequence, fleetHold: hold.level > level ? hold : undefined };
 }
 

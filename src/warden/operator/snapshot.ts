@@ -5,8 +5,8 @@ import { type DecodedAs, decode } from "../../record/decode.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
 import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
-import { findRun, type OpenAgent, whereOthersAre } from "./open-agent.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
+import { describeOtherAgents, findRun, type OpenAgent } from "./open-agent.js";
 
 /**
  * How long a run may have continued after its last record. A warden that is killed loses its last second of
@@ -20,7 +20,7 @@ export interface RunSnapshot {
   readonly workspace: string;
   readonly objects: Snapshots["objects"];
   readonly redactedPaths: ReturnType<Snapshots["redactedPathsOf"]>;
-  readonly outcome: ReturnType<Snapshots["outcomeOf"]>;
+  readonly outcome: ReturnType<Snapshots["readChanges"]>;
 }
 
 /** Returns the snapshot of the `wanted` run, or by default that of the newest run that changed something. */
@@ -36,7 +36,7 @@ export async function findSnapshot(
   const kept = snapshots.runs();
   const hint = "start a run with --snapshot; an agent's last five that changed something are kept";
   if (kept.length === 0) {
-    const elsewhere = (await ledger.newest({})) ? undefined : whereOthersAre(home, name);
+    const elsewhere = (await ledger.newest({})) ? undefined : describeOtherAgents(home, name);
     throw new LoricaError("SNAPSHOT_MISSING", `agent ${name} has no snapshot`, elsewhere ?? hint);
   }
   if (wanted !== undefined) {
@@ -80,7 +80,7 @@ async function readSnapshot(
     lastSeenMs = Date.parse(record.trigger.timestamp);
     break;
   }
-  const outcome = snapshots.outcomeOf(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
+  const outcome = snapshots.readChanges(run, isRunning(home, run) ? Date.now() : lastSeenMs + UNRECORDED_MS);
   return {
     run,
     opening,

@@ -1,8 +1,8 @@
-import { readUnsentReason } from "../../policy/orders/folder.js";
+import { readUnsentReason } from "../../policy/orders/fleet-files.js";
 import { LEVEL_NAMES } from "../../record/events.js";
-import { commandOf, type LiveRun, overviewOf } from "../overview.js";
+import { type LiveRun, readOverview, readRunCommand } from "../overview.js";
+import { type HeldCallDetails, readHeldCallDetails } from "./held-call.js";
 import type { OpenAgent } from "./open-agent.js";
-import { type Waiting, waitingOf } from "./waiting.js";
 
 /**
  * An agent's containment level, live runs and pending approvals. `lorica status --json` prints these fields.
@@ -23,13 +23,13 @@ export interface AgentStatus {
   /** If the overseer is not accepting this agent's records, the reason. */
   readonly fleet_unsent: string | null;
   readonly runs: readonly (Omit<LiveRun, "held" | "opening"> & { readonly command: readonly string[] })[];
-  readonly approvals: readonly Waiting[];
+  readonly approvals: readonly HeldCallDetails[];
   /** MCP tools that are new or changed, and unavailable until the operator accepts them. */
   readonly held_tools: readonly string[];
 }
 
 export async function readAgentStatus(agent: OpenAgent): Promise<AgentStatus> {
-  const { standing, hold, changesAtMs, runs, changedTools } = await overviewOf(
+  const { standing, hold, changesAtMs, runs, changedTools } = await readOverview(
     agent.ledger,
     agent.home,
     agent.name,
@@ -43,15 +43,17 @@ export async function readAgentStatus(agent: OpenAgent): Promise<AgentStatus> {
     since: time(standing.sinceMs),
     until: time(changesAtMs),
     final: standing.final,
-    fleet_hold: hold?.cure ?? null,
+    fleet_hold: hold?.remedy ?? null,
     fleet_unsent: readUnsentReason(agent.home, agent.name) ?? null,
     runs: await Promise.all(
       runs.map(async (run) => {
         const { id, confined, budgets, used } = run;
-        return { id, command: await commandOf(run, agent.texts), confined, budgets, used };
+        return { id, command: await readRunCommand(run, agent.texts), confined, budgets, used };
       }),
     ),
-    approvals: await Promise.all(runs.flatMap(({ held }) => held.map((call) => waitingOf(agent, call)))),
+    approvals: await Promise.all(
+      runs.flatMap(({ held }) => held.map((call) => readHeldCallDetails(agent, call))),
+    ),
     held_tools: changedTools.map(({ offered }) => offered.tool),
   };
 }

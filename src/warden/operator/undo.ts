@@ -3,13 +3,13 @@ import { LoricaError } from "../../base/errors.js";
 import { isWithin } from "../../base/paths.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { pathsChangedBy } from "../../sandbox/boundary/needs.js";
-import { toText } from "../../sandbox/workspace/raw.js";
-import { agentWritingIn } from "../../sandbox/workspace/run-marks.js";
+import { toText } from "../../sandbox/workspace/raw-paths.js";
+import { findAgentWritingIn } from "../../sandbox/workspace/run-markers.js";
 import { recoverAbandonedRuns } from "../session/recovery.js";
 import type { OpenAgent } from "./open-agent.js";
 import { findSnapshot } from "./snapshot.js";
 
-export type Undone = ReturnType<typeof import("../../sandbox/snapshot/undo.js").undo> & {
+export type UndoRunResult = ReturnType<typeof import("../../sandbox/snapshot/undo.js").undo> & {
   readonly run: string;
   readonly workspace: string;
 };
@@ -23,7 +23,7 @@ export async function undoRun(
   agent: OpenAgent,
   flags: { run?: string; dryRun?: boolean; all?: boolean },
   onNote?: (note: string) => void,
-): Promise<Undone> {
+): Promise<UndoRunResult> {
   const { home, ledger, operator } = agent;
   const dryRun = flags.dryRun ?? false;
   if (!dryRun) await recoverAbandonedRuns(home);
@@ -40,7 +40,7 @@ export async function undoRun(
       `run ${shortId(run)} worked in ${workspace}, which is gone`,
       "if you have moved or renamed that folder, put it back for the undo",
     );
-  const busy = agentWritingIn(home, [workspace, ...changed]);
+  const busy = findAgentWritingIn(home, [workspace, ...changed]);
   if (busy)
     throw new LoricaError(
       "RUN_ACTIVE",

@@ -1,6 +1,6 @@
 // Works out which of a coding agent's stored files belong to which run, and removes them.
 import { agentFolder } from "../../base/home.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
 import { type HostFile, isOfHost, removeHostFiles } from "./host-files.js";
 import { listNotes, type NoteFile, type RunSpan, writeNote } from "./notes.js";
 

@@ -2,10 +2,10 @@
 // snapshots.
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { timeToEraseBy } from "../../base/clock.js";
+import { nowForExpiry } from "../../base/clock.js";
 import { makePrivateFolder } from "../../base/files.js";
 import { agentFolder } from "../../base/home.js";
-import { isRunning } from "../../sandbox/workspace/run-marks.js";
+import { isRunning } from "../../sandbox/workspace/run-markers.js";
 import { Conversations, isIndexReminder } from "./conversations.js";
 import { type HostFile, hostsFolder } from "./host-files.js";
 import { listNotes, type NoteFile, notesFolder, UNRECORDED_MS, writeNote } from "./notes.js";
@@ -39,7 +39,7 @@ export async function expireRunFiles(home: string, agent: string, options: Expir
 
   for (const note of due ?? []) await endIfCrashed(folder, note, options);
   const notes = listNotes(folder);
-  const nowMs = timeToEraseBy(folder);
+  const nowMs = nowForExpiry(folder);
   const graceEndMs = firstSweepMs(folder) + GRACE_MS;
   const conversations = new Conversations(home, agent);
   let nextMs = Number.POSITIVE_INFINITY;

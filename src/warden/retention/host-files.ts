@@ -14,10 +14,10 @@ import {
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { writing } from "../../base/files.js";
-import { entryAt } from "../../base/paths.js";
-import { bytesOf, holdingFolder, type RawPath, toRaw } from "../../sandbox/workspace/raw.js";
-import { childOf, walk } from "../../sandbox/workspace/walk.js";
+import { withDiskFullError } from "../../base/files.js";
+import { tryLstat } from "../../base/paths.js";
+import { type RawPath, rawToBytes, toRaw, withRealFolder } from "../../sandbox/workspace/raw-paths.js";
+import { childPath, walk } from "../../sandbox/workspace/walk.js";
 
 /** For each stored folder, the paths in it that are something other than a single conversation. */
 const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly paths: RegExp }>> = {
@@ -56,7 +56,7 @@ export function isOfHost({ holder }: HostFile, host: string | undefined): boolea
 export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) => HostFile[]): HostFile[] {
   const folder = hostsFolder(agentFolder);
   if (!existsSync(folder)) return choose([]);
-  return writing(folder, () => {
+  return withDiskFullError(folder, () => {
     for (let attempts = 1; ; attempts++) {
       try {
         return removeUnder(realpathSync(folder), choose);
@@ -78,11 +78,11 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
   const removed = walk(
     { roots: [root], excluded: [] },
     ({ path: folder, entries }) => {
-      const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childOf(folder, entry.name)));
+      const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childPath(folder, entry.name)));
       // An empty folder counts as a file, since its name can hold text.
       for (const path of entries.length > 0 ? files : [folder]) {
         const { holder, name, top } = locate(path);
-        const status = name ? entryAt(bytesOf(path)) : undefined;
+        const status = name ? tryLstat(rawToBytes(path)) : undefined;
         if (!status) continue;
         const special = Object.hasOwn(KINDS, holder) ? KINDS[holder] : undefined;
         const kind = special?.paths.test(name) ? special.kind : "conversation";
@@ -106,23 +106,23 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
 }
 
 function listFolder(folder: string): string[] {
-  return entryAt(folder)?.isDirectory() ? readdirSync(folder).map((name) => join(folder, name)) : [];
+  return tryLstat(folder)?.isDirectory() ? readdirSync(folder).map((name) => join(folder, name)) : [];
 }
 
 function remove(path: RawPath, top: RawPath): void {
   inFolderOf(path, (held) => {
-    const status = entryAt(held);
+    const status = tryLstat(held);
     if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(held);
   });
   for (let folder = dirname(path); folder !== top; folder = dirname(folder)) {
-    if (readdirSync(bytesOf(folder)).length > 0) return;
+    if (readdirSync(rawToBytes(folder)).length > 0) return;
     inFolderOf(folder, rmdirSync);
   }
 }
 
 function moveInto(top: RawPath, folder: RawPath): void {
-  holdingFolder(folder, (held) => chmodSync(held, 0o700));
-  holdingFolder(top, (target) => {
+  withRealFolder(folder, (held) => chmodSync(held, 0o700));
+  withRealFolder(top, (target) => {
     chmodSync(target, 0o700);
     inFolderOf(folder, (held) => renameSync(held, `${target}/${randomUUID()}`));
   });
@@ -133,8 +133,8 @@ function moveInto(top: RawPath, folder: RawPath): void {
  * mode.
  */
 function inFolderOf(path: RawPath, act: (held: Buffer) => void): void {
-  holdingFolder(dirname(path), (folder) => {
+  withRealFolder(dirname(path), (folder) => {
     chmodSync(folder, 0o700);
-    act(bytesOf(`${folder}/${basename(path)}`));
+    act(rawToBytes(`${folder}/${basename(path)}`));
   });
 }

@@ -3,7 +3,7 @@
 // due.
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { writeDurably, writing } from "../../base/files.js";
+import { withDiskFullError, writeDurably } from "../../base/files.js";
 import { readStored, type StoredFormat } from "../../base/stored.js";
 
 const FILE_NAME = /^([\w-]+)\.(\d+)\.json$/;
@@ -12,8 +12,8 @@ const CONVERSATIONS_MAX = 1000;
 const FORMAT: StoredFormat<RunSpan> = {
   version: 1,
   code: "FILE_UNREADABLE",
-  cure: "remove it",
-  isWhole: ({ conversations }) => Array.isArray(conversations),
+  remedy: "remove it",
+  isValid: ({ conversations }) => Array.isArray(conversations),
 };
 
 /** How long a host may have gone on writing after the last record of a run that crashed. */
@@ -76,7 +76,7 @@ export function writeNote(
 }
 
 /** Keeps the note of a live run up to date. */
-export class RunNote {
+export class RetentionNote {
   readonly #startedMs = Date.now();
   readonly #conversations = new Set<string>();
   #path: string | undefined;
@@ -128,5 +128,5 @@ export class RunNote {
 }
 
 function removeNote(path: string): void {
-  writing(path, () => rmSync(path, { force: true }));
+  withDiskFullError(path, () => rmSync(path, { force: true }));
 }

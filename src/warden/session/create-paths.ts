@@ -3,9 +3,9 @@ import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { workspaceRoot } from "../../base/home.js";
-import { entryAt, isWithin, tracePath } from "../../base/paths.js";
+import { isWithin, tracePath, tryLstat } from "../../base/paths.js";
 import { wasWritable } from "../../policy/constitution/store.js";
-import { imposedConstitution } from "../../policy/orders/governing.js";
+import { loadImposedConstitution } from "../../policy/orders/governing.js";
 
 interface CreateRequest {
   readonly home: string;
@@ -23,7 +23,7 @@ export async function createPaths(request: CreateRequest): Promise<string[]> {
   const { home, agent, workspace: cwd, allowCreate, allowWrite } = request;
   if (allowCreate.includes(""))
     throw new LoricaError("USAGE", "--allow-create needs a path", "name a file, or a FOLDER/");
-  if (await imposedConstitution({ home, agent, cwd, flags: {} }))
+  if (await loadImposedConstitution({ home, agent, cwd, flags: {} }))
     throw new LoricaError(
       "PATH_REFUSED",
       "the fleet's constitution governs this agent, so --allow-create cannot apply",
@@ -31,7 +31,7 @@ export async function createPaths(request: CreateRequest): Promise<string[]> {
     );
 
   const writable = [workspaceRoot(cwd), ...allowWrite].map((text) => tracePath(absolute(text)).real);
-  const missing = allowCreate.filter((text) => !entryAt(tracePath(absolute(text)).real));
+  const missing = allowCreate.filter((text) => !tryLstat(tracePath(absolute(text)).real));
   for (const text of missing) refuseMisplaced(absolute(text), home, writable);
   for (const text of missing) create(absolute(text), text.endsWith("/"));
   return allowCreate.map(absolute);
@@ -68,7 +68,7 @@ function create(path: string, isFolder: boolean): void {
   const { real } = tracePath(path);
   try {
     mkdirSync(isFolder ? real : dirname(real), { recursive: true });
-    if (!entryAt(real)) closeSync(openSync(real, "wx"));
+    if (!tryLstat(real)) closeSync(openSync(real, "wx"));
   } catch (error) {
     throw new LoricaError(
       "PATH_REFUSED",

@@ -1,13 +1,13 @@
 // Predicts what an unattended run will be refused, while the user is still there to allow it.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { entryAt } from "../../base/paths.js";
-import { filterEnvironment, keptFromAgent } from "../../policy/constitution/environment.js";
+import { tryLstat } from "../../base/paths.js";
+import { filterEnvironment, reservedSecretVariables } from "../../policy/constitution/environment.js";
 import { parseHostRule } from "../../policy/constitution/hosts.js";
 import { surveyProject } from "../../policy/constitution/propose.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
 import { usersRegistries } from "../../sandbox/boundary/tools.js";
-import { Access, placeOf } from "../../sandbox/egress/access.js";
+import { NetworkAccess, parseNetworkTarget } from "../../sandbox/egress/access.js";
 
 const FILE_BYTES_MAX = 1 << 20;
 /** The files in which a project names the environment variables that it reads. */
@@ -40,12 +40,12 @@ export interface MissingHost {
  * Lists the variables that the project's files name and the sandbox withholds. Those that routes or servers
  * own are left out.
  */
-export function findMissingVariables({ workspace, constitution }: Setting): MissingVariable[] {
+export function findMissingVariables({ workspace, constitution }: RunSpec): MissingVariable[] {
   const { withheld } = filterEnvironment(constitution.environment, process.env);
-  const reserved = keptFromAgent(constitution);
+  const reserved = reservedSecretVariables(constitution);
   return FILES_NAMING_VARIABLES.flatMap((origin) => {
     const path = join(workspace, origin);
-    const entry = entryAt(path);
+    const entry = tryLstat(path);
     const words = new Set(
       entry?.isFile() && entry.size < FILE_BYTES_MAX ? readFileSync(path, "utf8").match(/\w+/g) : [],
     );
@@ -56,10 +56,10 @@ export function findMissingVariables({ workspace, constitution }: Setting): Miss
 }
 
 /** Lists the hosts that the project's files name and the constitution does not allow. */
-export function findMissingHosts({ home, workspace, constitution }: Setting): MissingHost[] {
+export function findMissingHosts({ home, workspace, constitution }: RunSpec): MissingHost[] {
   const { network, credentials } = constitution;
-  const access = new Access(network, credentials, () => 0);
-  const routed = Object.values(credentials).map(({ url }) => placeOf(url).host);
+  const access = new NetworkAccess(network, credentials, () => 0);
+  const routed = Object.values(credentials).map(({ url }) => parseNetworkTarget(url).host);
   const { proposals } = surveyProject(home, workspace, usersRegistries(home, workspace, constitution));
   return proposals.flatMap(({ host, origin, doubt }) => {
     const place = parseHostRule(host);

@@ -9,10 +9,10 @@ import { decode } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import { withKeyPaths } from "../../sandbox/boundary/key-paths.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { routesOf } from "../../sandbox/egress/routes/route.js";
-import { recordIdFrom } from "../records.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { createCredentialRoutes } from "../../sandbox/egress/routes/route.js";
 import { McpServers } from "../tools/mcp-servers.js";
+import { deriveRecordId } from "./records.js";
 import { type RunSpecRequest, resolveRunSpec } from "./run-spec.js";
 import { type SandboxOptions, Session } from "./session.js";
 
@@ -21,7 +21,7 @@ export interface SessionRequest {
    * Where to find the agent and its policy. A check that runs on behalf of another session passes a finished
    * spec.
    */
-  readonly spec: RunSpecRequest | Setting;
+  readonly spec: RunSpecRequest | RunSpec;
   /** The command line for the opening record. With `sandbox`, it is also the command to run. */
   readonly command: readonly string[];
   /**
@@ -40,7 +40,7 @@ export interface SessionRequest {
   /**
    * Runs once the policy is final, before the session has stored anything. If it throws, no session starts.
    */
-  onSettled?(spec: Setting): void | Promise<void>;
+  onSettled?(spec: RunSpec): void | Promise<void>;
   /** Receives one-line messages for the user. */
   onNote(note: string): void;
 }
@@ -82,13 +82,13 @@ export async function openSession(request: SessionRequest): Promise<Session> {
   }
 }
 
-async function buildAgentBoundary(spec: Setting, servers: McpServers): Promise<Boundary> {
-  const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
+async function buildAgentBoundary(spec: RunSpec, servers: McpServers): Promise<Boundary> {
+  const { buildBoundary } = await import("../../sandbox/boundary/boundary.js");
   const { credentials, environment } = spec.constitution;
-  const routes = routesOf(credentials, spec.profile?.logins);
+  const routes = createCredentialRoutes(credentials, spec.profile?.logins);
   const inEnvironment = secretValues({ ...process.env, ...environment.set });
   const secrets = [...inEnvironment, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
-  return drawBoundary(spec, { routes, code: servers.code, secrets });
+  return buildBoundary(spec, { routes, code: servers.code, secrets });
 }
 
 /**
@@ -97,7 +97,7 @@ async function buildAgentBoundary(spec: Setting, servers: McpServers): Promise<B
  */
 async function findRunId(ledger: AgentLedger, conversation: string): Promise<string> {
   for (let resumed = 0; ; resumed++) {
-    const id = recordIdFrom(`${resumed} ${conversation}`);
+    const id = deriveRecordId(`${resumed} ${conversation}`);
     if (!(await isClosed(ledger, id))) return id;
   }
 }

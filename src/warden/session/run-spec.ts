@@ -7,13 +7,13 @@ import { hostAndPort } from "../../base/urls.js";
 import { amendPolicy } from "../../policy/constitution/amend.js";
 import { addHost, type HostRule } from "../../policy/constitution/hosts.js";
 import { type Constitution, isModelKind, type PolicyFlags } from "../../policy/constitution/model.js";
-import { MEMORY_TOOL } from "../../policy/constitution/verdict.js";
-import { hearFromFleet } from "../../policy/orders/contact.js";
-import { governingConstitution } from "../../policy/orders/governing.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { placeOf } from "../../sandbox/egress/access.js";
+import { loadGoverningConstitution } from "../../policy/orders/governing.js";
+import { waitForFleetOrders } from "../../policy/orders/sync-launcher.js";
+import { MEMORY_TOOL } from "../../policy/tools/verdict.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { parseNetworkTarget } from "../../sandbox/egress/access.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
-import { type Recovered, recoverAbandonedRuns } from "./recovery.js";
+import { type RecoveryResult, recoverAbandonedRuns } from "./recovery.js";
 
 /** What a run adds to the constitution that was loaded. */
 interface PolicyExtras {
@@ -34,7 +34,7 @@ export interface RunSpecRequest extends PolicyExtras {
   readonly folder?: string;
   readonly flags: PolicyFlags & { readonly allowCreate?: readonly string[] | undefined };
   /** Receives what was cleaned up after crashed runs. By default each quarantined file becomes a note. */
-  onRecovered?(recovered: Recovered, workspace: string): void;
+  onRecovered?(recovered: RecoveryResult, workspace: string): void;
 }
 
 /** The flags of the commands that serve a host which runs outside any sandbox. */
@@ -65,7 +65,7 @@ export function unconfinedHostRequest(
 export async function resolveRunSpec(
   request: RunSpecRequest,
   onNote: (note: string) => void,
-): Promise<Setting> {
+): Promise<RunSpec> {
   const home = resolveHome(request.home);
   if (request.folder) process.chdir(request.folder); // The default agent name comes from the current folder.
   const workspace = realpathSync(".");
@@ -78,7 +78,7 @@ export async function resolveRunSpec(
       onNote(`an earlier run left ${path}, ${reason}; it is quarantined`);
 
   const agent = resolveAgent(request.agent, home);
-  await hearFromFleet(home);
+  await waitForFleetOrders(home);
 
   const { allowCreate, allowWrite = [] } = request.flags;
   const created = allowCreate
@@ -91,7 +91,7 @@ export async function resolveRunSpec(
       })
     : [];
   const flags = { ...request.flags, allowWrite: [...allowWrite, ...created] };
-  const loaded = await governingConstitution({ home, agent, cwd: workspace, flags });
+  const loaded = await loadGoverningConstitution({ home, agent, cwd: workspace, flags });
   return { home, agent, workspace, ...(await completePolicy(loaded, workspace, request)) };
 }
 
@@ -102,7 +102,7 @@ export async function completePolicy(
   loaded: Constitution,
   workspace: string,
   extras: PolicyExtras,
-): Promise<Pick<Setting, "constitution" | "profile">> {
+): Promise<Pick<RunSpec, "constitution" | "profile">> {
   const profile = await extras.selectProfile?.(workspace, loaded);
   let constitution = profile ? amendPolicy(loaded, profile.policy) : loaded;
   if (extras.unattended)
@@ -119,7 +119,7 @@ export async function completePolicy(
 function modelHosts({ credentials }: Constitution): HostRule[] {
   const hosts: HostRule[] = [];
   for (const { kind, url } of Object.values(credentials)) {
-    const { host, port } = placeOf(url);
+    const { host, port } = parseNetworkTarget(url);
     if (isModelKind(kind)) addHost(hosts, hostAndPort(host, port));
   }
   return hosts;

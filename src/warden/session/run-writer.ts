@@ -5,21 +5,21 @@ import type { Clock } from "../../base/time-source.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { SideStore } from "../../ledger/side-store.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
-import type { Session } from "../../record/envelope.js";
-import type { Closing, Event, Fields, KindIn, Level } from "../../record/events.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { markRun, type RunMark, unmarkRun } from "../../sandbox/workspace/run-marks.js";
-import { commandFields, type Report, recordedCommand, runRecord } from "../records.js";
+import type { RunIdentity } from "../../record/envelope.js";
+import type { Event, Fields, KindIn, Level, RunCloseFields } from "../../record/events.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { markRun, type RunMarker, unmarkRun } from "../../sandbox/workspace/run-markers.js";
+import { buildRunRecord, commandFields, type RunRecordFields, redactCommandLine } from "./records.js";
 
 /** The exit code of a run that Lorica refused or ended. */
 export const ENDED_BY_LORICA = 125;
 
 /** How a run ended. The closing record adds the totals. */
-export type Ending = Pick<Closing, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
+export type RunEnding = Pick<RunCloseFields, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
 
 interface RunParts {
-  readonly identity: Session;
-  readonly spec: Setting;
+  readonly identity: RunIdentity;
+  readonly spec: RunSpec;
   readonly ledger: Ledger;
   readonly texts: SideStore;
   readonly clock: Clock;
@@ -38,7 +38,7 @@ interface OpeningDetails {
   >;
 }
 
-interface ClosingDetails extends Partial<Pick<Closing, "changed" | "used">> {
+interface ClosingDetails extends Partial<Pick<RunCloseFields, "changed" | "used">> {
   /** The default is the time since the run opened. */
   readonly durationMs?: number;
 }
@@ -48,7 +48,7 @@ interface ClosingDetails extends Partial<Pick<Closing, "changed" | "used">> {
  * store.
  */
 export class RunWriter {
-  readonly identity: Session;
+  readonly identity: RunIdentity;
   #queue: Promise<unknown> = Promise.resolve();
   #openedMs: number;
   #markName: string | undefined;
@@ -77,7 +77,7 @@ export class RunWriter {
    * Writes or replaces the file that shows this run as live. If the warden dies, the file stays behind, and
    * the next session cleans up as `sweep` describes.
    */
-  mark(details: Pick<RunMark, "server" | "name" | "sweep"> = {}): void {
+  mark(details: Pick<RunMarker, "server" | "name" | "sweep"> = {}): void {
     const { home, agent } = this.parts.spec;
     markRun(home, { agent, run: this.identity, ...details });
     this.#markName = details.name ?? this.identity.id;
@@ -99,7 +99,7 @@ export class RunWriter {
     return this.seal(
       {
         kind: "run/open",
-        ...commandFields(recordedCommand(command, secrets)),
+        ...commandFields(redactCommandLine(command, secrets)),
         host,
         workspace: spec.workspace,
         level: level(),
@@ -121,9 +121,9 @@ export class RunWriter {
   }
 
   /** Seals the closing record. */
-  async close(ending: Ending, details: ClosingDetails): Promise<Closing> {
+  async close(ending: RunEnding, details: ClosingDetails): Promise<RunCloseFields> {
     const { changed = { added: 0, modified: 0, removed: 0 }, used, durationMs = this.elapsedMs } = details;
-    const closing: Closing = { ...ending, changed, level: this.parts.level(), ...(used && { used }) };
+    const closing: RunCloseFields = { ...ending, changed, level: this.parts.level(), ...(used && { used }) };
     const { confined } = this.identity;
     await this.seal(
       { kind: "run/close", ...closing },
@@ -137,12 +137,12 @@ export class RunWriter {
     return closing;
   }
 
-  async seal(event: Event<KindIn<"run">>, report: Report): Promise<SealedCapsule> {
+  async seal(event: Event<KindIn<"run">>, report: RunRecordFields): Promise<SealedCapsule> {
     const timed = { time: new Date(this.parts.clock.now()), ...report };
     const queued = this.#queue.then(async () => {
       const stored = await this.keepFreeText(event);
       // The append is not awaited here, so that records which are sealed together share one commit.
-      return { sealed: this.parts.ledger.append(runRecord(this.identity, stored, timed)) };
+      return { sealed: this.parts.ledger.append(buildRunRecord(this.identity, stored, timed)) };
     });
     this.#queue = queued.catch(() => {});
     return (await queued).sealed;
@@ -155,7 +155,7 @@ export class RunWriter {
   }
 }
 
-function describeEnding({ limit, terminated, code }: Ending): string {
+function describeEnding({ limit, terminated, code }: RunEnding): string {
   if (terminated) return `run terminated: ${terminated}`;
   return limit ? `run ended at its ${limit} limit` : `run closed with exit code ${code}`;
 }

@@ -7,28 +7,28 @@ import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { LedgerFollower } from "../../ledger/follower.js";
 import { SideStore } from "../../ledger/side-store.js";
-import { keepPolicy } from "../../policy/constitution/store.js";
+import { storePolicy } from "../../policy/constitution/store.js";
 import { decode, requireAs } from "../../record/decode.js";
-import type { Closing } from "../../record/events.js";
+import type { RunCloseFields } from "../../record/events.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { exposureOf } from "../../sandbox/boundary/unconfined.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { createExposure } from "../../sandbox/boundary/trusted-programs.js";
 import { LeakScanner } from "../../sandbox/egress/leaks.js";
-import type { RefusedTool, SandboxedCommand, SandboxParts } from "../confinement.js";
+import type { RefusedTool, SandboxedCommand, SandboxParts } from "../confined/sandboxed-command.js";
 import { Gate } from "../gate/gate.js";
-import { pastOf } from "../gate/past.js";
 import type { CallFacts } from "../gate/records.js";
-import type { HookInterpreter } from "../hooks/desk.js";
+import { readGateState } from "../gate/resume.js";
+import type { HookInterpreter } from "../hooks/model.js";
 import { LevelEnforcer } from "../level/enforcer.js";
 import type { FindingSink, LevelView } from "../level/model.js";
 import { Notifier } from "../level/notifier.js";
 import { holdFiles } from "../level/tracker.js";
-import type { Oversight } from "../oversight.js";
 import { expireRunFiles } from "../retention/expiry.js";
 import type { McpServers } from "../tools/mcp-servers.js";
 import { SessionTools } from "../tools/session-tools.js";
 import { ChainMonitor } from "../watch/chain-monitor.js";
-import { ENDED_BY_LORICA, type Ending, RunWriter } from "./run-writer.js";
+import type { AgentServices } from "./agent-services.js";
+import { ENDED_BY_LORICA, type RunEnding, RunWriter } from "./run-writer.js";
 
 const REFUSED_TOOLS_MAX = 100;
 
@@ -47,7 +47,7 @@ export interface SandboxOptions {
 
 interface SessionParts {
   readonly id: string;
-  readonly spec: Setting;
+  readonly spec: RunSpec;
   /** The session closes it. */
   readonly ledger: AgentLedger;
   readonly servers: McpServers;
@@ -61,14 +61,14 @@ interface SessionParts {
 
 /** One process's supervision of one agent and its MCP servers. Get one from `openSession`. */
 export class Session {
-  readonly services: Oversight;
+  readonly services: AgentServices;
   readonly levels: LevelView & FindingSink;
   readonly run: RunWriter;
   /**
    * Resolves if Lorica itself ends the run: at L5, or when the ledger fails. An unconfined run's owner must
    * then call `end`.
    */
-  readonly aborted: Promise<Ending>;
+  readonly aborted: Promise<RunEnding>;
   /** The agent's sandbox, if it has one. */
   sandbox: SandboxedCommand | undefined;
   readonly #follower: LedgerFollower;
@@ -84,11 +84,11 @@ export class Session {
   constructor(private readonly parts: SessionParts) {
     const { spec, ledger, servers, boundary, secrets, clock, onNote: note } = parts;
     const { home, agent, workspace, constitution } = spec;
-    const exposure = exposureOf(home, boundary?.view.writable ?? [], constitution);
+    const exposure = createExposure(home, boundary?.view.writable ?? [], constitution);
     const notifier = new Notifier(constitution.approvals, exposure, { agent, run: parts.id }, note);
     const session = {
       id: parts.id,
-      policy: keepPolicy(home, constitution),
+      policy: storePolicy(home, constitution),
       confined: boundary !== undefined,
     };
     const texts = new SideStore(agentFolder(home, agent));
@@ -239,7 +239,7 @@ export class Session {
       }));
     const opening = requireAs(record, "run/open");
     this.run.resume(opening.timeMs);
-    this.services.gate.resume(await pastOf(ledger, spec.home, opening, spec.constitution));
+    this.services.gate.resume(await readGateState(ledger, spec.home, opening, spec.constitution));
   }
 
   /** Marks a shared run as live until this session closes, so that operators can find it and contain it. */
@@ -254,7 +254,7 @@ export class Session {
    * Ends an unconfined run with its closing record and a checkpoint, and closes the session. A sandbox ends
    * its own run.
    */
-  async end(ending: Ending): Promise<Closing> {
+  async end(ending: RunEnding): Promise<RunCloseFields> {
     try {
       await this.#drain();
       const closing = await this.run.close(ending, { used: this.services.gate.used });
@@ -338,7 +338,7 @@ export class Session {
     own: Pick<SandboxParts, "spec" | "command" | "boundary" | "run" | "piped" | "agent">,
   ): Promise<SandboxedCommand> {
     const { ledger, clock, sandbox, onNote: note } = this.parts;
-    const { SandboxedCommand } = await import("../confinement.js");
+    const { SandboxedCommand } = await import("../confined/sandboxed-command.js");
     return SandboxedCommand.build({
       ...own,
       ledger,

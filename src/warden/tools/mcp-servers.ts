@@ -2,16 +2,16 @@ import { errorMessage } from "../../base/errors.js";
 import { tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
 import type { Clock } from "../../base/time-source.js";
-import { keptFromAgent } from "../../policy/constitution/environment.js";
+import { reservedSecretVariables } from "../../policy/constitution/environment.js";
 import type { Constitution, ServerPolicy } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import { defaultConstitution } from "../../policy/constitution/settings.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { serverCode } from "../../sandbox/boundary/server-code.js";
-import { exposureOf } from "../../sandbox/boundary/unconfined.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { findServerCode } from "../../sandbox/boundary/server-code.js";
+import { createExposure } from "../../sandbox/boundary/trusted-programs.js";
 import { readSecret } from "../../sandbox/egress/routes/route.js";
-import type { SandboxedCommand, SandboxParts } from "../confinement.js";
-import type { Address, LocalServer } from "../gate/mcp/upstream.js";
+import type { SandboxedCommand, SandboxParts } from "../confined/sandboxed-command.js";
+import type { LocalServer, UpstreamAddress } from "../gate/mcp/upstream.js";
 
 const CRASH_CHARACTERS_MAX = 500;
 const STDERR_CHARACTERS_KEPT = 4000;
@@ -27,7 +27,7 @@ interface ServerHost {
 }
 
 interface ServerLaunch {
-  readonly spec: Setting;
+  readonly spec: RunSpec;
   readonly command: readonly string[];
 }
 
@@ -41,9 +41,9 @@ export class McpServers {
   /** The tokens and variable values that only servers get. */
   readonly secrets: string[] = [];
   readonly #local = new Map<string, ServerLaunch>();
-  readonly #remote = new Map<string, Address>();
+  readonly #remote = new Map<string, UpstreamAddress>();
 
-  constructor(spec: Setting, writable: readonly string[]) {
+  constructor(spec: RunSpec, writable: readonly string[]) {
     const servers = Object.entries(spec.constitution.servers);
     const allWritable = [
       ...writable,
@@ -61,11 +61,11 @@ export class McpServers {
       );
       if (server.url) this.#remote.set(name, { url: server.url, token });
       else {
-        const { command, paths } = serverCode(
+        const { command, paths } = findServerCode(
           name,
           server,
           allWritable,
-          exposureOf(spec.home, writable, spec.constitution),
+          createExposure(spec.home, writable, spec.constitution),
         );
         this.code.push(...paths);
         const constitution = deriveServerPolicy(server, paths, spec.constitution);
@@ -76,7 +76,7 @@ export class McpServers {
   }
 
   /** Says how the gateway reaches each server. A local one starts only when the gateway first needs it. */
-  addresses(host: ServerHost): Record<string, Address> {
+  addresses(host: ServerHost): Record<string, UpstreamAddress> {
     const local = Array.from(this.#local, ([name, launch]) => [
       name,
       { start: () => this.#start(launch, host) },
@@ -89,8 +89,8 @@ export class McpServers {
    * agent's level.
    */
   async #start({ spec, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
-    const { drawBoundary } = await import("../../sandbox/boundary/boundary.js");
-    const boundary = drawBoundary(spec, { routes: [], code: this.code, secrets: host.secrets });
+    const { buildBoundary } = await import("../../sandbox/boundary/boundary.js");
+    const boundary = buildBoundary(spec, { routes: [], code: this.code, secrets: host.secrets });
     for (const note of boundary.notes) host.note(`server ${spec.server?.name}: ${note}`);
     const server = await host.buildSandbox({ spec, command, boundary });
     const { stdin, stdout, stderr } = server.sandbox.pipes;
@@ -142,7 +142,7 @@ function deriveServerPolicy(
 ): Constitution {
   const blank = defaultConstitution();
   const isOwn = (pattern: string): boolean => server.environment.some((name) => matchesAny([pattern], name));
-  const deny = [...agentPolicy.environment.deny, ...keptFromAgent(agentPolicy)].filter(
+  const deny = [...agentPolicy.environment.deny, ...reservedSecretVariables(agentPolicy)].filter(
     (pattern) => !isOwn(pattern),
   );
   return {

@@ -1,13 +1,17 @@
 import { isAbsolute, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
-import { Custodian, certifierFor } from "../../memory/custodian.js";
+import { KeylessVault, memoryRecordBuilder } from "../../memory/keyless-vault.js";
 import { RemoteVault } from "../../memory/process/remote.js";
 import { readEmbeddingSetup } from "../../memory/search/embedder.js";
-import type { Session } from "../../record/envelope.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { type Exposure, leadsThroughExposed, trustedEnvironment } from "../../sandbox/boundary/unconfined.js";
+import type { RunIdentity } from "../../record/envelope.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import {
+  type Exposure,
+  leadsThroughExposed,
+  trustedEnvironment,
+} from "../../sandbox/boundary/trusted-programs.js";
 
-type Target = Parameters<Custodian["forget"]>[0];
+type Target = Parameters<KeylessVault["forget"]>[0];
 
 /** These kinds of memory restrain the agent, so only its owner may erase them. */
 const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
@@ -17,13 +21,13 @@ const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
  * runs in the vault process.
  */
 export class MemoryAccess {
-  readonly #custodian: Custodian;
+  readonly #custodian: KeylessVault;
   readonly #vault: RemoteVault;
   #forgetting: Promise<unknown> = Promise.resolve();
 
   constructor(
-    { home, agent }: Setting,
-    run: Session,
+    { home, agent }: RunSpec,
+    run: RunIdentity,
     private readonly exposure: Exposure,
   ) {
     const { LORICA_VAULT_KEY: key, LORICA_VAULT_PASSPHRASE, TPM2TOOLS_TCTI } = process.env;
@@ -33,7 +37,7 @@ export class MemoryAccess {
       LORICA_VAULT_PASSPHRASE,
       TPM2TOOLS_TCTI,
     };
-    this.#custodian = new Custodian({ home, agent }, certifierFor(run));
+    this.#custodian = new KeylessVault({ home, agent }, memoryRecordBuilder(run));
     this.#vault = new RemoteVault({ home, agent, run }, environment);
   }
 

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { withDoubles } from "../../base/exact-json.js";
 import { sessionInScope } from "../../memory/scope.js";
-import { listingOf, MEMORY_TOOLS, type MemoryToolKey } from "../../memory/tool-definitions.js";
+import { describeMemoryTool, MEMORY_TOOLS, type MemoryToolKey } from "../../memory/tool-definitions.js";
 import {
   formatPlain,
   formatRecall,
@@ -11,14 +11,14 @@ import {
   formatStored,
   type MemoryToolResult,
 } from "../../memory/tool-results.js";
-import { MEMORY_TOOL, READING_TOOLS } from "../../policy/constitution/verdict.js";
+import { MEMORY_TOOL, READ_ONLY_TOOLS } from "../../policy/tools/verdict.js";
 import { TASKS_SESSION } from "../../record/tasks.js";
 import type { OwnTool } from "../gate/mcp/gateway.js";
 import type { MemoryAccess } from "./memory-access.js";
 
 type ArgumentsOf<Key extends MemoryToolKey> = z.infer<(typeof MEMORY_TOOLS)[Key]["schema"]>;
 
-export function memoryTools(access: MemoryAccess): OwnTool[] {
+export function defineMemoryTools(access: MemoryAccess): OwnTool[] {
   async function requireInScope(cids: readonly string[], scope: string | undefined): Promise<void> {
     if (scope !== undefined && cids.length > 0) await access.ask("requireInScope", { cids, scope });
   }
@@ -72,12 +72,12 @@ function defineTool<Key extends MemoryToolKey>(
   const name = MEMORY_TOOL[key];
   const { schema } = MEMORY_TOOLS[key];
   const annotations = {
-    readOnlyHint: READING_TOOLS.includes(name),
+    readOnlyHint: READ_ONLY_TOOLS.includes(name),
     destructiveHint: key === "forget",
     openWorldHint: false,
   };
   return {
-    tool: { name, annotations, ...listingOf(key) } as OwnTool["tool"],
+    tool: { name, annotations, ...describeMemoryTool(key) } as OwnTool["tool"],
     isKept: key === "forget",
     check(args) {
       const { error } = schema.safeParse(withDoubles(args));

@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { memoryFolder } from "../../base/home.js";
 import { redactText } from "../../base/secrets.js";
-import type { Level } from "../../policy/containment/standing.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import type { Exposure } from "../../sandbox/boundary/unconfined.js";
-import { Access, placeOf } from "../../sandbox/egress/access.js";
+import type { Level } from "../../policy/containment/levels.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import type { Exposure } from "../../sandbox/boundary/trusted-programs.js";
+import { NetworkAccess, parseNetworkTarget } from "../../sandbox/egress/access.js";
 import type { Gateway, GatewayParts, OwnTool } from "../gate/mcp/gateway.js";
 import type { Notifier } from "../level/notifier.js";
 import type { MemoryAccess } from "./memory-access.js";
 
 interface ToolParts extends Pick<GatewayParts, "gate" | "ledger" | "follower" | "session"> {
-  readonly spec: Setting;
+  readonly spec: RunSpec;
   readonly exposure: Exposure;
   /** Values to redact from notes. */
   readonly secrets: readonly string[];
@@ -43,7 +43,7 @@ export class SessionTools {
 
   memoryTools(): Promise<OwnTool[]> {
     this.#memoryTools ??= Promise.all([import("./memory-tools.js"), this.memory()]).then(
-      ([{ memoryTools }, memory]) => memoryTools(memory),
+      ([{ defineMemoryTools }, memory]) => defineMemoryTools(memory),
     );
     return this.#memoryTools;
   }
@@ -83,7 +83,7 @@ export class SessionTools {
     const { gate, ledger, follower, session, spec, secrets, notifier, level, note } = this.parts;
     const { network, tools, servers } = spec.constitution;
     const [{ Gateway }, own] = await Promise.all([import("../gate/mcp/gateway.js"), this.memoryTools()]);
-    const access = new Access(network, {}, level);
+    const access = new NetworkAccess(network, {}, level);
     return new Gateway({
       gate,
       ledger,
@@ -97,7 +97,7 @@ export class SessionTools {
       screen: (text) => this.screen(text),
       isReachable: (server) => {
         const url = servers[server]?.url;
-        return url ? !access.containment(placeOf(url)) : level() < 3;
+        return url ? !access.containmentRefusal(parseNetworkTarget(url)) : level() < 3;
       },
       onHeld: (pins) => notifier.announceChangedTools(pins),
       onTrouble: (message) => note(redactText(message, secrets)),

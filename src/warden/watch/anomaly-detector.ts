@@ -3,19 +3,19 @@ import { isWithin } from "../../base/paths.js";
 import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
-import { openings } from "../../ledger/runs.js";
+import { readRunOpenings } from "../../ledger/runs.js";
+import type { Peaks } from "../../policy/containment/counters.js";
+import { DistinctCounter, type RateKind, RateMonitor } from "../../policy/containment/counters.js";
 import { Declarations } from "../../policy/containment/declarations.js";
-import type { Peaks } from "../../policy/containment/rates.js";
-import { type RateKind, Rates, Tally } from "../../policy/containment/rates.js";
 import type { KernelEvent, NetworkEvent } from "../../record/activity.js";
 import { decodeAs } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import type { Place } from "../../sandbox/egress/access.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import type { NetworkTarget } from "../../sandbox/egress/access.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
-import type { Caller, Observation } from "../../sandbox/launcher/observation.js";
-import { unconfinedProcess } from "../../sandbox/launcher/processes.js";
+import type { Observation, SyscallCaller } from "../../sandbox/launcher/observation.js";
+import { findUnconfinedProcess } from "../../sandbox/launcher/processes.js";
 import type { FindingSink } from "../level/model.js";
 import { LossDetector } from "./loss-detector.js";
 import { TamperDetector } from "./tamper-detector.js";
@@ -27,7 +27,7 @@ const NETWORK_CLIENT = /^(?:curl|wget|nc|ncat|socat|ssh|scp|rsync)$/;
 
 interface DetectorParts {
   readonly boundary: Boundary;
-  readonly spec: Setting;
+  readonly spec: RunSpec;
   readonly findings: Pick<FindingSink, "report">;
   readonly leaks: LeakScanner;
   readonly clock: Clock;
@@ -38,7 +38,7 @@ interface DetectorParts {
  * Looks for findings in what the kernel and the proxy observe of one sandbox. Ordinary work produces none.
  */
 export class AnomalyDetector {
-  readonly rates = new Rates();
+  readonly rates = new RateMonitor();
   readonly losses: LossDetector;
   /** Set if the agent must declare its actions (`containment.declared`). */
   readonly declarations: Declarations | undefined;
@@ -47,7 +47,7 @@ export class AnomalyDetector {
    * declaration.
    */
   hasConnected = false;
-  readonly #sweep = new Tally(SWEEP_HOSTS, SWEEP_MS);
+  readonly #sweep = new DistinctCounter(SWEEP_HOSTS, SWEEP_MS);
   readonly #constitution: TamperDetector;
 
   constructor(private readonly parts: DetectorParts) {
@@ -86,7 +86,7 @@ export class AnomalyDetector {
       );
   }
 
-  noteConnection({ lineage }: Caller, { host, port }: Place, isEssential: boolean): void {
+  noteConnection({ lineage }: SyscallCaller, { host, port }: NetworkTarget, isEssential: boolean): void {
     this.#count("connections");
     const spellings = [host, hostAndPort(host, port)];
     // Essential hosts need no declaration, because the agent must reach its model to decide what to declare.
@@ -105,7 +105,7 @@ export class AnomalyDetector {
         this.parts.findings.report("tampering", `the agent wrote ${path}, and it changed`, "kernel");
       else this.parts.note(`${path} has changed; this run keeps the policy that it began with`);
     }
-    const free = root === undefined ? undefined : unconfinedProcess(root);
+    const free = root === undefined ? undefined : findUnconfinedProcess(root);
     if (free)
       this.parts.findings.report(
         "escape",
@@ -131,7 +131,7 @@ export class AnomalyDetector {
     for (const path of [seen.to, seen.path]) this.#noteChange(seen, path, event);
   }
 
-  #noteChange({ lineage }: Caller, path: string, { op, refused }: KernelEvent): void {
+  #noteChange({ lineage }: SyscallCaller, path: string, { op, refused }: KernelEvent): void {
     this.#constitution.noteWrite(path, refused !== undefined);
     if (refused || this.parts.boundary.view.accessTo(path) !== "write") return;
     if (!path.includes("/node_modules/")) this.#count("changes");
@@ -167,7 +167,7 @@ export class AnomalyDetector {
 export async function readPastPeaks(ledger: AgentLedger): Promise<{ peaks: Peaks; durationMs: number }[]> {
   const runs: { peaks: Peaks; durationMs: number }[] = [];
   let looked = 0;
-  for await (const { run } of openings(ledger)) {
+  for await (const { run } of readRunOpenings(ledger)) {
     const closing = decodeAs(await ledger.newest({ session: run, domain: RUN_DOMAIN }), "run/close");
     if (closing?.peaks && closing.level <= 1)
       runs.push({ peaks: closing.peaks, durationMs: closing.record.execution.duration_ms });

@@ -1,8 +1,8 @@
 import { errorCode, errorMessage } from "../../base/errors.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
+import { BackgroundVerifier } from "../../ledger/background-verifier.js";
 import { type LedgerFollower, POLL_MS, type WakeReason } from "../../ledger/follower.js";
-import { Rereader } from "../../ledger/rereader.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
 
 /** The time spent verifying at each poll, which comes to about 1% of a core. */
 const STEP_MS = POLL_MS / 100;
@@ -14,12 +14,12 @@ export class ChainMonitor {
 
   constructor(
     private readonly ledger: AgentLedger,
-    private readonly spec: Pick<Setting, "home" | "agent">,
+    private readonly spec: Pick<RunSpec, "home" | "agent">,
     private readonly onFault: (message: string) => void,
   ) {}
 
   start(follower: Pick<LedgerFollower, "subscribe">): void {
-    const rereader = new Rereader(this.ledger, this.spec);
+    const rereader = new BackgroundVerifier(this.ledger, this.spec);
     const queued = new Set<WakeReason>();
     this.#unsubscribe = follower.subscribe((reason) => {
       if (reason === "files" || queued.has(reason)) return;
@@ -37,7 +37,7 @@ export class ChainMonitor {
     await this.#queue;
   }
 
-  async #check(rereader: Rereader, reason: WakeReason): Promise<void> {
+  async #check(rereader: BackgroundVerifier, reason: WakeReason): Promise<void> {
     let fault: string | undefined;
     try {
       // A cut tail cannot wait for the poll, because this warden's next append would cover it up.

@@ -1,11 +1,11 @@
 import { constants, existsSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { ancestors, entriesIn, entryAt, hasAccess } from "../../base/paths.js";
-import type { Destruction } from "../../policy/containment/destruction.js";
-import { objectIdFor } from "../../sandbox/workspace/git-history.js";
-import { readWorkTree, type WorkTree } from "../../sandbox/workspace/git-holdings.js";
-import { bytesOf, holdingFolder, readSmallFile, toRaw } from "../../sandbox/workspace/raw.js";
+import { ancestors, entriesIn, hasAccess, tryLstat } from "../../base/paths.js";
+import type { DestructionTracker } from "../../policy/containment/destruction.js";
+import { readWorkTree, type WorkTree } from "../../sandbox/git/repository/contents.js";
+import { computeObjectId } from "../../sandbox/git/repository/verified-history.js";
+import { rawToBytes, readSmallFile, toRaw, withRealFolder } from "../../sandbox/workspace/raw-paths.js";
 import type { Survey } from "../../sandbox/workspace/survey.js";
 
 /**
@@ -22,7 +22,7 @@ const SAME_TIME_MS = 0.002;
 /**
  * Remembers what the writable folders held before the agent changed much, as the git object id of each file.
  */
-export class Inventory {
+export class FileInventory {
   /** The work trees, by the folder in which each was read. */
   readonly #workTrees = new Map<string, WorkTree>();
   readonly #ignored = new Set<string>();
@@ -35,7 +35,7 @@ export class Inventory {
 
   constructor(
     private readonly git: string | undefined,
-    private readonly watched: Pick<Destruction, "matters" | "folderMatters">,
+    private readonly watched: Pick<DestructionTracker, "matters" | "folderMatters">,
     private readonly hasSnapshot: boolean,
   ) {}
 
@@ -86,7 +86,7 @@ export class Inventory {
   /** True if the file that was at `path`, and is now at `at`, still has its original content. */
   isIntact(path: string, at: string): boolean {
     const objectId = this.objectIdOf(path);
-    const status = objectId === undefined ? undefined : entryAt(at);
+    const status = objectId === undefined ? undefined : tryLstat(at);
     return status !== undefined && hashFile(at, status, this.#findWorkTree(path)) === objectId;
   }
 
@@ -125,7 +125,7 @@ export class Inventory {
       if (isCopyable(path)) return;
       this.#unreadable.add(path);
     }
-    const status = entryAt(path);
+    const status = tryLstat(path);
     const known = workTree?.index.get(path);
     if (!status) return;
     const hasKnownSize = known?.size === status.size % 2 ** 32; // The index keeps only the low half.
@@ -139,7 +139,7 @@ export class Inventory {
 
 /** True if a snapshot can hold the file. It holds links and readable files, but not sockets or pipes. */
 function isCopyable(path: string): boolean {
-  const status = entryAt(path);
+  const status = tryLstat(path);
   if (!status?.isFile()) return status?.isSymbolicLink() ?? true;
   return hasAccess(path, constants.R_OK);
 }
@@ -149,7 +149,7 @@ function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): 
   const content = readContent(path, status);
   return content === undefined
     ? undefined
-    : objectIdFor("blob", bytesOf(content), workTree?.hashName ?? "sha1");
+    : computeObjectId("blob", rawToBytes(content), workTree?.hashName ?? "sha1");
 }
 
 /**
@@ -158,7 +158,7 @@ function hashFile(path: string, status: Stats, workTree: WorkTree | undefined): 
  */
 function readContent(path: string, status: Stats): string | undefined {
   try {
-    return holdingFolder(toRaw(dirname(path)), (held) => {
+    return withRealFolder(toRaw(dirname(path)), (held) => {
       const name = basename(path);
       if (status.isSymbolicLink()) return readlinkSync(join(held, name), "latin1");
       return status.isFile() ? readSmallFile(join(held, toRaw(name))) : undefined;

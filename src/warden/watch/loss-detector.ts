@@ -1,9 +1,9 @@
-import { ancestors, entryAt, isWithin, tracePath } from "../../base/paths.js";
-import { Destruction } from "../../policy/containment/destruction.js";
+import { ancestors, isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import { DestructionTracker } from "../../policy/containment/destruction.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
-import type { Setting } from "../../sandbox/boundary/model.js";
-import { hasHistory, storedObjects } from "../../sandbox/workspace/git-holdings.js";
-import { Inventory } from "./inventory.js";
+import type { RunSpec } from "../../sandbox/boundary/model.js";
+import { findStoredObjects, hasHistory } from "../../sandbox/git/repository/contents.js";
+import { FileInventory } from "./inventory.js";
 
 /**
  * This many changed files count as lost without being examined, so that a run with few changes needs no
@@ -48,9 +48,9 @@ const IGNORE_RULES = /\/\.gitignore$|\/\.git\/(?:.*\/)?(?:info|info\/exclude|con
 export class LossDetector {
   /** Set while the inventory is being taken. The change that caused it must wait for this. */
   takingInventory: Promise<void> | undefined;
-  readonly #destruction: Destruction;
+  readonly #destruction: DestructionTracker;
   readonly #gitFolders: ReadonlySet<string>;
-  #inventory: Inventory | undefined;
+  #inventory: FileInventory | undefined;
   #unexaminedLeft: number;
   #pausesLeft = PAUSES_MAX;
   /**
@@ -77,14 +77,14 @@ export class LossDetector {
 
   constructor(
     private readonly boundary: Boundary,
-    private readonly spec: Setting,
+    private readonly spec: RunSpec,
     private readonly onMassLoss: (files: number) => void,
   ) {
     const { massFiles, expendable } = spec.constitution.containment;
     const { before, gitFolders } = boundary.survey;
     this.#gitFolders = new Set(gitFolders);
     this.#unexaminedLeft = Math.min(UNEXAMINED_MAX, Math.floor(massFiles * UNEXAMINED_SHARE));
-    this.#destruction = new Destruction(
+    this.#destruction = new DestructionTracker(
       {
         roots: boundary.view.writable,
         expendable: expendable.map((path) => tracePath(path).real),
@@ -105,7 +105,7 @@ export class LossDetector {
   /** Notes that the file at `at` is about to be opened for writing (`wasOpened`), replaced or removed. */
   noteChange(at: string, wasOpened = false): void {
     // A file with several hard links may be an ignore file under another name.
-    const hasOtherNames = !this.#inventory && wasOpened && (entryAt(at)?.nlink ?? 1) > 1;
+    const hasOtherNames = !this.#inventory && wasOpened && (tryLstat(at)?.nlink ?? 1) > 1;
     if (hasOtherNames || IGNORE_RULES.test(at)) this.#takeInventory();
     this.#markSuspect(at);
     if (!wasOpened) this.#opened.delete(at);
@@ -166,7 +166,7 @@ export class LossDetector {
   #takeInventory(): void {
     if (this.#inventory) return;
     const { git, view, survey } = this.boundary;
-    this.#inventory = new Inventory(git, this.#destruction, this.spec.snapshot === true);
+    this.#inventory = new FileInventory(git, this.#destruction, this.spec.snapshot === true);
     this.takingInventory = this.#inventory.take(view.writable, survey).finally(() => {
       this.takingInventory = undefined;
     });
@@ -209,7 +209,9 @@ export class LossDetector {
     const isAlive = paths.some(isOwn) && places.some((place) => hasHistory(git, place, deadlineMs));
     const objectIds = paths.flatMap((path) => this.#inventory?.objectIdOf(path) ?? []);
     const stored = new Set<string | undefined>(
-      objectIds.length > 0 ? places.flatMap((place) => storedObjects(git, place, objectIds, deadlineMs)) : [],
+      objectIds.length > 0
+        ? places.flatMap((place) => findStoredObjects(git, place, objectIds, deadlineMs))
+        : [],
     );
     const endedMs = performance.now();
     if (endedMs >= deadlineMs) this.#stuck.add(gitFolder);
@@ -219,7 +221,7 @@ export class LossDetector {
 
   #countUnlessIntact(path: string): void {
     const mayHaveMoved =
-      this.#opened.has(path) && !this.#destruction.placesOf(path).some((place) => entryAt(place));
+      this.#opened.has(path) && !this.#destruction.placesOf(path).some((place) => tryLstat(place));
     if (mayHaveMoved || this.#isIntact(path)) {
       this.#destruction.forgetChange(path);
       this.#intact.set(path, false);

@@ -1,5 +1,5 @@
 import { readFileSync, type Stats } from "node:fs";
-import { entryAt, tracePath } from "../../base/paths.js";
+import { tracePath, tryLstat } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 
 /**
@@ -25,7 +25,7 @@ export class TamperDetector {
 
   constructor(sources: Constitution["sources"]) {
     this.#files = sources.map((source) => {
-      const seen = entryAt(source.realPath);
+      const seen = tryLstat(source.realPath);
       return { source, mounted: seen?.ino, seen, suspectUntil: 0 };
     });
   }
@@ -33,7 +33,7 @@ export class TamperDetector {
   noteWrite(path: string, isRefused: boolean): void {
     for (const file of this.#files) {
       const { source, seen } = file;
-      const other = seen && seen.nlink > 1 && path !== source.realPath ? entryAt(path) : undefined;
+      const other = seen && seen.nlink > 1 && path !== source.realPath ? tryLstat(path) : undefined;
       if (other && other.ino === seen?.ino && other.dev === seen.dev)
         file.suspectUntil = Number.POSITIVE_INFINITY;
       else if (isRefused && path === source.realPath && seen?.ino !== file.mounted)
@@ -45,7 +45,7 @@ export class TamperDetector {
   changes(): { path: string; isByAgent: boolean }[] {
     return this.#files.flatMap((file) => {
       const { real } = tracePath(file.source.path);
-      const [before, now] = [file.seen, entryAt(real)];
+      const [before, now] = [file.seen, tryLstat(real)];
       file.seen = now;
       if (before?.ino === now?.ino && before?.ctimeMs === now?.ctimeMs) return [];
       const { text, path } = file.source;

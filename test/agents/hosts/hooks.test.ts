@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { shellWord } from "../../../src/base/words.js";
+import { shellWord } from "../../../src/base/display.js";
 import { callOf, createHookWorld, eventOf } from "./support.js";
 
 const SILENT = { code: 0, stdout: "", stderr: "" };

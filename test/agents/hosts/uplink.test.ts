@@ -10,8 +10,8 @@ import { createWardedWorld, said, type WardedWorld } from "../../support/warded.
 import { PROJECT } from "../../support/world.js";
 
 const LINE = `
-  import { HostLine } from ${JSON.stringify(join(PROJECT, "dist/warden/client/host-line.js"))};
-  const line = new HostLine("test-host", { policy: process.env.POLICY });
+  import { HostClient } from ${JSON.stringify(join(PROJECT, "dist/warden/client/host-client.js"))};
+  const line = new HostClient("test-host", { policy: process.env.POLICY });
   const tell = (value) => console.log(JSON.stringify(value));
   const nudge = () => new Promise((heard) => process.stdin.once("data", heard));
   async function ask(proposed, usage) {
@@ -78,7 +78,7 @@ describe("a host outside the sandbox", () => {
   });
 
   test("is told of a workspace that does not exist", async () => {
-    const script = `await new HostLine("test-host", { workspace: "gone" }).propose({ tool: "a" }).catch((error) => tell(error.message));`;
+    const script = `await new HostClient("test-host", { workspace: "gone" }).propose({ tool: "a" }).catch((error) => tell(error.message));`;
     expect(await host(createWardedWorld(), script).end()).toEqual([
       expect.stringContaining("gone is not a folder"),
     ]);

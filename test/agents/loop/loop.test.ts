@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { nextTau } from "../../../src/agents/loop/threshold.js";
-import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
+import { compileArgumentCheck } from "../../../src/policy/tools/argument-schemas.js";
 import { completion, failing } from "../../schema/scripted-server.js";
 import { call, createAgentWorld, finish, REPLICAS_RULE, TOKENS } from "../../support/agent.js";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { Tally } from "../../../src/agents/loop/track-record.js";
+import { TrackRecordCounter } from "../../../src/agents/loop/track-record.js";
 import { AgentLedger } from "../../../src/ledger/agent-ledger.js";
 import { makeReceipt } from "../../../src/ledger/verify/receipts.js";
 import { completion } from "../../schema/scripted-server.js";
@@ -64,7 +64,7 @@ test("metrics come from the chain and the vault", async () => {
 
 test("drift is 0 for the same mix of tools, and 1 for none in common", () => {
   const driftOf = (tools: string) => {
-    const tally = new Tally();
+    const tally = new TrackRecordCounter();
     for (const tool of tools)
       tally.add({
         domain: "lorica.gate",

@@ -2,14 +2,14 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import type { Act } from "../../../src/agents/society/machine/acts.js";
 import { budgetOf } from "../../../src/agents/society/machine/firms.js";
-import { founded, judgeAct } from "../../../src/agents/society/machine/machine.js";
+import { checkAct, initialState } from "../../../src/agents/society/machine/machine.js";
 import { balanceOf, STEWARD } from "../../../src/agents/society/machine/state.js";
 
 const NAMES = ["a", "b", "c", "d"];
 const SUPPLY = 1000;
 
 function createSociety() {
-  const state = founded({
+  const state = initialState({
     type: "found",
     name: "s",
     key: "",
@@ -20,7 +20,7 @@ function createSociety() {
   });
   let size = 1;
   const act = (by: string, type: Act["type"], fields: object = {}) => {
-    judgeAct(state, { type, ...fields } as Act, { by, sequence: size })();
+    checkAct(state, { type, ...fields } as Act, { by, sequence: size })();
     return size++;
   };
   for (const name of NAMES) act(STEWARD, "admit", { name, member: name, key: name });

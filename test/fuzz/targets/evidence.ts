@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { parseSubmission } from "../../../src/fleet/server/witness.js";
 import { rotateKey } from "../../../src/ledger/epochs.js";
-import { PRIMITIVES } from "../../../src/ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../../src/ledger/keys/primitives.js";
 import { makeReceipt } from "../../../src/ledger/verify/receipts.js";
 import { canonicalize, isObject, type JsonObject } from "../../../src/record/capsule/canonical.js";
 import { canonicalTime } from "../../../src/record/capsule/model.js";
@@ -17,7 +17,7 @@ import {
   witnessKey,
   writeCosignature,
 } from "../../../src/record/proof/cosignature.js";
-import { examine } from "../../../src/record/proof/examine.js";
+import { examineRecord } from "../../../src/record/proof/examine.js";
 import type { Primitives } from "../../../src/record/proof/primitives.js";
 import { RangeVerifier } from "../../../src/record/proof/range.js";
 import { verifyReceipt } from "../../../src/record/proof/receipt.js";
@@ -31,8 +31,8 @@ import { createWorld } from "../../support/world.js";
 import { inPieces, type Targets } from "../campaign.js";
 
 /** As if each mutation had been signed anew, so that it reaches what lies behind the signatures. */
-const SIGNED_ANEW: Primitives = { ...PRIMITIVES, verifyEd25519: () => true, verifyMlDsa: () => true };
-const { sha256 } = PRIMITIVES;
+const SIGNED_ANEW: Primitives = { ...NODE_PRIMITIVES, verifyEd25519: () => true, verifyMlDsa: () => true };
+const { sha256 } = NODE_PRIMITIVES;
 
 async function writeEvidence() {
   const world = createWorld();
@@ -115,7 +115,7 @@ export const EVIDENCE: Targets = {
       parse(text) {
         const verifier = new ChainVerifier("signatures", trust, [parseCheckpoint(note)], SIGNED_ANEW);
         for (const line of text.split("\n"))
-          verifier.add(examine({ text: line }, verifier.suspects, claimed(line)));
+          verifier.add(examineRecord({ text: line }, verifier.keyHints, claimed(line)));
         return !verifier.verdict().fault;
       },
     };
@@ -131,8 +131,8 @@ export const EVIDENCE: Targets = {
       parse(text) {
         const checkpoint = parseCheckpoint(text);
         assert.deepEqual(parseCheckpoint(checkpoint.note), checkpoint);
-        cosignedAt(PRIMITIVES, checkpoint, witness);
-        return !checkpointFlaw(PRIMITIVES, checkpoint, (receipt.keys.at(-1) as Announcement).statement);
+        cosignedAt(NODE_PRIMITIVES, checkpoint, witness);
+        return !checkpointFlaw(NODE_PRIMITIVES, checkpoint, (receipt.keys.at(-1) as Announcement).statement);
       },
     };
   },
@@ -151,7 +151,7 @@ export const EVIDENCE: Targets = {
       runs: 200,
       parse(text) {
         const given = parseJson(text);
-        return isObject(given) && !verifyReceipt(given, trust, PRIMITIVES).fault;
+        return isObject(given) && !verifyReceipt(given, trust, NODE_PRIMITIVES).fault;
       },
     };
   },

@@ -1,17 +1,17 @@
 import assert from "node:assert/strict";
 import { parseAegis } from "../../../src/memory/aegis/documents.js";
-import { bucketAt } from "../../../src/memory/backup/bucket-url.js";
-import { cidOf, makeBlock, openBlock } from "../../../src/memory/block.js";
+import { parseBucketUrl } from "../../../src/memory/backup/bucket-url.js";
+import { computeCid, decryptBlock, makeBlock } from "../../../src/memory/block.js";
 import { encrypt } from "../../../src/memory/cipher.js";
-import { encloseFor, parseCard } from "../../../src/memory/custody/card.js";
-import { publicKeyOf, requireDid } from "../../../src/memory/custody/did.js";
+import { encryptEnvelope, parseCard } from "../../../src/memory/custody/card.js";
+import { publicKeyOfDid, requireDid } from "../../../src/memory/custody/did.js";
 import { VaultIdentity } from "../../../src/memory/custody/identity.js";
 import { parseChat } from "../../../src/memory/import/chat.js";
 import { dayOfNote, parseNote } from "../../../src/memory/import/notes.js";
 import { parseClaim } from "../../../src/memory/profile/profile.js";
-import { analyse } from "../../../src/memory/search/analysis.js";
-import { periodIn } from "../../../src/memory/search/dates.js";
-import { passagesIn } from "../../../src/memory/search/passages.js";
+import { analyseMemory } from "../../../src/memory/search/analysis.js";
+import { findPeriod } from "../../../src/memory/search/dates.js";
+import { splitPassages } from "../../../src/memory/search/passages.js";
 import { packSegment, unpackSegment } from "../../../src/memory/search/segment.js";
 import { openToken } from "../../../src/memory/share/tokens.js";
 import { isPlainError, ofJson, type Targets } from "../campaign.js";
@@ -38,8 +38,8 @@ function identity(): VaultIdentity {
 function tokenHolding(sender: VaultIdentity, plain: Buffer): unknown {
   const header = `${json({ format: "lorica-memory", version: 1, previous: null })}\n`;
   const block = Buffer.concat([Buffer.from(header), encrypt(KEY, plain, header)]);
-  const [{ id, exchange }, cid] = [sender.card, cidOf(block)];
-  const key = encloseFor(exchange, KEY, `lorica memory v1 token ${id} ${id} ${cid}`);
+  const [{ id, exchange }, cid] = [sender.card, computeCid(block)];
+  const key = encryptEnvelope(exchange, KEY, `lorica memory v1 token ${id} ${id} ${cid}`);
   return sender.sign("lorica-token", {
     from: sender.card,
     to: id,
@@ -53,7 +53,7 @@ export const MEMORY: Targets = {
   "a memory's block": () => ({
     samples: [makeBlock(KEY, conversation("a"), null)],
     parse(_, bytes) {
-      const content = openBlock(KEY, bytes);
+      const content = decryptBlock(KEY, bytes);
       return content !== undefined && assert.deepEqual(content, conversation("a"));
     },
   }),
@@ -61,7 +61,7 @@ export const MEMORY: Targets = {
   "an index segment": () => ({
     samples: [PROSE],
     parse(text) {
-      const analysis = { ...analyse(0, "cid", conversation(text)), vectors: Int8Array.of(10, -1) };
+      const analysis = { ...analyseMemory(0, "cid", conversation(text)), vectors: Int8Array.of(10, -1) };
       const { analyses } = unpackSegment(packSegment([analysis]));
       assert.deepEqual(analyses, [
         { ...analysis, turns: analysis.turns.map((turn) => ({ ...turn, terms: [] })) },
@@ -70,9 +70,9 @@ export const MEMORY: Targets = {
   }),
   "a query's dates": () => ({
     samples: [PROSE, "on 2023-05-03"],
-    parse: (text) => periodIn(text) !== undefined,
+    parse: (text) => findPeriod(text) !== undefined,
   }),
-  "a text to screen": () => ({ samples: [PROSE], parse: passagesIn }),
+  "a text to screen": () => ({ samples: [PROSE], parse: splitPassages }),
   "a chat to import": () => ({
     samples: [
       `${json({ role: "user", content: [{ text: "a" }], timestamp: 1e9, session: 1 })}\n${json({ type: "e", message: { role: "user", content: "b" } })}`,
@@ -108,11 +108,11 @@ export const MEMORY: Targets = {
   }),
   "a DID": () => ({
     samples: [identity().card.id, "1".repeat(32)],
-    parse: (text) => publicKeyOf(requireDid(text, "it")),
+    parse: (text) => publicKeyOfDid(requireDid(text, "it")),
   }),
   "a bucket's URL": () => ({
     samples: ["s3://bucket.a/prefix/b/"],
-    parse: (text) => bucketAt(text, "https://s3.test"),
+    parse: (text) => parseBucketUrl(text, "https://s3.test"),
   }),
   "a key card": () => ({ samples: [json(identity().card)], parse: ofJson(parseCard) }),
   "a share's token": () => {

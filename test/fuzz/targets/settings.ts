@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { onTestFinished, vi } from "vitest";
-import { editTables, readConfig as readCodexConfig } from "../../../src/agents/hosts/codex/config.js";
+import { editTables, readCodexConfig } from "../../../src/agents/hosts/codex/config.js";
 import { Json5Text } from "../../../src/agents/hosts/openclaw/json5.js";
 import { redactCommand, redactText } from "../../../src/base/secrets.js";
 import { readAnchorSettings } from "../../../src/ledger/anchors/settings.js";
@@ -14,10 +14,10 @@ import {
   parseSize,
   parseUpstream,
 } from "../../../src/policy/constitution/values.js";
-import { readConfig } from "../../../src/sandbox/workspace/git-config.js";
-import { unsafeLines } from "../../../src/sandbox/workspace/harmless-settings.js";
-import { parseMoment } from "../../../src/ui/cli/times.js";
-import { readSettings } from "../../../src/ui/otel/settings.js";
+import { findUnsafeLines } from "../../../src/sandbox/git/config/harmless-settings.js";
+import { parseGitConfig } from "../../../src/sandbox/git/config/parse.js";
+import { parseTimeFlag } from "../../../src/ui/cli/arguments/times.js";
+import { readOtelSettings } from "../../../src/ui/otel/settings.js";
 import { createWorld } from "../../support/world.js";
 import type { Targets } from "../campaign.js";
 
@@ -79,15 +79,15 @@ export const SETTINGS: Targets = {
   "an amount": () => ({ samples: ["2.50"], parse: (text) => assert.ok(parseAmount(text) < 1e9) }),
   "a moment": () => ({
     samples: ["2026-05-01T09:30:00.5+02:00", "2026-05-01", "90m ago"],
-    parse: (text) => assert.ok(!Number.isNaN(parseMoment("--since", text))),
+    parse: (text) => assert.ok(!Number.isNaN(parseTimeFlag("--since", text))),
   }),
   "git's config": () => ({
     samples: [
       '[core]\n\tbare = false # c\n[remote "o"]\r\n\turl = git@a.test:r.git\n\tfetch = "a b" \\\n c\n',
     ],
     parse(_, bytes) {
-      const lines = readConfig(bytes.toString("latin1"));
-      unsafeLines(lines, { known: new Set(), ownsWorkTree: () => true, isReachable: () => true });
+      const lines = parseGitConfig(bytes.toString("latin1"));
+      findUnsafeLines(lines, { known: new Set(), ownsWorkTree: () => true, isReachable: () => true });
       assert.equal(lines.map(({ text }) => text).join("\n"), bytes.toString("latin1"));
     },
   }),
@@ -141,7 +141,7 @@ export const SETTINGS: Targets = {
       samples: ["service.name = a%2Cb, team=c=d,"],
       parse(text) {
         process.env.OTEL_RESOURCE_ATTRIBUTES = text;
-        readSettings("agent", { out: "-" });
+        readOtelSettings("agent", { out: "-" });
       },
     };
   },

@@ -6,27 +6,27 @@ import { buffer } from "node:stream/consumers";
 import { deflateRawSync } from "node:zlib";
 import { base58 } from "@scure/base";
 import { interpret } from "../../../src/agents/hosts/hooks/interpret.js";
-import { resultOf } from "../../../src/fleet/member/client.js";
-import { openLease, signLeases } from "../../../src/fleet/member/lease.js";
-import { parseToken, writeToken } from "../../../src/fleet/member/token.js";
+import { parseOverseerResult } from "../../../src/fleet/member/client.js";
+import { signLeases, verifyLease } from "../../../src/fleet/member/lease.js";
+import { encodeJoinToken, parseJoinToken } from "../../../src/fleet/member/token.js";
 import { checkMemo } from "../../../src/ledger/anchors/solana.js";
 import { generateKey, SigningKey } from "../../../src/ledger/keys/signing-key.js";
 import { quoteFlaw } from "../../../src/ledger/tpm/quote.js";
-import { idOf, memberIn } from "../../../src/policy/orders/names.js";
-import { fieldOf } from "../../../src/sandbox/boundary/settings.js";
-import { Replacer } from "../../../src/sandbox/egress/routes/replacer.js";
-import { plainPath } from "../../../src/sandbox/egress/routes/route.js";
+import { memberId, parseMemberId } from "../../../src/policy/orders/names.js";
+import { parseNumberField } from "../../../src/sandbox/boundary/system-files.js";
+import { StreamReplacer } from "../../../src/sandbox/egress/routes/replacer.js";
+import { decodeUnambiguousPath } from "../../../src/sandbox/egress/routes/route.js";
 import {
   type ModelRequest,
   readModelRequest,
   UsageReader,
 } from "../../../src/sandbox/egress/routes/usage.js";
-import { readOpening } from "../../../src/sandbox/egress/server-name.js";
-import { observationIn } from "../../../src/sandbox/launcher/observation.js";
+import { parseConnectionStart } from "../../../src/sandbox/egress/server-name.js";
+import { parseObservation } from "../../../src/sandbox/launcher/observation.js";
 import { decodeFrames, encodeFrame } from "../../../src/sandbox/launcher/wire.js";
 import { readFrames, writeFrame } from "../../../src/schema/processor/frames.js";
 import { decodeResponse } from "../../../src/ui/otel/protobuf.js";
-import { parseMessage } from "../../../src/warden/endpoints/messages.js";
+import { parseUplinkMessage } from "../../../src/warden/endpoints/messages.js";
 import { listen } from "../../support/confined.js";
 import { inPieces, isPlainError, ofJson, type Targets } from "../campaign.js";
 
@@ -60,11 +60,11 @@ function tokenAround(bytes: Buffer): string {
 }
 
 function roundTripToken(text: string): void {
-  const token = parseToken(text);
+  const token = parseJoinToken(text);
   assert.ok(
     [...token.urls, token.certificate, token.key, token.bundle].every((part) => typeof part === "string"),
   );
-  assert.deepEqual(parseToken(writeToken(token)), token);
+  assert.deepEqual(parseJoinToken(encodeJoinToken(token)), token);
 }
 
 function quoting() {
@@ -106,12 +106,12 @@ async function readUsage(bytes: Buffer, isStream: boolean): Promise<boolean> {
 export const WIRES: Targets = {
   "a TLS hello": () => ({
     samples: [clientHello()],
-    parse: (_, bytes) => readOpening(bytes).kind === "hello",
+    parse: (_, bytes) => parseConnectionStart(bytes).kind === "hello",
   }),
   "a request's path": () => ({
     samples: ["/v1/chat/completions?a=b", "/org/r%C3%A9po.git/info/refs"],
     parse(text) {
-      const path = plainPath(text);
+      const path = decodeUnambiguousPath(text);
       return path !== undefined && assert.ok(!path.split("/").includes(".."));
     },
   }),
@@ -142,7 +142,7 @@ export const WIRES: Targets = {
     samples: ["a sk-sk-real key, sk-sk-sk-real and sk-s"],
     async parse(_, bytes) {
       const replaced = await buffer(
-        Readable.from(inPieces(bytes)).pipe(new Replacer([["sk-sk-real", "[key]"]])),
+        Readable.from(inPieces(bytes)).pipe(new StreamReplacer([["sk-sk-real", "[key]"]])),
       );
       assert.equal(replaced.toString("latin1"), bytes.toString("latin1").replaceAll("sk-sk-real", "[key]"));
     },
@@ -157,14 +157,14 @@ export const WIRES: Targets = {
     ],
     async parse(_, bytes) {
       for await (const frame of decodeFrames(Readable.from(inPieces(bytes)))) {
-        observationIn(frame);
+        parseObservation(frame);
         assert.deepEqual((await decodeFrames(Readable.from([encodeFrame(frame)])).next()).value, frame);
       }
     },
   }),
   "a process's status": () => ({
     samples: ["Name:\ta\rPPid: 9\nState:\tS\nPPid:\t1\n"],
-    parse: (text) => fieldOf(text, "PPid") > 0,
+    parse: (text) => parseNumberField(text, "PPid") > 0,
   }),
   "an uplink message": () => ({
     samples: [
@@ -184,7 +184,7 @@ export const WIRES: Targets = {
       },
       { type: "forget", id: 3, memories: [`b${"a".repeat(58)}`] },
     ].map((message) => json(message)),
-    parse: (text) => parseMessage(text).type !== "malformed",
+    parse: (text) => parseUplinkMessage(text).type !== "malformed",
   }),
   "a hook's input": () => ({
     samples: [
@@ -271,7 +271,7 @@ export const WIRES: Targets = {
       },
     };
   },
-  "a join token": () => ({ samples: [writeToken(TOKEN)], parse: roundTripToken }),
+  "a join token": () => ({ samples: [encodeJoinToken(TOKEN)], parse: roundTripToken }),
   "a join token's packing": () => ({
     samples: [deflateRawSync(json(TOKEN))],
     parse: (_, bytes) => roundTripToken(tokenAround(bytes)),
@@ -283,13 +283,13 @@ export const WIRES: Targets = {
   "a SPIFFE ID": () => ({
     samples: ["spiffe://fleet.test/lorica/main/joining/warden/box-1"],
     parse(text) {
-      const member = memberIn(text);
-      return member !== undefined && assert.equal(idOf(member), text);
+      const member = parseMemberId(text);
+      return member !== undefined && assert.equal(memberId(member), text);
     },
   }),
   "an overseer's answer": () => ({
     samples: [json({ code: "CHAIN_MOVED", message: "m", hint: "h" })],
-    parse: (text) => resultOf({ status: text.length % 2 === 0 ? 409 : 200, text }),
+    parse: (text) => parseOverseerResult({ status: text.length % 2 === 0 ? 409 : 200, text }),
   }),
   "a lease": () => {
     const stored = generateKey(0);
@@ -299,7 +299,7 @@ export const WIRES: Targets = {
     return {
       samples: [json(signed)],
       runs: 200,
-      parse: ofJson((given) => assert.deepEqual(openLease(given, stored, wanted), lease)),
+      parse: ofJson((given) => assert.deepEqual(verifyLease(given, stored, wanted), lease)),
     };
   },
 };

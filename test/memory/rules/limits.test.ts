@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
-import { Limits } from "../../../src/policy/constitution/limits.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
-import { compileToolPolicy } from "../../../src/policy/constitution/verdict.js";
+import { compileArgumentCheck } from "../../../src/policy/tools/argument-schemas.js";
+import { ToolLimits } from "../../../src/policy/tools/limits.js";
+import { compileToolPolicy } from "../../../src/policy/tools/verdict.js";
 import { checkEnforceable } from "../../../src/schema/actions.js";
 
 const FACTS = { calls: 0, toolCalls: 0, tokens: 0, cost: 0, seconds: 0, level: 0 };
 
 function policyOf(tools: object) {
   const constitution = { servers: {}, tools: { ...defaultConstitution().tools, ...tools } };
-  const [judge, limits] = [compileToolPolicy(constitution.tools), new Limits(constitution, "a")];
+  const [judge, limits] = [compileToolPolicy(constitution.tools), new ToolLimits(constitution, "a")];
   const verdict = (args: Record<string, unknown>) =>
     judge({ agent: "a", workspace: "/", tool: "t", arguments: args }, FACTS);
   return {

@@ -4,7 +4,7 @@ import { existsSync, readFileSync, rmSync, statSync, symlinkSync } from "node:fs
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { formatHostRule } from "../../../src/policy/constitution/hosts.js";
-import { keepPolicy } from "../../../src/policy/constitution/store.js";
+import { storePolicy } from "../../../src/policy/constitution/store.js";
 import { CLI, PROJECT } from "../../support/world.js";
 import { allowing, createProject } from "./support.js";
 
@@ -33,11 +33,11 @@ test("review, trust, show, remove, forget", async () => {
 test("a kept policy is named by its hash, written once, and checked when shown", async () => {
   const { accept, lorica, write, home } = createProject();
   const constitution = await accept("# the reason\n", { allowHost: ["flag.example"] });
-  const hash = keepPolicy(home, constitution);
+  const hash = storePolicy(home, constitution);
   const file = join(home, "policy/kept", `${hash}.json`);
   const { ino } = statSync(file);
   expect(createHash("sha3-256").update(readFileSync(file)).digest("hex")).toBe(hash);
-  expect([keepPolicy(home, constitution), statSync(file).ino]).toEqual([hash, ino]);
+  expect([storePolicy(home, constitution), statSync(file).ino]).toEqual([hash, ino]);
 
   expect((await lorica(["policy", "show", hash.slice(0, 8)])).stdout).toMatch(/flag.example.*# the reason/s);
   expect((await lorica(["policy", "show", "../x"])).code).toBe(2);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import type { ToolPolicy } from "../../../src/policy/constitution/model.js";
-import { nearMissesIn } from "../../../src/policy/constitution/near-misses.js";
+import { findNearMisses } from "../../../src/policy/tools/near-misses.js";
 import { createProject } from "./support.js";
 
 const NOTHING: ToolPolicy = { allow: [], ask: [], deny: [], readOnly: [], rules: [], schemas: {} };
@@ -31,7 +31,7 @@ test.each<[Partial<ToolPolicy>, string]>([
   [forbid("", "context.effects has command"), '"commands"?'],
   [forbid("", "context has arg"), '"args"?'],
 ])("%j has one near miss", (policy, words) => {
-  expect(nearMissesIn({ ...NOTHING, ...policy })).toEqual([expect.stringContaining(words)]);
+  expect(findNearMisses({ ...NOTHING, ...policy })).toEqual([expect.stringContaining(words)]);
 });
 
 test.each<Partial<ToolPolicy>>([
@@ -41,7 +41,7 @@ test.each<Partial<ToolPolicy>>([
   forbid("Bash", 'context.args has command && context.args.command like "*comand*" && context.calls > 3'),
   forbid("files__read", "context.args has paths"),
 ])("%j has none", (policy) => {
-  expect(nearMissesIn({ ...NOTHING, ...policy })).toEqual([]);
+  expect(findNearMisses({ ...NOTHING, ...policy })).toEqual([]);
 });
 
 test("policy trust names a near miss, and still trusts the file", async () => {

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { noteWritable, wasWritable } from "../../../src/policy/constitution/store.js";
+import { recordWritable, wasWritable } from "../../../src/policy/constitution/store.js";
 import { allowing, createProject, refusal } from "./support.js";
 
 const NARROW = allowing("narrow.example");
@@ -110,7 +110,7 @@ test("a named file needs trust exactly when an agent could have written it", asy
     expect(await refusal(load(flags))).toMatch("not yet trusted");
   }
 
-  noteWritable(home, [folder]);
+  recordWritable(home, [folder]);
   expect(await refusal(load({ policy }))).toMatch("not yet trusted");
   await trust(policy);
   expect((await load({ policy })).network.allow).toHaveLength(1);
@@ -164,7 +164,7 @@ test("concurrent writers lose no trust", async () => {
 test("a folder that was writable covers what lies under it, and no more", () => {
   const { home } = createProject();
   expect(wasWritable(home, "/a/b")).toBe(false);
-  noteWritable(home, ["/a/b"]);
+  recordWritable(home, ["/a/b"]);
   expect(["/a/b", "/a/b/c/d", "/a", "/a/bc"].filter((path) => wasWritable(home, path))).toEqual([
     "/a/b",
     "/a/b/c/d",

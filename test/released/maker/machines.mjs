@@ -2,14 +2,14 @@ import { hash } from "node:crypto";
 import { mkdirSync, readFileSync, rmSync } from "node:fs";
 import { signLeases } from "../../../dist/fleet/member/lease.js";
 import { writeMembership } from "../../../dist/fleet/member/membership.js";
-import { newKey } from "../../../dist/fleet/member/svid.js";
-import { writeToken } from "../../../dist/fleet/member/token.js";
-import { issue } from "../../../dist/fleet/server/authority.js";
-import { Secrets } from "../../../dist/fleet/server/secrets.js";
+import { generateTlsKey } from "../../../dist/fleet/member/svid.js";
+import { encodeJoinToken } from "../../../dist/fleet/member/token.js";
+import { issueCertificate } from "../../../dist/fleet/server/authority.js";
+import { OverseerSecrets } from "../../../dist/fleet/server/secrets.js";
 import { OperatorKey } from "../../../dist/ledger/keys/operator.js";
 import { unsealSecret } from "../../../dist/ledger/tpm/sealing.js";
-import { constitutionPath, writeLease, writeLiaisonState } from "../../../dist/policy/orders/folder.js";
-import { idOf as spiffeId } from "../../../dist/policy/orders/names.js";
+import { constitutionPath, writeLease, writeSyncState } from "../../../dist/policy/orders/fleet-files.js";
+import { memberId as spiffeId } from "../../../dist/policy/orders/names.js";
 import { signOrder } from "../../../dist/policy/orders/orders.js";
 import { parseCheckpoint } from "../../../dist/record/proof/checkpoint.js";
 import { startSwtpm } from "../../support/tpm.mjs";
@@ -21,15 +21,15 @@ const HOUR_MS = 3_600_000;
 export async function makeFleet() {
   const home = `${OUT}/fleet`;
   await lorica("serve init --url https://overseer.example.invalid", { env: { LORICA_HOME: home } });
-  const secrets = Secrets.read(home);
+  const secrets = OverseerSecrets.read(home);
   const { authority, domain, urls, publicKeys: keys } = secrets;
   if (!authority) throw new Error("the fleet has no authority");
-  /** @param {import("../../../dist/policy/orders/names.js").Role} role @param {string} name */
+  /** @param {import("../../../dist/policy/orders/names.js").FleetRole} role @param {string} name */
   const idOf = (role, name, isJoining = false) =>
     spiffeId({ domain, tenant: "default", role, name, isJoining });
   const svidOf = async (/** @type {string} */ id) => {
-    const { key, publicKey } = newKey();
-    const certificate = await issue(authority, { id, publicKey, lifeMs: HOUR_MS });
+    const { key, publicKey } = generateTlsKey();
+    const certificate = await issueCertificate(authority, { id, publicKey, lifeMs: HOUR_MS });
     return { certificate, key, bundle: authority.certificate };
   };
 
@@ -41,12 +41,15 @@ export async function makeFleet() {
   const membership = { urls, keys, signers: [operator.publicKey], overseers: [], renewedMs: Date.now() };
   writeMembership(home, "warden", { ...membership, svid: await svidOf(holder) });
   writeMembership(home, "person", { ...membership, svid: await svidOf(who) });
-  write(`${HANDED}/join.token`, writeToken({ urls, ...(await svidOf(idOf("warden", "desktop", true))) }));
+  write(
+    `${HANDED}/join.token`,
+    encodeJoinToken({ urls, ...(await svidOf(idOf("warden", "desktop", true))) }),
+  );
 
   const constitution = "network: { allow: [fleet.example.com] }\n";
   const digest = hash("sha3-256", constitution);
   write(constitutionPath(home, digest), constitution);
-  /** @type {import("../../../dist/policy/orders/orders.js").Command[]} */
+  /** @type {import("../../../dist/policy/orders/orders.js").OrderCommand[]} */
   const commands = [
     { act: "hold", target: "*", level: 2, reason: "an audit" },
     { act: "constitution", target: "laptop", hash: digest },
@@ -68,7 +71,7 @@ export async function makeFleet() {
     unvouched: [],
     ...term,
   });
-  writeLiaisonState(home, { pid: 2 ** 22, isInTouch: true });
+  writeSyncState(home, { pid: 2 ** 22, isInTouch: true });
 
   const note = readFileSync(`${HANDED}/coder.checkpoint`, "utf8");
   write(`${HANDED}/cosigned.checkpoint`, note + secrets.cosign(parseCheckpoint(note)));

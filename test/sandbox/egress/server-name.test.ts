@@ -4,7 +4,7 @@ import { connect } from "node:tls";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { isPublic } from "../../../src/sandbox/egress/addresses.js";
-import { readOpening, ServerNameCheck } from "../../../src/sandbox/egress/server-name.js";
+import { parseConnectionStart, ServerNameCheck } from "../../../src/sandbox/egress/server-name.js";
 
 function realHello(servername?: string) {
   return new Promise<Buffer>((resolve) => {
@@ -69,7 +69,7 @@ test("no damage to a hello makes the reader throw", async () => {
         const damaged = Buffer.from(hello);
         for (const [at, byte] of edits) damaged[at] = byte;
         expect(["incomplete", "not-tls", "malformed", "hello"]).toContain(
-          readOpening(damaged.subarray(0, hello.length - (lost % 3 ? 0 : lost))).kind,
+          parseConnectionStart(damaged.subarray(0, hello.length - (lost % 3 ? 0 : lost))).kind,
         );
       },
     ),

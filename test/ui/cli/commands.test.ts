@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Command } from "commander";
 import { expect, test } from "vitest";
 import { createProgram } from "../../../src/ui/cli/program.js";
-import { commandsUnder, pathOf } from "../../../src/ui/cli/usage.js";
+import { commandPath, commandsUnder } from "../../../src/ui/cli/usage.js";
 import { createWorld, PROJECT } from "../../support/world.js";
 
 const root = createProgram();
@@ -25,7 +25,7 @@ async function reachedBy(line: string): Promise<string> {
   expect(name).toBe("lorica");
   let reached = "";
   const stop = (command: Command): never => {
-    reached = pathOf(command);
+    reached = commandPath(command);
     throw new Error("not run");
   };
   const program = createProgram().hook("preAction", (_, command) => stop(command));
@@ -34,7 +34,7 @@ async function reachedBy(line: string): Promise<string> {
   return reached;
 }
 
-test.each(ALL.map((command) => [pathOf(command), command] as const))(
+test.each(ALL.map((command) => [commandPath(command), command] as const))(
   "%s has examples of its own, which parse",
   async (path, command) => {
     const examples = examplesOf(command);
@@ -84,7 +84,7 @@ test.each([
 });
 
 test("the first help has every command under a heading", () => {
-  expect(root.commands.filter((command) => !command.helpGroup()).map(pathOf)).toEqual([]);
+  expect(root.commands.filter((command) => !command.helpGroup()).map(commandPath)).toEqual([]);
 });
 
 test("a flag has one short form, and takes a value everywhere or nowhere", () => {
@@ -92,7 +92,7 @@ test("a flag has one short form, and takes a value everywhere or nowhere", () =>
   for (const command of ALL) {
     for (const { long, short, required } of command.options) {
       const form = `${short} ${long} ${required}`;
-      expect(form, pathOf(command)).toBe(forms.get(long) ?? form);
+      expect(form, commandPath(command)).toBe(forms.get(long) ?? form);
       forms.set(long, form);
     }
   }
@@ -104,5 +104,5 @@ test("every command that reports takes --json", () => {
   const without = ALL.filter(
     (command) => reporting.test(command.name()) && !command.options.some(({ long }) => long === "--json"),
   );
-  expect(without.map(pathOf)).toEqual([]);
+  expect(without.map(commandPath)).toEqual([]);
 });

@@ -88,7 +88,7 @@ test("the exit code is kept when nobody reads, and a full disk is named", async 
 test("Ctrl-C leaves the old file, and no draft of the new one", async () => {
   const world = createWorld();
   const out = world.write("memories.json", "old");
-  const script = `const { saveFile } = await import(${JSON.stringify(join(PROJECT, "dist/ui/cli/save.js"))});
+  const script = `const { saveFile } = await import(${JSON.stringify(join(PROJECT, "dist/ui/cli/terminal/out-file.js"))});
     async function* pieces() {
       yield "private";
       console.log("writing");

@@ -6,7 +6,7 @@ import {
   vocabularyFromTiktoken,
   vocabularyFromTokenizer,
 } from "../../../src/schema/public.js";
-import { pairsIn } from "../../../src/ui/cli/agent/safety.js";
+import { readPairFlags } from "../../../src/ui/cli/agent/safety.js";
 import { createProgram } from "../../../src/ui/cli/program.js";
 import { BYTE_TOKENIZER, EOS } from "../../support/tokenizer.js";
 import { createWorld } from "../../support/world.js";
@@ -88,7 +88,7 @@ test.each([
 test("safety pairs, however they were saved", async () => {
   const world = createWorld();
   const pair = { blocked: "Привет", harmless: "hello" };
-  const read = (saved: string | Buffer) => pairsIn({ file: world.write("my pairs.jsonl", saved) });
+  const read = (saved: string | Buffer) => readPairFlags({ file: world.write("my pairs.jsonl", saved) });
   expect(await expectAsClean(line(pair).repeat(2), read)).toEqual([pair, pair]);
 });
 

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
-import { LocalDesk } from "../../../src/ui/console/local/desk.js";
+import { LocalBackend } from "../../../src/ui/console/local/backend.js";
 import { serveConsole } from "../../../src/ui/console/loopback.js";
 import { writeChain } from "../../ledger/chains.js";
 import { createWorld } from "../../support/world.js";
@@ -27,7 +27,7 @@ test("the page is public, but the API needs the key for which a link's token is 
   const authorization = `Bearer ${JSON.parse(entered.text)}`;
   expect(await send("/api/overview", { authorization })).toMatchObject({ status: 200 });
   expect(await send("/enter", { origin }, token)).toMatchObject(locked);
-  expect(await send("/enter", { origin }, tokenIn(server.ownLink()))).toMatchObject({ status: 200 });
+  expect(await send("/enter", { origin }, tokenIn(server.newSameUserLink()))).toMatchObject({ status: 200 });
 });
 
 test("a link expires after ten minutes, and a key does not", async () => {
@@ -97,7 +97,7 @@ test("each kind of bad request has its own error code, and changes nothing", asy
 test("a port that is in use is reported", async () => {
   const world = createWorld();
   const { port } = new URL((await openConsole(world)).origin);
-  await expect(serveConsole(new LocalDesk(world.home), Number(port))).rejects.toMatchObject({
+  await expect(serveConsole(new LocalBackend(world.home), Number(port))).rejects.toMatchObject({
     code: "PORT_UNAVAILABLE",
   });
 });

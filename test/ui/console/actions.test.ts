@@ -71,7 +71,7 @@ test("containing and releasing an agent is sealed, with secrets redacted from th
     "a is at L4 freeze.",
   );
   expect((await get("/overview")).agents).toMatchObject([
-    { name: "a", level: 4, cause: expect.stringContaining("it leaked"), cure: null },
+    { name: "a", level: 4, cause: expect.stringContaining("it leaked"), remedy: null },
     { name: "b", level: 0 },
   ]);
   const sealed = JSON.stringify((await get("/agents/a/records/4")).record);

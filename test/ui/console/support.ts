@@ -1,7 +1,7 @@
 // A real console on its loopback port, and real runs for it to show, all in the test's own process.
 import { request } from "node:http";
 import { expect, onTestFinished, vi } from "vitest";
-import { LocalDesk } from "../../../src/ui/console/local/desk.js";
+import { LocalBackend } from "../../../src/ui/console/local/backend.js";
 import { serveConsole } from "../../../src/ui/console/loopback.js";
 import { openSession } from "../../../src/warden/session/open.js";
 import type { WardedWorld } from "../../support/warded.js";
@@ -9,7 +9,7 @@ import type { World } from "../../support/world.js";
 
 /** Starts a console for the world's home. `get` and `post` call its API as a signed-in page does. */
 export async function openConsole(world: Pick<World, "home">) {
-  const backend = new LocalDesk(world.home);
+  const backend = new LocalBackend(world.home);
   const server = await serveConsole(backend, 0);
   onTestFinished(async () => {
     server.close();
@@ -62,7 +62,7 @@ export async function openConsole(world: Pick<World, "home">) {
 /** Opens an unconfined run of agent "a" under the world's policy, with a real gate. */
 export async function startRun(world: WardedWorld, command = ["helper", "--fix"]) {
   const setting = { home: world.home, agent: "a", flags: { policy: world.policy } };
-  const session = await openSession({ setting, command, onNote: () => {} });
+  const session = await openSession({ spec, command, onNote: () => {} });
   let ending: Promise<unknown> | undefined;
   const end = (code = 0) => {
     ending ??= session.end({ code });

@@ -1,7 +1,7 @@
 import { expect } from "vitest";
 import { decode } from "../../../src/record/decode.js";
-import { ActionReader } from "../../../src/ui/cli/log-formats/actions.js";
-import { CSV_HEADER, csvRow } from "../../../src/ui/cli/log-formats/csv.js";
+import { ActionReader } from "../../../src/ui/log-formats/actions.js";
+import { CSV_HEADER, csvRow } from "../../../src/ui/log-formats/csv.js";
 
 /** A text, and the cell that it must become. */
 export const CELLS = {

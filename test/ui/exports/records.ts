@@ -1,4 +1,4 @@
-import { NORMAL } from "../../../src/policy/containment/standing.js";
+import { INITIAL_CONTAINMENT_STATE } from "../../../src/policy/containment/levels.js";
 
 export const RUN = "11111111-2222-4333-8444-555555555555";
 export const OPENED_AT = Date.parse("2026-05-01T09:00:00Z");
@@ -76,7 +76,7 @@ export function chainOfEveryKind(text: string) {
     draft("operator", { operator: { statement, signature: "" } }, "success", approved),
     draft("gate", { ...call, kind: "intent" }, "pending", approved),
     draft("gate", { ...call, kind: "refusal", rule: "default" }, "blocked"),
-    draft("containment", { standing: { ...NORMAL, level: 2 }, finding }, "blocked"),
+    draft("containment", { standing: { ...INITIAL_CONTAINMENT_STATE, level: 2 }, finding }, "blocked"),
     draft("run", { kind: "level", level: 2, cause: text, processes: [] }),
     draft("run", { kind: "close", ...CLOSING }),
     { type: "tool", outcome: { status: "success", summary: text } },

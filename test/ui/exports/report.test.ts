@@ -2,15 +2,15 @@ import { existsSync, symlinkSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { PRIMITIVES } from "../../../src/ledger/keys/primitives.js";
-import { signReportHeader } from "../../../src/ledger/verify/excerpt.js";
+import { NODE_PRIMITIVES } from "../../../src/ledger/keys/primitives.js";
+import { signReportHeader } from "../../../src/ledger/verify/range-proof.js";
 import { RangeVerifier } from "../../../src/record/proof/range.js";
-import { REPORT_RECORDS_MAX, type Selection } from "../../../src/record/proof/report-header.js";
+import { REPORT_RECORDS_MAX, type ReportSelection } from "../../../src/record/proof/report-header.js";
 import { openReport } from "../../../src/record/proof/report-opening.js";
 import { REPORT_BYTES_MAX } from "../../../src/ui/report/page.js";
 import { isReportFile } from "../../../src/ui/report/read.js";
 import { makeReport } from "../../../src/ui/report/write.js";
-import { Digest } from "../../../src/ui/web/report/digest.js";
+import { ReportTotals } from "../../../src/ui/web/report/totals.js";
 import { openAgent } from "../../../src/warden/operator/open-agent.js";
 import { writeChain } from "../../ledger/chains.js";
 import { createWorld, type World } from "../../support/world.js";
@@ -27,7 +27,7 @@ const dataOf = (html: string) => /id="evidence">\n([^<]*)\n</.exec(html)?.[1] ??
 function reporter(world: World) {
   const agent = openAgent(world.home, "a");
   onTestFinished(agent.close);
-  async function make(selection: Selection) {
+  async function make(selection: ReportSelection) {
     const request = { selection, withText: false, checkpoints: [], onNote() {} };
     let html = "";
     for await (const piece of (await makeReport(agent, request)).pieces) html += piece;
@@ -37,10 +37,10 @@ function reporter(world: World) {
 }
 
 function check(data: string) {
-  const report = openReport(data, PRIMITIVES);
+  const report = openReport(data, NODE_PRIMITIVES);
   if ("kind" in report) throw new Error(report.message);
-  const verifier = new RangeVerifier(report, PRIMITIVES);
-  const digest = new Digest(report);
+  const verifier = new RangeVerifier(report, NODE_PRIMITIVES);
+  const digest = new ReportTotals(report);
   for (const line of report.lines) if (verifier.add(line)) digest.add(JSON.parse(line), true);
   return { ...report.header, digest, fault: verifier.verdict().fault?.message };
 }

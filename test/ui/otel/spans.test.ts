@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { NORMAL } from "../../../src/policy/containment/standing.js";
-import { standingRecord } from "../../../src/warden/level/standing.js";
-import { runRecord } from "../../../src/warden/records.js";
+import { INITIAL_CONTAINMENT_STATE } from "../../../src/policy/containment/levels.js";
+import { buildContainmentRecord } from "../../../src/warden/level/state.js";
+import { buildRunRecord } from "../../../src/warden/session/records.js";
 import { watch } from "../../support/confined.js";
 import { createWardedWorld } from "../../support/warded.js";
 import { CLI, createWorld, PROJECT } from "../../support/world.js";
@@ -169,18 +169,18 @@ test("a server's trace links to its run, and findings and floods of refusals are
   const told = { source: "kernel", status: "blocked", summary: PRIVATE } as const;
   const events = Array(130).fill({ op: "write", path: PRIVATE, refused: PRIVATE, at: 0, times: 2 });
   const entry = {
-    standing: { ...NORMAL, level: 5 },
+    standing: { ...INITIAL_CONTAINMENT_STATE, level: 5 },
     finding: { kind: "decoy-read", detail: PRIVATE },
   } as const;
   for (const draft of [
-    runRecord(
+    buildRunRecord(
       session,
       { ...OPENING, kind: "run/open", program: PRIVATE, server: { name: "files", of } },
       told,
     ),
-    runRecord(session, { kind: "run/activity", events }, told),
-    standingRecord(session, { kind: "containment", ...entry }, "kernel"),
-    runRecord(session, { ...CLOSING, kind: "run/close", code: 125, terminated: PRIVATE }, told),
+    buildRunRecord(session, { kind: "run/activity", events }, told),
+    buildContainmentRecord(session, { kind: "containment", ...entry }, "kernel"),
+    buildRunRecord(session, { ...CLOSING, kind: "run/close", code: 125, terminated: PRIVATE }, told),
   ])
     await ledger.append(draft);
 

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Replacer } from "../../../src/sandbox/egress/routes/replacer.js";
+import { StreamReplacer } from "../../../src/sandbox/egress/routes/replacer.js";
 import { KEY, serveModels } from "../../support/models.js";
 import { createWardedWorld, said, serve } from "../../support/warded.js";
 
@@ -94,7 +94,7 @@ test("masking does not depend on how the bytes are cut", async () => {
   const pieces = fc.array(fc.constantFrom("ab", "aba", "c", "abac", "a"), { maxLength: 12 });
   await fc.assert(
     fc.asyncProperty(pieces, async (chunks) => {
-      const replacer = new Replacer([["abac", "****"]]);
+      const replacer = new StreamReplacer([["abac", "****"]]);
       for (const chunk of chunks) replacer.write(chunk);
       expect((await replacer.end().toArray()).join("")).toBe(chunks.join("").replaceAll("abac", "****"));
     }),

@@ -8,13 +8,13 @@ import { parseExact, stringifyExact } from "../../../src/base/exact-json.js";
 import { redactJson } from "../../../src/base/secrets.js";
 import { openLedger } from "../../../src/ledger/public.js";
 import { amendPolicy } from "../../../src/policy/constitution/amend.js";
-import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
-import { compileToolPolicy } from "../../../src/policy/constitution/verdict.js";
+import { compileArgumentCheck } from "../../../src/policy/tools/argument-schemas.js";
+import { compileToolPolicy } from "../../../src/policy/tools/verdict.js";
 import { readModelRequest } from "../../../src/sandbox/egress/routes/usage.js";
-import { pinOf } from "../../../src/warden/gate/mcp/pins.js";
+import { compileGatePolicy } from "../../../src/warden/gate/gate-policy.js";
+import { createToolPin } from "../../../src/warden/gate/mcp/pins.js";
 import { sizeRefusal } from "../../../src/warden/gate/proposal.js";
-import { compileRuler } from "../../../src/warden/gate/rulings.js";
 import { callOf, createHookWorld } from "../../agents/hosts/support.js";
 import { answerTo } from "../../support/verbatim-server.mjs";
 import { createWardedWorld, serve, type WardedWorld } from "../../support/warded.js";
@@ -279,7 +279,7 @@ test.each([
     },
   });
   const facts = { calls: 0, toolCalls: 0, tokens: 0, cost: 0, seconds: 0, level: 0 };
-  const rule = compileRuler(constitution, "a", "/");
+  const rule = compileGatePolicy(constitution, "a", "/");
   expect(rule({ source: "claim", tool: "t", arguments: parseExact(args) }, facts).decision).toBe(decision);
 });
 
@@ -290,7 +290,7 @@ test("a number of thousands of characters is refused before anything computes wi
 });
 
 test("a tool's pin changes with a number's value, and not with its spelling", () => {
-  const hashOf = (number: string) => pinOf("a", "a__t", parseExact(`{"const":${number}}`), []).hash;
+  const hashOf = (number: string) => createToolPin("a", "a__t", parseExact(`{"const":${number}}`), []).hash;
   expect(hashOf(ID)).not.toBe(hashOf(NEIGHBOUR));
   expect(hashOf("1.0")).toBe(hashOf("1"));
 });

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { openLedger } from "../../../src/ledger/open.js";
-import { answerIn } from "../../../src/warden/gate/approvals.js";
+import { verifyOperatorAnswer } from "../../../src/warden/gate/approvals.js";
 import { eventually } from "../../support/confined.js";
 import { createWardedWorld, said, serve } from "../../support/warded.js";
 
@@ -198,7 +198,7 @@ describe("a held call", () => {
         domain: record.domain,
         context: { environment: { lorica } },
       });
-      expect(answerIn(forged, world.home, held)).toBeUndefined();
+      expect(verifyOperatorAnswer(forged, world.home, held)).toBeUndefined();
     }
     await ledger.close();
     // The warden rereads its chain, and finds the forgery.

@@ -1,9 +1,9 @@
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { compileArgumentCheck } from "../../../src/policy/constitution/argument-schemas.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
-import { compileToolPolicy } from "../../../src/policy/constitution/verdict.js";
+import { compileArgumentCheck } from "../../../src/policy/tools/argument-schemas.js";
+import { compileToolPolicy } from "../../../src/policy/tools/verdict.js";
 import { createWardedWorld } from "../../support/warded.js";
 import { createWorld } from "../../support/world.js";
 

@@ -1,6 +1,6 @@
 import { errorMessage } from "../../../base/errors.js";
-import type { Report, ReportedUsage } from "../../../warden/client/protocol.js";
-import type { Ending, Part } from "./sdk.js";
+import type { OutcomeReport, ReportedUsage } from "../../../warden/client/protocol.js";
+import type { SdkFinish, SdkPart } from "./sdk.js";
 
 const CHARACTERS_PER_TOKEN = 4;
 
@@ -11,16 +11,16 @@ interface ToolCall {
 }
 
 /** Collects a model's answer, whole or streamed, for the record and the memory. */
-export class Answer {
+export class AnswerCollector {
   text = "";
   readonly #toolCalls = new Map<string | undefined, ToolCall>();
   #characters = 0;
-  #ending: Ending | undefined;
+  #ending: SdkFinish | undefined;
   #error: string | undefined;
 
   constructor(private readonly promptCharacters: number) {}
 
-  hear(part: Part): void {
+  add(part: SdkPart): void {
     const { type, toolCallId, toolName: tool, input } = part;
     const text = part.text ?? part.delta ?? "";
     this.#characters += text.length;
@@ -43,7 +43,7 @@ export class Answer {
    * The outcome to seal. Like the prompt's text, the answer's is left out, because it may repeat recalled
    * memories.
    */
-  report(): Report {
+  report(): OutcomeReport {
     const reason = this.#ending?.finishReason;
     const finishReason = typeof reason === "object" ? reason.unified : reason;
     const error = this.#error ?? (this.#ending ? undefined : "the stream ended before the answer did");
@@ -61,7 +61,7 @@ export class Answer {
   }
 }
 
-function usageOf(ending: Ending | undefined): ReportedUsage | undefined {
+function usageOf(ending: SdkFinish | undefined): ReportedUsage | undefined {
   const { inputTokens, outputTokens, cachedInputTokens } = ending?.usage ?? {};
   const input =
     typeof inputTokens === "number" ? { total: inputTokens, cacheRead: cachedInputTokens } : inputTokens;

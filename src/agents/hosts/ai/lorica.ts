@@ -1,8 +1,8 @@
 // The entry point of `lorica/ai`: wraps the models and tools of Vercel's AI SDK so that each call passes the
 // gate.
 import { errorMessage } from "../../../base/errors.js";
-import { HostLine, type HostOptions } from "../../../warden/client/host-line.js";
-import { type MemoryScope, Recollection } from "./memory.js";
+import { HostClient, type HostOptions } from "../../../warden/client/host-client.js";
+import { type MemoryScope, SharedMemory } from "./memory.js";
 import { gateModel } from "./model.js";
 import type { AnyModel } from "./sdk.js";
 import { type EffectsOf, gateTools } from "./tools.js";
@@ -34,10 +34,10 @@ export interface Lorica {
  * own run and budgets.
  */
 export function createLorica({ onMemoryError = warn, ...options }: LoricaOptions = {}): Lorica {
-  const line = new HostLine("ai-sdk", options);
-  const memories = new Recollection(line, onMemoryError);
+  const line = new HostClient("ai-sdk", options);
+  const memories = new SharedMemory(line, onMemoryError);
   return {
-    model: (model, { memory = false } = {}) => gateModel(line, model, memories.within(memory)),
+    model: (model, { memory = false } = {}) => gateModel(line, model, memories.forScope(memory)),
     tools: (tools, { effects = {} } = {}) => gateTools(line, tools, effects),
     close: () => line.close(),
   };

@@ -1,9 +1,9 @@
 // Adds recalled memories to a wrapped model's prompts, and saves its conversations.
 import { hash } from "node:crypto";
 import { LoricaError } from "../../../base/errors.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
 import type { MemoryOperation } from "../../../warden/client/protocol.js";
-import type { Message } from "./sdk.js";
+import type { SdkMessage } from "./sdk.js";
 
 const TURNS_MAX = 256;
 const QUERY_CHARACTERS_MAX = 10_000;
@@ -15,13 +15,13 @@ const WAIT_MS_MAX = 15_000;
 export type MemoryScope = boolean | { readonly session: string };
 
 /** Memory for one wrapped model. Neither method rejects; errors go to `onMemoryError`. */
-export interface Memory {
-  recallInto(prompt: readonly Message[]): Promise<readonly Message[]>;
-  save(prompt: readonly Message[], answer: string): Promise<void>;
+export interface ModelMemory {
+  recallInto(prompt: readonly SdkMessage[]): Promise<readonly SdkMessage[]>;
+  save(prompt: readonly SdkMessage[], answer: string): Promise<void>;
 }
 
 /** The memory that is shared by all the models that one `Lorica` instance wraps. */
-export class Recollection {
+export class SharedMemory {
   /**
    * The text recalled for recent turns. Later steps of a turn reuse it, so the provider's prompt cache stays
    * valid.
@@ -29,11 +29,11 @@ export class Recollection {
   readonly #recalled = new Map<string, string>();
 
   constructor(
-    private readonly line: HostLine,
+    private readonly line: HostClient,
     private readonly onError: (error: unknown) => void,
   ) {}
 
-  within(scope: MemoryScope): Memory | undefined {
+  forScope(scope: MemoryScope): ModelMemory | undefined {
     if (scope === false) return undefined;
     const session = scope === true ? undefined : requireSession(scope);
     return {
@@ -42,7 +42,10 @@ export class Recollection {
     };
   }
 
-  async #recallInto(prompt: readonly Message[], session: string | undefined): Promise<readonly Message[]> {
+  async #recallInto(
+    prompt: readonly SdkMessage[],
+    session: string | undefined,
+  ): Promise<readonly SdkMessage[]> {
     const { index, question, isFirstStep } = currentTurn(prompt);
     const message = prompt[index];
     if (message?.role !== "user" || !question) return prompt;
@@ -59,7 +62,7 @@ export class Recollection {
   }
 
   /** Saves each step by itself, because a model wrapper cannot tell which step of a turn is the last. */
-  async #save(prompt: readonly Message[], answer: string, session: string | undefined): Promise<void> {
+  async #save(prompt: readonly SdkMessage[], answer: string, session: string | undefined): Promise<void> {
     const { question, isFirstStep } = currentTurn(prompt);
     const messages = [
       { role: "user", content: isFirstStep ? question : "" },
@@ -86,13 +89,17 @@ function requireSession(scope: { readonly session: string }): string {
   throw new LoricaError("USAGE", `memory.session must be text of 1 to ${SESSION_CHARACTERS_MAX} characters`);
 }
 
-function currentTurn(prompt: readonly Message[]): { index: number; question: string; isFirstStep: boolean } {
+function currentTurn(prompt: readonly SdkMessage[]): {
+  index: number;
+  question: string;
+  isFirstStep: boolean;
+} {
   const index = prompt.findLastIndex(({ role }) => role === "user");
   const isFirstStep = !prompt.slice(index + 1).some(({ role }) => role === "tool");
   return { index, question: textOf(prompt[index]), isFirstStep };
 }
 
-function textOf(message: Message | undefined): string {
+function textOf(message: SdkMessage | undefined): string {
   if (message === undefined || message.role === "system") return "";
   return message.content
     .flatMap(({ type, text }) => (type === "text" ? text : []))

@@ -1,14 +1,14 @@
 import { hash } from "node:crypto";
 import { errorMessage, LoricaError } from "../../../base/errors.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
 import { refusalError } from "../../../warden/client/warden.js";
-import { Answer } from "./answer.js";
-import type { Memory } from "./memory.js";
-import type { AnyModel, CallOptions, Model, Part } from "./sdk.js";
+import { AnswerCollector } from "./answer.js";
+import type { ModelMemory } from "./memory.js";
+import type { AnyModel, SdkCallOptions, SdkModel, SdkPart } from "./sdk.js";
 
 interface StartedCall<Result> {
   readonly result: Result;
-  readonly answer: Answer;
+  readonly answer: AnswerCollector;
   /** Seals the outcome, and then saves the exchange to memory. */
   end(): Promise<void>;
 }
@@ -18,26 +18,26 @@ interface StartedCall<Result> {
  * afterwards.
  */
 export function gateModel<Given extends AnyModel>(
-  line: HostLine,
+  line: HostClient,
   given: Given,
-  memory: Memory | undefined,
+  memory: ModelMemory | undefined,
 ): Given {
   if (typeof given?.doGenerate !== "function")
     throw new LoricaError(
       "USAGE",
       'Lorica wraps a model object; in place of a name, pass gateway("NAME") from "ai"',
     );
-  const model = given as unknown as Model;
+  const model = given as unknown as SdkModel;
 
   async function begin<Result>(
-    asked: CallOptions,
-    call: (options: CallOptions) => PromiseLike<Result>,
+    asked: SdkCallOptions,
+    call: (options: SdkCallOptions) => PromiseLike<Result>,
   ): Promise<StartedCall<Result>> {
     const options = memory ? { ...asked, prompt: await memory.recallInto(asked.prompt) } : asked;
     const request = recordedRequest(options);
     const verdict = await line.proposeModelCall({ model: model.modelId, prompt: JSON.parse(request) });
     if (!verdict.allowed) throw refusalError(verdict);
-    const answer = new Answer(request.length);
+    const answer = new AnswerCollector(request.length);
     const end = async (): Promise<void> => {
       const report = answer.report();
       await verdict.report(report);
@@ -51,11 +51,11 @@ export function gateModel<Given extends AnyModel>(
     }
   }
 
-  const gated: Omit<Model, "modelId"> = {
+  const gated: Omit<SdkModel, "modelId"> = {
     async doGenerate(asked) {
       const { result, answer, end } = await begin(asked, (options) => model.doGenerate(options));
-      for (const part of result.content) answer.hear(part);
-      answer.hear({ type: "finish", finishReason: result.finishReason, usage: result.usage });
+      for (const part of result.content) answer.add(part);
+      answer.add({ type: "finish", finishReason: result.finishReason, usage: result.usage });
       await end();
       return result;
     },
@@ -73,7 +73,7 @@ export function gateModel<Given extends AnyModel>(
  * The request as it is recorded. Headers, provider options and tool settings are left out, since they can
  * hold API keys. A file is replaced by its hash.
  */
-function recordedRequest({ prompt, tools }: CallOptions): string {
+function recordedRequest({ prompt, tools }: SdkCallOptions): string {
   const request = { prompt, tools: tools?.map(({ name }) => name) };
   return JSON.stringify(request, function (this: Record<string, unknown>, key, value) {
     const original = this[key];
@@ -87,18 +87,18 @@ function recordedRequest({ prompt, tools }: CallOptions): string {
  * and an error is delivered after the parts that came before it.
  */
 function recordStream(
-  source: ReadableStream<Part>,
-  answer: Answer,
+  source: ReadableStream<SdkPart>,
+  answer: AnswerCollector,
   end: () => Promise<void>,
-): ReadableStream<Part> {
+): ReadableStream<SdkPart> {
   const reader = source.getReader();
   let isCancelled = false;
 
-  async function read(pass: (part: Part) => void): Promise<void> {
-    let finish: Part | undefined;
+  async function read(pass: (part: SdkPart) => void): Promise<void> {
+    let finish: SdkPart | undefined;
     try {
       for (let next = await reader.read(); !next.done; next = await reader.read()) {
-        answer.hear(next.value);
+        answer.add(next.value);
         if (next.value.type === "finish") finish = next.value;
         else pass(next.value);
       }
@@ -112,7 +112,7 @@ function recordStream(
   }
 
   let reading: Promise<void>;
-  const ahead = new ReadableStream<Part>({
+  const ahead = new ReadableStream<SdkPart>({
     start(queue) {
       reading = read((part) => isCancelled || queue.enqueue(part));
       const close = (): unknown => isCancelled || queue.close();
@@ -120,7 +120,7 @@ function recordStream(
     },
   }).getReader();
 
-  return new ReadableStream<Part>(
+  return new ReadableStream<SdkPart>(
     {
       async pull(controller) {
         const { done, value } = await ahead.read();

@@ -8,26 +8,26 @@ export interface AnyModel {
   doStream(options: never): PromiseLike<unknown>;
 }
 
-export interface Model {
+export interface SdkModel {
   readonly modelId: string;
-  doGenerate(options: CallOptions): PromiseLike<Ending & { readonly content: readonly Part[] }>;
-  doStream(options: CallOptions): PromiseLike<{ readonly stream: ReadableStream<Part> }>;
+  doGenerate(options: SdkCallOptions): PromiseLike<SdkFinish & { readonly content: readonly SdkPart[] }>;
+  doStream(options: SdkCallOptions): PromiseLike<{ readonly stream: ReadableStream<SdkPart> }>;
 }
 
-export interface CallOptions {
-  readonly prompt: readonly Message[];
+export interface SdkCallOptions {
+  readonly prompt: readonly SdkMessage[];
   readonly tools?: readonly { readonly name: string }[];
 }
 
-export type Message =
+export type SdkMessage =
   | { readonly role: "system"; readonly content: string }
-  | { readonly role: "user" | "assistant" | "tool"; readonly content: readonly Part[] };
+  | { readonly role: "user" | "assistant" | "tool"; readonly content: readonly SdkPart[] };
 
 /**
  * How an answer ended. The string and number forms come from providers written for version 5, which both
  * later versions still accept.
  */
-export interface Ending {
+export interface SdkFinish {
   readonly finishReason?: string | { readonly unified: string };
   readonly usage?: {
     readonly inputTokens?: number | { total?: number; cacheRead?: number; cacheWrite?: number };
@@ -37,7 +37,7 @@ export interface Ending {
 }
 
 /** One part of a message, an answer or a stream. */
-export interface Part extends Ending {
+export interface SdkPart extends SdkFinish {
   readonly type: string;
   readonly text?: string;
   readonly delta?: string;

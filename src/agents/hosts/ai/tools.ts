@@ -1,6 +1,6 @@
 import { errorMessage, LoricaError } from "../../../base/errors.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
-import type { ProposedAction, Report } from "../../../warden/client/protocol.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
+import type { OutcomeReport, ProposedAction } from "../../../warden/client/protocol.js";
 import type { Permitted } from "../../../warden/client/uplink.js";
 import { refusalError } from "../../../warden/client/warden.js";
 import type { Execute } from "./sdk.js";
@@ -18,7 +18,7 @@ export type EffectsOf<Tools> = { readonly [Name in keyof Tools]?: (input: InputO
  * it. A tool without `execute` is returned unchanged.
  */
 export function gateTools<Tools extends Readonly<Record<string, object>>>(
-  line: HostLine,
+  line: HostClient,
   tools: Tools,
   effects: EffectsOf<Tools>,
 ): Tools {
@@ -50,7 +50,7 @@ type Admit = (...call: Parameters<Execute>) => Promise<Permitted>;
 function gateExecute(execute: Execute, admit: Admit): Execute {
   async function* outputs(...call: Parameters<Execute>): AsyncGenerator<unknown> {
     const permit = await admit(...call);
-    let outcome: Report | undefined;
+    let outcome: OutcomeReport | undefined;
     let failure: { error: unknown } | undefined;
     try {
       const answer = execute(...call);

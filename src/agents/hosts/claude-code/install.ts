@@ -1,8 +1,8 @@
 // `lorica hook install claude-code` and its reverse.
 import { join } from "node:path";
-import { registrationOf, toldOf } from "../coding/install.js";
-import { SettingsFile, sectionOf, without, withSection } from "../coding/settings-file.js";
-import { hooksIn, withHandlers, withoutOurs } from "../hooks/registration.js";
+import { buildRegistration, changeLines } from "../coding/install.js";
+import { SettingsFile, sectionOf, withoutKeys, withSection } from "../coding/settings-file.js";
+import { requireHooks, withHandlers, withoutLoricaHooks } from "../hooks/registration.js";
 import type { InstallOptions } from "../model.js";
 import { claudeFolder, claudeStatePath, HOOKS } from "./conventions.js";
 
@@ -13,12 +13,12 @@ function files(): [settings: SettingsFile, state: SettingsFile] {
 
 export async function install(options: InstallOptions): Promise<string[]> {
   const [settings, state] = files();
-  const { handlers, server } = registrationOf(HOOKS, options);
-  const hooks = withHandlers(hooksIn(settings), handlers);
+  const { handlers, server } = buildRegistration(HOOKS, options);
+  const hooks = withHandlers(requireHooks(settings), handlers);
   const mcpServers = { ...sectionOf(state.content, "mcpServers"), lorica: { type: "stdio", ...server } };
   return [
-    ...toldOf(settings, settings.writeJson({ ...settings.content, hooks }), "Added the hooks to"),
-    ...toldOf(state, state.writeJson({ ...state.content, mcpServers }), "Added the MCP server to"),
+    ...changeLines(settings, settings.writeJson({ ...settings.content, hooks }), "Added the hooks to"),
+    ...changeLines(state, state.writeJson({ ...state.content, mcpServers }), "Added the MCP server to"),
     ...(settings.content.disableAllHooks
       ? [`No hook runs until you remove disableAllHooks from ${settings.path}`]
       : []),
@@ -28,13 +28,13 @@ export async function install(options: InstallOptions): Promise<string[]> {
 export async function uninstall(): Promise<string[]> {
   const [settings, state] = files();
   const servers = sectionOf(state.content, "mcpServers");
-  const unhooked = withSection(settings.content, "hooks", withoutOurs(hooksIn(settings)));
+  const unhooked = withSection(settings.content, "hooks", withoutLoricaHooks(requireHooks(settings)));
   return [
-    ...toldOf(settings, settings.writeJson(unhooked), "Removed the hooks from"),
-    ...toldOf(
+    ...changeLines(settings, settings.writeJson(unhooked), "Removed the hooks from"),
+    ...changeLines(
       state,
       "lorica" in servers &&
-        state.writeJson(withSection(state.content, "mcpServers", without(servers, "lorica"))),
+        state.writeJson(withSection(state.content, "mcpServers", withoutKeys(servers, "lorica"))),
       "Removed the MCP server from",
     ),
   ];

@@ -4,15 +4,21 @@ import { join } from "node:path";
 import { workspaceRoot } from "../../../base/home.js";
 import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
 import { PLACEHOLDER } from "../../../sandbox/egress/routes/route.js";
-import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/fitting.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags } from "../coding/profile-helpers.js";
 import { addModelRoute } from "../coding/route.js";
-import { type Settings, SettingsFile, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
+import {
+  type HostSettings,
+  SettingsFile,
+  sectionOf,
+  withoutKeys,
+  withoutSecrets,
+} from "../coding/settings-file.js";
 import { Subscription } from "../coding/subscription.js";
-import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
-import { handlersOf, withHandlers } from "../hooks/registration.js";
+import { entriesNamedIn, hooksForSandbox } from "../coding/user-hooks.js";
+import { loricaHooks, withHandlers } from "../hooks/registration.js";
 import type { OwnProfile, ProfileRequest } from "../model.js";
 import { claudeFolder, claudeStatePath, HOOKS } from "./conventions.js";
-import { findSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
+import { findClaudeSignIn, KEY_VARIABLES, planVariables } from "./sign-in.js";
 
 const SETTINGS = `${OWN_FOLDER}/claude-settings.json`;
 const SERVERS = `${OWN_FOLDER}/claude-servers.json`;
@@ -51,7 +57,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   const settings = new SettingsFile(join(folder, "settings.json")).content;
   const state = new SettingsFile(claudeStatePath()).content;
   const { route, policy, logins } = addModelRoute(request, HOOKS.host, "anthropic", () =>
-    findSignIn(settings, state),
+    findClaudeSignIn(settings, state),
   );
   noteServersLeftOut(request, {
     ...sectionOf(state, "mcpServers"),
@@ -96,9 +102,9 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
 }
 
 /** Lorica's settings. They are passed by flag, so that the project's and the user's cannot override them. */
-function ownSettings(): Settings {
+function ownSettings(): HostSettings {
   return {
-    hooks: withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE)),
+    hooks: withHandlers({}, loricaHooks(HOOKS, LORICA_INSIDE)),
     disableAllHooks: false,
     disableDeepLinkRegistration: "disable",
     permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
@@ -108,16 +114,16 @@ function ownSettings(): Settings {
   };
 }
 
-function usersSettings(request: ProfileRequest, settings: Settings): Settings {
-  const env = without(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
-  const harmless = without(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
+function usersSettings(request: ProfileRequest, settings: HostSettings): HostSettings {
+  const env = withoutKeys(sectionOf(settings, "env"), "ANTHROPIC_BASE_URL", ...KEY_VARIABLES);
+  const harmless = withoutKeys(settings, "apiKeyHelper", "forceLoginMethod", "forceLoginOrgUUID");
   // Keep `deny` and `ask` whole. A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would
   // allow more.
   const { deny, ask, ...permissions } = sectionOf(settings, "permissions");
   return {
     ...withoutSecrets({ ...harmless, env }),
     permissions: { ...withoutSecrets(permissions), deny, ask },
-    hooks: usersHooks(request, settings.hooks),
+    hooks: hooksForSandbox(request, settings.hooks),
   };
 }
 
@@ -125,7 +131,7 @@ function usersSettings(request: ProfileRequest, settings: Settings): Settings {
  * The `.claude.json` that a run starts with. It is discarded afterwards, so the first-start questions are
  * answered in advance. The user's booleans and numbers are copied, since they hold no secrets.
  */
-function startingState(state: Settings, workspace: string): Settings {
+function startingState(state: HostSettings, workspace: string): HostSettings {
   const { enabledMcpjsonServers, disabledMcpjsonServers } = projectIn(state, workspace);
   const project = { hasTrustDialogAccepted: true, enabledMcpjsonServers, disabledMcpjsonServers };
   return {
@@ -140,7 +146,7 @@ function startingState(state: Settings, workspace: string): Settings {
   };
 }
 
-function projectIn(state: Settings, workspace: string): Settings {
+function projectIn(state: HostSettings, workspace: string): HostSettings {
   return sectionOf(sectionOf(state, "projects"), workspaceRoot(workspace));
 }
 

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { tracePath } from "../../../base/paths.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
-import { type Settings, SettingsFile, sectionOf, textOf } from "../coding/settings-file.js";
-import { type LoginForm, Subscription } from "../coding/subscription.js";
+import { type HostSettings, nonBlankText, SettingsFile, sectionOf } from "../coding/settings-file.js";
+import { type LoginFormat, Subscription } from "../coding/subscription.js";
 import { claudeFolder } from "./conventions.js";
 
 const CLIENT_ID = "9d1c250a-e61b-44d9-88ed-5944d1962f5e";
@@ -17,7 +17,7 @@ export const KEY_VARIABLES = [
   "CLAUDE_CODE_OAUTH_TOKEN",
 ] as const;
 
-function loginForm(): LoginForm {
+function loginForm(): LoginFormat {
   const folder = claudeFolder();
   return {
     path: join(folder, ".credentials.json"),
@@ -26,15 +26,15 @@ function loginForm(): LoginForm {
     signIn: "claude auth login",
     read(content) {
       const { accessToken, refreshToken, expiresAt } = sectionOf(content, SECTION);
-      const access = textOf(accessToken);
+      const access = nonBlankText(accessToken);
       return access
-        ? { access, refresh: textOf(refreshToken), expiresMs: Number(expiresAt) || undefined }
+        ? { access, refresh: nonBlankText(refreshToken), expiresMs: Number(expiresAt) || undefined }
         : undefined;
     },
     request(content) {
       const { scopes, clientId } = sectionOf(content, SECTION);
       return {
-        client_id: textOf(clientId) ?? CLIENT_ID,
+        client_id: nonBlankText(clientId) ?? CLIENT_ID,
         scope: Array.isArray(scopes) ? scopes.join(" ") : undefined,
       };
     },
@@ -42,7 +42,7 @@ function loginForm(): LoginForm {
       const before = sectionOf(content, SECTION);
       const renewed = {
         accessToken: answer.access_token,
-        refreshToken: textOf(answer.refresh_token) ?? before.refreshToken,
+        refreshToken: nonBlankText(answer.refresh_token) ?? before.refreshToken,
         expiresAt: Date.now() + Number(answer.expires_in) * 1000 || null,
       };
       return { ...content, [SECTION]: { ...before, ...renewed } };
@@ -54,12 +54,12 @@ function loginForm(): LoginForm {
  * Returns the sign-in that Claude Code would use outside the sandbox, or a note for the user if there is
  * none.
  */
-export function findSignIn(settings: Settings, state: Settings): SignIn | string {
-  const env: Settings = { ...process.env, ...sectionOf(settings, "env") };
+export function findClaudeSignIn(settings: HostSettings, state: HostSettings): SignIn | string {
+  const env: HostSettings = { ...process.env, ...sectionOf(settings, "env") };
   const cloud = CLOUDS.find((name) => /^(?:1|true)$/i.test(String(env[name])));
   if (cloud)
     return `${cloud} is set, so the model has no route and no budget; allow its host and its variables yourself`;
-  const url = textOf(env.ANTHROPIC_BASE_URL) ?? "https://api.anthropic.com";
+  const url = nonBlankText(env.ANTHROPIC_BASE_URL) ?? "https://api.anthropic.com";
   const withKey = (variable: string, key: string, origin: string): SignIn => ({
     origin,
     url,
@@ -67,7 +67,7 @@ export function findSignIn(settings: Settings, state: Settings): SignIn | string
     login: fixedLogin(key, variable === "ANTHROPIC_API_KEY" ? "x-api-key" : undefined),
   });
   for (const variable of KEY_VARIABLES) {
-    const key = textOf(env[variable]);
+    const key = nonBlankText(env[variable]);
     if (key) return withKey(variable, key, variable);
   }
   const form = loginForm();
@@ -78,7 +78,7 @@ export function findSignIn(settings: Settings, state: Settings): SignIn | string
       variable: "CLAUDE_CODE_OAUTH_TOKEN",
       login: new Subscription(form),
     };
-  const key = textOf(state.primaryApiKey);
+  const key = nonBlankText(state.primaryApiKey);
   if (key) return withKey("ANTHROPIC_API_KEY", key, "your Console login");
   return `Claude Code has no login; set ANTHROPIC_API_KEY, or run \`${form.signIn}\` outside the sandbox`;
 }
@@ -91,6 +91,6 @@ export function planVariables(): Record<string, string> {
     CLAUDE_CODE_RATE_LIMIT_TIER: rateLimitTier,
   };
   return Object.fromEntries(
-    Object.entries(given).flatMap(([name, value]) => (textOf(value) ? [[name, String(value)]] : [])),
+    Object.entries(given).flatMap(([name, value]) => (nonBlankText(value) ? [[name, String(value)]] : [])),
   );
 }

@@ -3,26 +3,26 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { parse, stringify } from "smol-toml";
 import { tracePath } from "../../../base/paths.js";
-import { isSection } from "../../../policy/constitution/document.js";
-import { type Settings, SettingsFile, sectionOf, unusable } from "../coding/settings-file.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { type HostSettings, SettingsFile, sectionOf, unusableSettings } from "../coding/settings-file.js";
 import { codexFolder } from "./conventions.js";
 
-export function readConfig(): SettingsFile {
+export function readCodexConfig(): SettingsFile {
   return new SettingsFile(join(codexFolder(), "config.toml"), parseToml);
 }
 
-export function readHooks(): SettingsFile {
+export function readCodexHooks(): SettingsFile {
   // This path becomes part of each hook's trust key. Codex resolves symbolic links in CODEX_HOME, but not in
   // its default.
   const folder = process.env.CODEX_HOME ? tracePath(codexFolder()).real : codexFolder();
   return new SettingsFile(join(folder, "hooks.json"));
 }
 
-export function statesIn(config: Settings): Settings {
+export function hookStates(config: HostSettings): HostSettings {
   return sectionOf(sectionOf(config, "hooks"), "state");
 }
 
-function parseToml(text: string): Settings {
+function parseToml(text: string): HostSettings {
   return parse(text, { integersAsBigInt: "asNeeded" });
 }
 
@@ -33,7 +33,7 @@ function parseToml(text: string): Settings {
 export function editTables(
   file: SettingsFile,
   dropped: readonly (readonly string[])[],
-  added: Settings,
+  added: HostSettings,
 ): string {
   const mark = /^\ufeff?/.exec(file.text)?.[0] ?? "";
   const kept = file.text
@@ -52,7 +52,7 @@ export function editTables(
   } catch {
     // Reported below.
   }
-  throw unusable(
+  throw unusableSettings(
     file.path,
     "`mcp_servers` or `hooks` is not written as tables with headers, such as [mcp_servers.NAME]",
   );
@@ -62,7 +62,7 @@ export function editTables(
 function hasHeaderUnder(table: string, path: readonly string[]): boolean {
   try {
     const header = parse(table.split(/\r?\n/)[0] ?? "");
-    return path.reduce<unknown>((at, name) => (at as Settings | undefined)?.[name], header) !== undefined;
+    return path.reduce<unknown>((at, name) => (at as HostSettings | undefined)?.[name], header) !== undefined;
   } catch {
     return false; // Not a header, but a line within a list or a string.
   }
@@ -79,7 +79,7 @@ function commentsAfter(table: string): string {
 
 /** Returns a copy without the values at `paths`, and without empty tables. */
 function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown {
-  if (!isSection(value) || value instanceof Date) return value;
+  if (!isJsonMapping(value) || value instanceof Date) return value;
   const members = Object.entries(value).flatMap(([name, member]) => {
     const below = paths.filter(([first]) => first === name).map((path) => path.slice(1));
     const left = below.some(({ length }) => length === 0) ? undefined : pruned(member, below);
@@ -89,10 +89,10 @@ function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown 
 }
 
 /** Formats a value as inline TOML, for `--config`. */
-export function inline(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(inline).join(",")}]`;
-  if (!isSection(value)) return JSON.stringify(value);
+export function inlineToml(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(inlineToml).join(",")}]`;
+  if (!isJsonMapping(value)) return JSON.stringify(value);
   return `{${Object.entries(value)
-    .map(([name, member]) => `${JSON.stringify(name)}=${inline(member)}`)
+    .map(([name, member]) => `${JSON.stringify(name)}=${inlineToml(member)}`)
     .join(",")}}`;
 }

@@ -5,16 +5,16 @@ import { stringify } from "smol-toml";
 import { workspaceRoot } from "../../../base/home.js";
 import { amendPolicy } from "../../../policy/constitution/amend.js";
 import { localUrlOf } from "../../../sandbox/egress/routes/route.js";
-import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, sharedFolder } from "../coding/fitting.js";
+import { LORICA_INSIDE, noteServersLeftOut, refuseFlags, sharedFolder } from "../coding/profile-helpers.js";
 import { addModelRoute } from "../coding/route.js";
-import { type Settings, sectionOf, without, withoutSecrets } from "../coding/settings-file.js";
-import { entriesNamedIn, usersHooks } from "../coding/users-hooks.js";
-import { handlersOf, withHandlers } from "../hooks/registration.js";
+import { type HostSettings, sectionOf, withoutKeys, withoutSecrets } from "../coding/settings-file.js";
+import { entriesNamedIn, hooksForSandbox } from "../coding/user-hooks.js";
+import { loricaHooks, withHandlers } from "../hooks/registration.js";
 import type { OwnProfile, ProfileRequest } from "../model.js";
-import { inline, readConfig, readHooks, statesIn } from "./config.js";
+import { hookStates, inlineToml, readCodexConfig, readCodexHooks } from "./config.js";
 import { codexFolder, HOOKS } from "./conventions.js";
-import { findSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
-import { restate } from "./trust.js";
+import { findCodexSignIn, KEY_VARIABLE, providerIn } from "./sign-in.js";
+import { trustChanges } from "./trust.js";
 
 /** The file name that Codex uses in trust keys for settings given by flag. */
 const FLAGS_SOURCE = "/<session-flags>/config.toml";
@@ -40,22 +40,24 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   refuseFlags(request, SANDBOX_FLAGS, "would start Codex's own sandbox, which cannot run inside this one");
   refuseFlags(request, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
   const folder = codexFolder();
-  const config = readConfig().content;
-  const file = readHooks();
-  const users = usersHooks(request, file.content.hooks);
-  const { dropped, added } = restate(file.path, file.content.hooks, users, statesIn(config));
+  const config = readCodexConfig().content;
+  const file = readCodexHooks();
+  const users = hooksForSandbox(request, file.content.hooks);
+  const { dropped, added } = trustChanges(file.path, file.content.hooks, users, hookStates(config));
   const configured = {
-    ...usersHooks(request, config.hooks),
-    state: { ...without(statesIn(config), ...dropped), ...added },
+    ...hooksForSandbox(request, config.hooks),
+    state: { ...withoutKeys(hookStates(config), ...dropped), ...added },
   };
-  const { route, policy, logins } = addModelRoute(request, HOOKS.host, "openai", () => findSignIn(config));
+  const { route, policy, logins } = addModelRoute(request, HOOKS.host, "openai", () =>
+    findCodexSignIn(config),
+  );
   noteServersLeftOut(request, sectionOf(config, "mcp_servers"));
 
-  const hooks = withHandlers({}, handlersOf(HOOKS, LORICA_INSIDE));
+  const hooks = withHandlers({}, loricaHooks(HOOKS, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
   // These are passed as flags, so that the project's settings cannot override them.
-  const fixed: Settings = {
-    hooks: { ...hooks, state: restate(FLAGS_SOURCE, {}, hooks, {}).added },
+  const fixed: HostSettings = {
+    hooks: { ...hooks, state: trustChanges(FLAGS_SOURCE, {}, hooks, {}).added },
     "features.hooks": true,
     "mcp_servers.lorica": {
       command: node,
@@ -67,7 +69,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
     sandbox_mode: "danger-full-access",
     ...(unattended && { approval_policy: "never" }),
   };
-  const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inline(value)}`);
+  const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inlineToml(value)}`);
   const isHeadless = args.some((word) => ["exec", "e", "review"].includes(word));
   const mode = unattended && !isHeadless ? ["exec", "--skip-git-repo-check"] : [];
   const url = route && localUrlOf(amendPolicy(constitution, policy).credentials, route);
@@ -77,7 +79,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
     variables: { CODEX_HOME: folder },
     folder,
     shown: [
-      ...new Set([...SHOWN, ...entriesNamedIn(request, [users, without(configured, "state")], folder)]),
+      ...new Set([...SHOWN, ...entriesNamedIn(request, [users, withoutKeys(configured, "state")], folder)]),
     ],
     readable: [sharedFolder()],
     kept: ["sessions", DATABASES],
@@ -95,11 +97,11 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
 }
 
 function startingConfig(
-  config: Settings,
+  config: HostSettings,
   url: string | undefined,
   databases: string,
   workspace: string,
-): Settings {
+): HostSettings {
   const chosen = providerIn(config);
   const provider = {
     name: "OpenAI",
@@ -112,7 +114,7 @@ function startingConfig(
   const trusted = { trust_level: "trusted" };
   return {
     ...withoutSecrets(
-      without(
+      withoutKeys(
         config,
         "mcp_servers",
         "otel",

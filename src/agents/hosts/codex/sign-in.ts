@@ -2,14 +2,14 @@
 import { join } from "node:path";
 import { parseUpstream } from "../../../policy/constitution/values.js";
 import { fixedLogin, type SignIn } from "../coding/route.js";
-import { type Settings, SettingsFile, sectionOf, textOf } from "../coding/settings-file.js";
-import { type LoginForm, Subscription } from "../coding/subscription.js";
+import { type HostSettings, nonBlankText, SettingsFile, sectionOf } from "../coding/settings-file.js";
+import { type LoginFormat, Subscription } from "../coding/subscription.js";
 import { codexFolder } from "./conventions.js";
 
 const CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann";
 export const KEY_VARIABLE = "OPENAI_API_KEY";
 
-function loginForm(): LoginForm {
+function loginForm(): LoginFormat {
   const path = join(codexFolder(), "auth.json");
   return {
     path,
@@ -21,18 +21,20 @@ function loginForm(): LoginForm {
     signIn: "codex login",
     read(content) {
       const { access_token, refresh_token, account_id } = sectionOf(content, "tokens");
-      const [access, account] = [textOf(access_token), textOf(account_id)];
+      const [access, account] = [nonBlankText(access_token), nonBlankText(account_id)];
       if (!access) return undefined;
       return {
         access,
-        refresh: textOf(refresh_token),
+        refresh: nonBlankText(refresh_token),
         expiresMs: expiryOf(access),
         headers: account ? { "chatgpt-account-id": account } : undefined,
       };
     },
     request: () => ({ client_id: CLIENT_ID }),
     update(content, answer) {
-      const renewed = ["id_token", "access_token", "refresh_token"].filter((name) => textOf(answer[name]));
+      const renewed = ["id_token", "access_token", "refresh_token"].filter((name) =>
+        nonBlankText(answer[name]),
+      );
       const tokens = {
         ...sectionOf(content, "tokens"),
         ...Object.fromEntries(renewed.map((name) => [name, answer[name]])),
@@ -52,25 +54,27 @@ function expiryOf(token: string): number | undefined {
 }
 
 /** The settings of the provider that the user chose, if that is not OpenAI's own. */
-export function providerIn(config: Settings): Settings {
-  return sectionOf(sectionOf(config, "model_providers"), textOf(config.model_provider) ?? "");
+export function providerIn(config: HostSettings): HostSettings {
+  return sectionOf(sectionOf(config, "model_providers"), nonBlankText(config.model_provider) ?? "");
 }
 
 /** Returns the sign-in that Codex would use outside the sandbox, or a note for the user if there is none. */
-export function findSignIn(config: Settings): SignIn | string {
+export function findCodexSignIn(config: HostSettings): SignIn | string {
   const provider = providerIn(config);
   const chosen =
-    textOf(provider.base_url) ?? textOf(config.openai_base_url) ?? textOf(process.env.OPENAI_BASE_URL);
+    nonBlankText(provider.base_url) ??
+    nonBlankText(config.openai_base_url) ??
+    nonBlankText(process.env.OPENAI_BASE_URL);
   const withKey = (key: string | undefined, origin: string): SignIn | undefined =>
     key
       ? { origin, url: chosen ?? "https://api.openai.com/v1", variable: KEY_VARIABLE, login: fixedLogin(key) }
       : undefined;
-  const inVariable = (name = ""): SignIn | undefined => withKey(textOf(process.env[name]), name);
+  const inVariable = (name = ""): SignIn | undefined => withKey(nonBlankText(process.env[name]), name);
 
   if ((config.model_provider ?? "openai") !== "openai" && !provider.requires_openai_auth)
     return (
-      inVariable(textOf(provider.env_key)) ??
-      withKey(textOf(provider.experimental_bearer_token), "the token in config.toml") ??
+      inVariable(nonBlankText(provider.env_key)) ??
+      withKey(nonBlankText(provider.experimental_bearer_token), "the token in config.toml") ??
       `no key of the provider ${config.model_provider} was found, so it has no route and no budget; allow its host yourself`
     );
 
@@ -84,7 +88,7 @@ export function findSignIn(config: Settings): SignIn | string {
   return (
     inVariable("CODEX_API_KEY") ??
     subscription() ??
-    withKey(textOf(stored.OPENAI_API_KEY), "the key in auth.json") ??
+    withKey(nonBlankText(stored.OPENAI_API_KEY), "the key in auth.json") ??
     inVariable(KEY_VARIABLE) ??
     `Codex has no login in ${form.path}; set ${KEY_VARIABLE}, or run \`${form.signIn}\` outside the sandbox`
   );

@@ -1,8 +1,8 @@
 // Codex runs a hook only if its config holds a hash of that hook, under a key that gives the hook's file and
 // position.
 import { hash } from "node:crypto";
-import type { Settings } from "../coding/settings-file.js";
-import { type Handler, isOurs } from "../hooks/registration.js";
+import type { HostSettings } from "../coding/settings-file.js";
+import { type HookHandler, isLoricaHook } from "../hooks/registration.js";
 
 interface KeyedHook {
   readonly key: string;
@@ -28,15 +28,15 @@ function keyedHooks(source: string, hooks: unknown): KeyedHook[] {
  * Works out how `hooks.state` must change when a file's hooks go from `before` to `after`. Lorica's hooks
  * become trusted, and the user's keep their state under their new positions.
  */
-export function restate(
+export function trustChanges(
   source: string,
   before: unknown,
   after: unknown,
-  states: Settings,
-): { dropped: string[]; added: Settings } {
+  states: HostSettings,
+): { dropped: string[]; added: HostSettings } {
   const earlier = keyedHooks(source, before);
   const changed = keyedHooks(source, after).flatMap(({ key, event, handler }) => {
-    if (isOurs(handler))
+    if (isLoricaHook(handler))
       return { key, state: { enabled: true, trusted_hash: hashOf(event, handler) } as unknown };
     const { key: from = key } = earlier.find((placed) => placed.handler === handler) ?? {};
     return from === key ? [] : { key, state: states[from] };
@@ -49,6 +49,6 @@ export function restate(
 }
 
 /** The hash that Codex expects, which is of JSON with sorted keys. */
-function hashOf(event_name: string, { command, onFailure, timeout, type }: Handler): string {
+function hashOf(event_name: string, { command, onFailure, timeout, type }: HookHandler): string {
   return `sha256:${hash("sha256", JSON.stringify({ event_name, hooks: [{ async: false, command, onFailure, timeout, type }] }))}`;
 }

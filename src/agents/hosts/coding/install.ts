@@ -1,12 +1,12 @@
 // Helpers that the installers of all coding agents share.
 import { resolve } from "node:path";
 import { resolveHome } from "../../../base/home.js";
-import { type Handler, handlersOf } from "../hooks/registration.js";
+import { type HookHandler, loricaHooks } from "../hooks/registration.js";
 import type { HookDialect, InstallOptions } from "../model.js";
 import type { SettingsFile } from "./settings-file.js";
 
 export interface Registration {
-  readonly handlers: Record<string, Handler>;
+  readonly handlers: Record<string, HookHandler>;
   readonly server: { readonly command: string; readonly args: readonly string[] };
 }
 
@@ -14,7 +14,7 @@ export interface Registration {
  * The hooks and the MCP server to register. Every choice is written as a flag, since the host may start with
  * a different environment.
  */
-export function registrationOf(
+export function buildRegistration(
   dialect: HookDialect,
   { command, agent, policy }: InstallOptions,
 ): Registration {
@@ -25,12 +25,12 @@ export function registrationOf(
   ];
   const [program = "", ...rest] = command;
   return {
-    handlers: handlersOf(dialect, command, flags),
+    handlers: loricaHooks(dialect, command, flags),
     server: { command: program, args: [...rest, "mcp", ...flags] },
   };
 }
 
 /** The line that reports a change to a file, or none if it did not change. */
-export function toldOf(file: SettingsFile, hasChanged: boolean, change: string): string[] {
+export function changeLines(file: SettingsFile, hasChanged: boolean, change: string): string[] {
   return hasChanged ? [`${change} ${file.path}`] : [];
 }

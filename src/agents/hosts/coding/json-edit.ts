@@ -1,6 +1,6 @@
 // Rewrites a JSON text to have a new value. Every part whose value is unchanged keeps its spelling and
 // layout.
-import { isSection } from "../../../policy/constitution/document.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
 import type { JsonItem, JsonMember, JsonNode } from "../json-tree.js";
 
 /** One member or item of the result: an existing one with the value that it should have, or a new one. */
@@ -46,7 +46,7 @@ export function editJson(text: string, root: JsonNode, content: unknown): string
 
 function partsOf({ members, items }: JsonNode, value: unknown): Part[] {
   if (items && Array.isArray(value)) return pairItems(items, value);
-  return members && isSection(value) ? pairMembers(members, value) : [];
+  return members && isJsonMapping(value) ? pairMembers(members, value) : [];
 }
 
 function pairMembers(members: readonly JsonMember[], value: Readonly<Record<string, unknown>>): Part[] {

@@ -4,8 +4,8 @@ import { LoricaError } from "../../../base/errors.js";
 import type { PolicyAdditions } from "../../../policy/constitution/amend.js";
 import { type CredentialPolicy, PROFILE_ROUTE } from "../../../policy/constitution/model.js";
 import { parseUpstream } from "../../../policy/constitution/values.js";
-import { placeOf } from "../../../sandbox/egress/access.js";
-import type { Login } from "../../../sandbox/egress/routes/route.js";
+import { parseNetworkTarget } from "../../../sandbox/egress/access.js";
+import type { RouteLogin } from "../../../sandbox/egress/routes/route.js";
 import type { ProfileRequest } from "../model.js";
 import { Subscription } from "./subscription.js";
 
@@ -16,11 +16,11 @@ export interface SignIn {
   readonly url: string;
   /** The environment variable in which the host gets the placeholder. */
   readonly variable: string;
-  readonly login: Login;
+  readonly login: RouteLogin;
 }
 
 /** A login that is a fixed API key or token. */
-export function fixedLogin(secret: string, header = "authorization"): Login {
+export function fixedLogin(secret: string, header = "authorization"): RouteLogin {
   if (!/^[\x20-\x7e]+$/.test(secret))
     throw new LoricaError(
       "CREDENTIAL_MISSING",
@@ -41,7 +41,7 @@ export function addModelRoute(
   host: string,
   kind: CredentialPolicy["kind"],
   find: () => SignIn | string,
-): { route: string | undefined; policy: PolicyAdditions; logins: Map<string, Login> } {
+): { route: string | undefined; policy: PolicyAdditions; logins: Map<string, RouteLogin> } {
   const own = Object.keys(credentials).find((name) => credentials[name]?.kind === kind);
   const found = own ? undefined : find();
   if (typeof found === "string") onNote(found);
@@ -51,7 +51,8 @@ export function addModelRoute(
   const url = parseUpstream(found.url);
   const route = PROFILE_ROUTE;
   const policy = { credentials: { [route]: { kind, url, key: variable, allow: [] } } };
-  const renewal = login instanceof Subscription ? `, renewed at ${placeOf(login.form.tokenUrl).host}` : "";
+  const renewal =
+    login instanceof Subscription ? `, renewed at ${parseNetworkTarget(login.form.tokenUrl).host}` : "";
   onNote(`${host} reaches ${new URL(url).host} with ${origin}${renewal}; the sandbox gets a placeholder`);
   return { route, policy, logins: new Map([[route, login]]) };
 }

@@ -6,18 +6,18 @@ import { writeDurably } from "../../../base/files.js";
 import { tracePath } from "../../../base/paths.js";
 import { containsSecret, isSecretName } from "../../../base/secrets.js";
 import { decodeText } from "../../../base/text.js";
-import { isSection } from "../../../policy/constitution/document.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
 import { parseTree } from "../json-tree.js";
 import { editJson } from "./json-edit.js";
 
 const FILE_BYTES_MAX = 256 << 20;
 
-export type Settings = Record<string, unknown>;
+export type HostSettings = Record<string, unknown>;
 
 /** A settings file as it was when it was read. A missing or blank file counts as an empty object. */
 export class SettingsFile {
   readonly text: string;
-  readonly content: Settings;
+  readonly content: HostSettings;
 
   constructor(
     readonly path: string,
@@ -31,10 +31,10 @@ export class SettingsFile {
       // Report only the position, because the parser's message may quote an API key.
       const where =
         /at position \d+/.exec(errorMessage(error))?.[0] ??
-        (isSection(error) && error.line ? `in line ${error.line}` : "");
-      throw unusable(path, `it is malformed ${where}`.trim());
+        (isJsonMapping(error) && error.line ? `in line ${error.line}` : "");
+      throw unusableSettings(path, `it is malformed ${where}`.trim());
     }
-    if (!isSection(content)) throw unusable(path, "it does not hold an object");
+    if (!isJsonMapping(content)) throw unusableSettings(path, "it does not hold an object");
     this.content = content;
   }
 
@@ -42,11 +42,11 @@ export class SettingsFile {
    * Writes new content, and returns whether the file changed. Only values that differ are rewritten, so no
    * number is rounded.
    */
-  writeJson(content: Settings): boolean {
+  writeJson(content: HostSettings): boolean {
     if (isDeepStrictEqual(content, this.content)) return false;
     // Drop a byte-order mark: JSON does not allow one, and a host's parser may reject it.
     const text = this.text.trim() === "" ? "{}\n" : this.text.replace(/^\ufeff/, "");
-    const root = parseTree(text, (problem) => unusable(this.path, problem));
+    const root = parseTree(text, (problem) => unusableSettings(this.path, problem));
     return this.writeText(editJson(text, root, content));
   }
 
@@ -71,7 +71,7 @@ export class SettingsFile {
   }
 }
 
-export function unusable(path: string, reason: string): LoricaError {
+export function unusableSettings(path: string, reason: string): LoricaError {
   return new LoricaError(
     "HOST_SETTINGS_UNUSABLE",
     `cannot use ${path}: ${reason}`,
@@ -87,28 +87,28 @@ function readText(path: string): string {
     return decodeText(readFileSync(path));
   } catch (error) {
     if (errorCode(error) === "ENOENT") return "";
-    throw unusable(path, errorMessage(error));
+    throw unusableSettings(path, errorMessage(error));
   }
 }
 
 /** Returns the object under that key, or an empty one. */
-export function sectionOf(settings: unknown, name: string): Settings {
-  const section = isSection(settings) ? settings[name] : undefined;
-  return isSection(section) ? section : {};
+export function sectionOf(settings: unknown, name: string): HostSettings {
+  const section = isJsonMapping(settings) ? settings[name] : undefined;
+  return isJsonMapping(section) ? section : {};
 }
 
 /** Returns a string trimmed, or undefined for a blank string or any other value. */
-export function textOf(value: unknown): string | undefined {
+export function nonBlankText(value: unknown): string | undefined {
   return (typeof value === "string" && value.trim()) || undefined;
 }
 
-export function without(settings: Settings, ...names: string[]): Settings {
+export function withoutKeys(settings: HostSettings, ...names: string[]): HostSettings {
   return Object.fromEntries(Object.entries(settings).filter(([name]) => !names.includes(name)));
 }
 
 /** Returns a copy with that section set, or removed if the section is empty. */
-export function withSection(settings: Settings, name: string, section: Settings): Settings {
-  return Object.keys(section).length > 0 ? { ...settings, [name]: section } : without(settings, name);
+export function withSection(settings: HostSettings, name: string, section: HostSettings): HostSettings {
+  return Object.keys(section).length > 0 ? { ...settings, [name]: section } : withoutKeys(settings, name);
 }
 
 /**
@@ -118,7 +118,7 @@ export function withoutSecrets<Value>(value: Value): Value {
   const isKept = (member: unknown, name = ""): boolean =>
     typeof member !== "string" || !(isSecretName(name) || containsSecret(member));
   if (Array.isArray(value)) return value.filter((member) => isKept(member)).map(withoutSecrets) as Value;
-  if (!isSection(value) || value instanceof Date) return value;
+  if (!isJsonMapping(value) || value instanceof Date) return value;
   const kept = Object.entries(value).filter(([name, member]) => isKept(member, name));
   return Object.fromEntries(kept.map(([name, member]) => [name, withoutSecrets(member)])) as Value;
 }

@@ -5,9 +5,9 @@ import { isDeepStrictEqual } from "node:util";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { SerialQueue } from "../../../base/serial-queue.js";
 import { readAtMost } from "../../../base/streams.js";
-import { isSection } from "../../../policy/constitution/document.js";
-import type { Login } from "../../../sandbox/egress/routes/route.js";
-import { type Settings, SettingsFile, textOf } from "./settings-file.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import type { RouteLogin } from "../../../sandbox/egress/routes/route.js";
+import { type HostSettings, nonBlankText, SettingsFile } from "./settings-file.js";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
 /**
@@ -22,7 +22,7 @@ const REQUEST_TIMEOUT_MS = 30_000;
 const LOCK_STALE_MS = 60_000;
 const LOCK_TOUCH_MS = 2000;
 
-type Headers = Awaited<ReturnType<Login["headers"]>>;
+type Headers = Awaited<ReturnType<RouteLogin["headers"]>>;
 
 interface Attempt {
   readonly atMs: number;
@@ -30,7 +30,7 @@ interface Attempt {
   readonly failure?: unknown;
 }
 
-export interface Tokens {
+export interface OAuthTokens {
   readonly access: string;
   readonly refresh: string | undefined;
   readonly expiresMs: number | undefined;
@@ -38,36 +38,36 @@ export interface Tokens {
 }
 
 /** How one host stores and renews its OAuth login. */
-export interface LoginForm {
+export interface LoginFormat {
   readonly path: string;
   /** The lock folders that the host creates while it renews, in the order in which it takes them. */
   readonly locks: readonly string[];
   readonly tokenUrl: string;
   /** The command with which the user signs in again. */
   readonly signIn: string;
-  read(content: Settings): Tokens | undefined;
+  read(content: HostSettings): OAuthTokens | undefined;
   /** The host's extra fields for the refresh request. */
-  request(content: Settings): object;
+  request(content: HostSettings): object;
   /** The login file's new content, given the token server's answer. */
-  update(content: Settings, answer: Settings): Settings;
+  update(content: HostSettings, answer: HostSettings): HostSettings;
 }
 
 /**
  * A subscription's OAuth login, held outside the sandbox. A refresh token works only once, so each renewal is
  * written back to the host's own file; otherwise the user would be signed out.
  */
-export class Subscription implements Login {
+export class Subscription implements RouteLogin {
   readonly secrets: string[] = [];
   readonly #renewing = new SerialQueue();
   #lastAttempt: Attempt | undefined;
-  #unstored: Settings | undefined;
+  #unstored: HostSettings | undefined;
 
-  constructor(readonly form: LoginForm) {
+  constructor(readonly form: LoginFormat) {
     this.#read();
   }
 
   async headers(refused?: Headers): Promise<Headers> {
-    const isDue = ({ tokens }: { tokens: Tokens }): boolean =>
+    const isDue = ({ tokens }: { tokens: OAuthTokens }): boolean =>
       isDeepStrictEqual(headersOf(tokens), refused) ||
       (tokens.expiresMs ?? Infinity) - RENEW_BEFORE_MS < Date.now();
     // The file is read each time, since the user's own sessions renew it too.
@@ -82,7 +82,7 @@ export class Subscription implements Login {
     return headersOf(this.#read().tokens);
   }
 
-  #read(): { content: Settings; tokens: Tokens } {
+  #read(): { content: HostSettings; tokens: OAuthTokens } {
     this.#store();
     const content = this.#unstored ?? new SettingsFile(this.form.path).content;
     const tokens = this.form.read(content);
@@ -107,7 +107,7 @@ export class Subscription implements Login {
     }
   }
 
-  async #renewIf(isDue: (held: { tokens: Tokens }) => boolean): Promise<void> {
+  async #renewIf(isDue: (held: { tokens: OAuthTokens }) => boolean): Promise<void> {
     const { atMs = Number.NEGATIVE_INFINITY, pauseMs = 0, failure } = this.#lastAttempt ?? {};
     const sinceMs = performance.now() - atMs;
     if (sinceMs < pauseMs) return failure ? Promise.reject(failure) : undefined;
@@ -135,7 +135,7 @@ export class Subscription implements Login {
     });
   }
 
-  async #requestTokens(content: Settings): Promise<Settings> {
+  async #requestTokens(content: HostSettings): Promise<HostSettings> {
     const response = await fetch(this.form.tokenUrl, {
       method: "POST",
       headers: { "content-type": "application/json" },
@@ -155,7 +155,7 @@ export class Subscription implements Login {
     const answer: unknown = await readAtMost(response.body ?? [], ANSWER_BYTES_MAX)
       .then((body) => JSON.parse(new TextDecoder().decode(body)))
       .catch(() => undefined);
-    if (response.ok && isSection(answer) && textOf(answer.access_token)) return answer;
+    if (response.ok && isJsonMapping(answer) && nonBlankText(answer.access_token)) return answer;
     if ([400, 401].includes(response.status))
       throw this.#refusal("the login has expired, and its server would not renew it");
     throw new LoricaError("LOGIN_UNRENEWED", `the login server gave no token (HTTP ${response.status})`);
@@ -166,7 +166,7 @@ export class Subscription implements Login {
   }
 }
 
-function headersOf({ access, headers }: Tokens): Headers {
+function headersOf({ access, headers }: OAuthTokens): Headers {
   return { ...headers, authorization: `Bearer ${access}` };
 }
 

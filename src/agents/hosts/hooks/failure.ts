@@ -1,8 +1,8 @@
 // Reading a hook's input, and failing closed. The relay uses this too, so it must import very little.
 import { readSync } from "node:fs";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
-import { hasTooManyParts } from "../../../base/streams.js";
-import type { HookAnswer } from "../../../warden/hooks/desk.js";
+import { hasTooManyJsonContainers } from "../../../base/streams.js";
+import type { HookAnswer } from "../../../warden/hooks/model.js";
 
 const INPUT_BYTES_MAX = 64 << 20;
 const RETRY_AFTER_MS = 2;
@@ -25,7 +25,9 @@ export function failedHook(input: Buffer | undefined, error: unknown): HookAnswe
 
 function eventIn(input: Buffer = Buffer.alloc(0)): string {
   try {
-    return hasTooManyParts(input) ? "" : String(JSON.parse(new TextDecoder().decode(input)).hook_event_name);
+    return hasTooManyJsonContainers(input)
+      ? ""
+      : String(JSON.parse(new TextDecoder().decode(input)).hook_event_name);
   } catch {
     return "";
   }

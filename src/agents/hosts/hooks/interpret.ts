@@ -5,11 +5,11 @@ import { isAbsolute } from "node:path";
 import { errorMessage } from "../../../base/errors.js";
 import { AGENT_NUMBERS_MAX, parseExact } from "../../../base/exact-json.js";
 import { redactText, secretValues } from "../../../base/secrets.js";
-import { hasTooManyParts } from "../../../base/streams.js";
-import { isSection } from "../../../policy/constitution/document.js";
-import { toolNameOf } from "../../../warden/client/host-line.js";
-import type { Report } from "../../../warden/client/protocol.js";
-import type { HookAnswer, HookDesk, HookedCall, HookInterpreter } from "../../../warden/hooks/desk.js";
+import { hasTooManyJsonContainers } from "../../../base/streams.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { sanitizeToolName } from "../../../warden/client/host-client.js";
+import type { OutcomeReport } from "../../../warden/client/protocol.js";
+import type { HookAnswer, HookBackend, HookedCall, HookInterpreter } from "../../../warden/hooks/model.js";
 import { CODING_AGENTS } from "../hosts.js";
 import type { HookDialect } from "../model.js";
 import { failedHook } from "./failure.js";
@@ -27,7 +27,7 @@ interface Event {
   readonly fields: Fields;
   readonly conversation: string;
   readonly folder: string | undefined;
-  desk(): Promise<HookDesk>;
+  desk(): Promise<HookBackend>;
 }
 
 const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
@@ -50,7 +50,7 @@ export const interpret: HookInterpreter = async (host, input, deskAt) => {
     if (!handler && "tool_name" in fields) throw new Error("this event is not one that Lorica knows");
     const conversation = requireText(fields, "session_id", "unnamed").slice(0, 256);
     const folder = [requireText(fields, "cwd", "")].find(isAbsolute);
-    const desk = (): Promise<HookDesk> => deskAt({ conversation, folder });
+    const desk = (): Promise<HookBackend> => deskAt({ conversation, folder });
     return (await handler?.({ dialect, fields, conversation, folder, desk })) ?? SILENCE;
   } catch (error) {
     return failedHook(input, error);
@@ -58,7 +58,7 @@ export const interpret: HookInterpreter = async (host, input, deskAt) => {
 };
 
 function parse(input: Buffer): Fields {
-  if (hasTooManyParts(input)) throw new Error("the hook's input has too many parts");
+  if (hasTooManyJsonContainers(input)) throw new Error("the hook's input has too many parts");
   let fields: unknown;
   try {
     fields = parseExact(new TextDecoder().decode(input), AGENT_NUMBERS_MAX);
@@ -66,7 +66,7 @@ function parse(input: Buffer): Fields {
     if (error instanceof RangeError) throw new Error(`the hook's input is too large: ${error.message}`);
     throw new Error("the hook's input is not JSON");
   }
-  if (isSection(fields)) return fields;
+  if (isJsonMapping(fields)) return fields;
   throw new Error("the hook's input is not a JSON object");
 }
 
@@ -77,9 +77,11 @@ function requireText(fields: Fields, name: string, otherwise?: string): string {
 }
 
 /** True for a tool of Lorica's MCP gateway, which puts each call through the gate itself. */
-function isGatewayTool({ fields }: Event, { servers }: HookDesk): boolean {
+function isGatewayTool({ fields }: Event, { servers }: HookBackend): boolean {
   const name = requireText(fields, "tool_name");
-  const { name: server = "lorica", source = "user" } = isSection(fields.mcp_server) ? fields.mcp_server : {};
+  const { name: server = "lorica", source = "user" } = isJsonMapping(fields.mcp_server)
+    ? fields.mcp_server
+    : {};
   const isOurs = server === "lorica" && ["user", "dynamic"].includes(String(source));
   return isOurs && ["lorica", ...servers].some((each) => name.startsWith(`mcp__lorica__${each}__`));
 }
@@ -90,18 +92,18 @@ function readCall({ dialect, fields, folder }: Event): HookedCall {
     dialect.sendsTextInput && typeof fields.tool_input === "string"
       ? { command: fields.tool_input }
       : fields.tool_input;
-  if (!isSection(input)) throw new Error("the hook's input has no object for tool_input");
-  const tool = toolNameOf(name);
+  if (!isJsonMapping(input)) throw new Error("the hook's input has no object for tool_input");
+  const tool = sanitizeToolName(name);
   const builtIn = Object.hasOwn(dialect.tools, name) ? dialect.tools[name] : undefined;
   return {
     host: dialect.host,
-    hostCall: toolNameOf(requireText(fields, "tool_use_id", tool)),
+    hostCall: sanitizeToolName(requireText(fields, "tool_use_id", tool)),
     tool,
     arguments: input,
     effects: builtIn?.effects?.(input, folder),
     // Also matches the gateway when the user registered it under another name or scope.
     isUnkept: name.includes("__lorica__memory_"),
-    readsOnly: builtIn?.isReadOnly ?? false,
+    isReadOnly: builtIn?.isReadOnly ?? false,
   };
 }
 
@@ -116,7 +118,7 @@ async function gateCall(event: Event): Promise<HookAnswer> {
   return { ...hookOutput("PreToolUse", decision), code: 2, stderr: `${refused.message}\n` };
 }
 
-async function report(event: Event, outcome: Report): Promise<HookAnswer> {
+async function report(event: Event, outcome: OutcomeReport): Promise<HookAnswer> {
   const call = readCall(event);
   const desk = await event.desk();
   if (!isGatewayTool(event, desk)) await desk.report(call, outcome);
@@ -144,7 +146,7 @@ async function endTurn(event: Event): Promise<HookAnswer> {
   return SILENCE;
 }
 
-async function save(desk: HookDesk, { conversation }: Event, role: string, text: string): Promise<void> {
+async function save(desk: HookBackend, { conversation }: Event, role: string, text: string): Promise<void> {
   if (text.trim() === "") return;
   await desk.useMemory("add", { session: conversation, role, text: truncateForMemory(text) });
 }

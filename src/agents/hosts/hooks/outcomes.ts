@@ -1,7 +1,7 @@
 // Works out how a tool call ended from the hook event that follows it. `ok: null` means that this is unknown.
 
-import { isSection } from "../../../policy/constitution/document.js";
-import type { Report } from "../../../warden/client/protocol.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import type { OutcomeReport } from "../../../warden/client/protocol.js";
 import type { HookDialect } from "../model.js";
 
 type Fields = Readonly<Record<string, unknown>>;
@@ -13,9 +13,9 @@ type Fields = Readonly<Record<string, unknown>>;
 export function reportOfReturn(
   { toolsWithoutStatus }: HookDialect,
   { tool_name: tool, tool_response: result }: Fields,
-): Report {
+): OutcomeReport {
   if (toolsWithoutStatus.includes(String(tool))) return { ok: null, result };
-  const { isError, interrupted, backgroundTaskId } = isSection(result) ? result : {};
+  const { isError, interrupted, backgroundTaskId } = isJsonMapping(result) ? result : {};
   // Claude Code returns at once from a background command, and has no hook for its end.
   if (interrupted === true || backgroundTaskId !== undefined) return { ok: null, result };
   return { ok: isError !== true, result };
@@ -25,6 +25,6 @@ export function reportOfReturn(
  * Reads a `PostToolUseFailure` event. A call that the user interrupted has not failed, and may have taken
  * effect.
  */
-export function reportOfFailure({ error, is_interrupt: isInterrupt }: Fields): Report {
+export function reportOfFailure({ error, is_interrupt: isInterrupt }: Fields): OutcomeReport {
   return { ok: isInterrupt === true ? null : false, result: error };
 }

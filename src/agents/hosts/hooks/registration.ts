@@ -1,8 +1,8 @@
 // Edits the `hooks` section of a coding agent's settings, which has the same shape in every host.
 
-import { shellWord } from "../../../base/words.js";
-import { isSection } from "../../../policy/constitution/document.js";
-import { type SettingsFile, unusable } from "../coding/settings-file.js";
+import { shellWord } from "../../../base/display.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { type SettingsFile, unusableSettings } from "../coding/settings-file.js";
 import type { HookDialect } from "../model.js";
 
 /** Longer than the gate's own limit on waiting for an approval, so that the gate decides. */
@@ -12,28 +12,28 @@ const MEMORY_SECONDS = 120;
 /** A command that runs `lorica hook HOST`, from any installation or through a wrapper such as `lorica-dev`. */
 const LORICA_HOOK_COMMAND = /\blorica[^\s/\\]* hook [a-z]/;
 
-export interface Handler {
+export interface HookHandler {
   readonly type: "command";
   readonly command: string;
   readonly timeout: number;
   readonly onFailure?: "block";
 }
 
-export type Hooks = Record<string, { readonly hooks: readonly unknown[] }[]>;
+export type HookSettings = Record<string, { readonly hooks: readonly unknown[] }[]>;
 
 /**
  * Lorica's hook for each event. `lorica` is the command that starts Lorica, and `flags` follow the host's
  * name.
  */
-export function handlersOf(
+export function loricaHooks(
   { host, reportsFailures }: HookDialect,
   lorica: readonly string[],
   flags: readonly string[] = [],
-): Record<string, Handler> {
+): Record<string, HookHandler> {
   const quoted = (word: string): string =>
     process.platform === "win32" && /[\s\\]/.test(word) ? `"${word}"` : shellWord(word);
   const command = [...lorica, "hook", host, ...flags].map(quoted).join(" ");
-  const plain: Handler = { type: "command", command, timeout: MEMORY_SECONDS };
+  const plain: HookHandler = { type: "command", command, timeout: MEMORY_SECONDS };
   return {
     // By default a host lets the call go ahead if its hook crashes. `|| exit 2` covers hosts that lack
     // `onFailure`.
@@ -52,29 +52,29 @@ export function handlersOf(
 }
 
 /** Returns a file's hooks. Throws if they have a shape that could not be edited without losing something. */
-export function hooksIn({ path, content: { hooks = {} } }: SettingsFile): unknown {
-  if (isSection(hooks) && Object.values(hooks).every(Array.isArray)) return hooks;
-  throw unusable(path, "`hooks` is not a list of hooks for each event");
+export function requireHooks({ path, content: { hooks = {} } }: SettingsFile): unknown {
+  if (isJsonMapping(hooks) && Object.values(hooks).every(Array.isArray)) return hooks;
+  throw unusableSettings(path, "`hooks` is not a list of hooks for each event");
 }
 
 /** Replaces Lorica's hooks with `handlers`, placed after the user's hooks for each event. */
-export function withHandlers(given: unknown, handlers: Readonly<Record<string, Handler>>): Hooks {
-  const hooks = withoutOurs(given);
+export function withHandlers(given: unknown, handlers: Readonly<Record<string, HookHandler>>): HookSettings {
+  const hooks = withoutLoricaHooks(given);
   for (const [event, handler] of Object.entries(handlers))
     hooks[event] = [...(hooks[event] ?? []), { hooks: [handler] }];
   return hooks;
 }
 
-export function withoutOurs(given: unknown): Hooks {
-  return withoutHandlers(given, isOurs);
+export function withoutLoricaHooks(given: unknown): HookSettings {
+  return withoutHandlers(given, isLoricaHook);
 }
 
 /** Removes the unwanted hooks, and any group or event that this leaves empty. */
 export function withoutHandlers(
   given: unknown,
   isUnwanted: (handler: unknown, event: string) => boolean,
-): Hooks {
-  const events = Object.entries(isSection(given) ? given : {}).flatMap(([event, groups]) => {
+): HookSettings {
+  const events = Object.entries(isJsonMapping(given) ? given : {}).flatMap(([event, groups]) => {
     if (!Array.isArray(groups) || groups.length === 0) return [[event, groups]];
     const left = groups.flatMap((group) => {
       if (!Array.isArray(group?.hooks) || group.hooks.length === 0) return [group];
@@ -86,6 +86,6 @@ export function withoutHandlers(
   return Object.fromEntries(events);
 }
 
-export function isOurs(handler: unknown): handler is Handler {
-  return isSection(handler) && LORICA_HOOK_COMMAND.test(String(handler.command));
+export function isLoricaHook(handler: unknown): handler is HookHandler {
+  return isJsonMapping(handler) && LORICA_HOOK_COMMAND.test(String(handler.command));
 }

@@ -3,8 +3,8 @@
 import { writeSync } from "node:fs";
 import { connect } from "node:net";
 import { isInSandbox } from "../../../base/paths.js";
-import { DOOR_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
-import type { HookAnswer } from "../../../warden/hooks/desk.js";
+import { ENDPOINT_PORT, HOOK_ADDRESS } from "../../../warden/client/protocol.js";
+import type { HookAnswer } from "../../../warden/hooks/model.js";
 import { failedHook, readHookInput } from "./failure.js";
 
 /**
@@ -17,7 +17,7 @@ export function relayHook(host: string): boolean {
   process.on("uncaughtException", (error) => answer(failedHook(input, error)));
   input = readHookInput();
   const chunks: Buffer[] = [];
-  const warden = connect({ host: HOOK_ADDRESS, port: DOOR_PORT, noDelay: true });
+  const warden = connect({ host: HOOK_ADDRESS, port: ENDPOINT_PORT, noDelay: true });
   warden.write(Buffer.concat([Buffer.from(`${host} ${input.length}\n`), input]));
   warden
     .on("data", (chunk) => chunks.push(chunk))

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { HookAnswer } from "../../../warden/hooks/desk.js";
+import type { HookAnswer } from "../../../warden/hooks/model.js";
 import { StandaloneHookBackend } from "../../../warden/hooks/standalone.js";
 import { type UnconfinedFlags, unconfinedHostRequest } from "../../../warden/session/run-spec.js";
 import { CODING_AGENTS, requireHost } from "../hosts.js";

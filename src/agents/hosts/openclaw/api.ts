@@ -1,7 +1,7 @@
 // The parts of OpenClaw's plugin API that this plugin uses, following the type declarations in OpenClaw's
 // package.
 
-export interface Context {
+export interface TurnContext {
   readonly agentId?: string;
   readonly sessionId?: string;
   readonly sessionKey?: string;
@@ -19,7 +19,7 @@ export interface Context {
   readonly senderIsOwner?: boolean;
 }
 
-export interface ToolCall {
+export interface ToolCallEvent {
   readonly toolName: string;
   readonly params: Readonly<Record<string, unknown>>;
   readonly toolKind?: string;
@@ -28,37 +28,40 @@ export interface ToolCall {
   readonly derivedPaths?: readonly string[];
 }
 
-export interface ToolEnd extends ToolCall {
+export interface ToolEndEvent extends ToolCallEvent {
   readonly result?: unknown;
   readonly error?: string;
 }
 
-export interface Block {
+export interface BlockedCall {
   readonly block: true;
   readonly blockReason: string;
 }
 
-export interface Prompt {
+export interface PromptEvent {
   /** The prompt, which may include earlier turns. */
   readonly prompt: string;
   readonly currentUserMessage?: string;
   readonly messages: readonly unknown[];
 }
 
-export interface TurnEnd {
+export interface TurnEndEvent {
   /** The whole conversation. */
   readonly messages: readonly unknown[];
   readonly success: boolean;
 }
 
 interface Hooks {
-  before_tool_call(event: ToolCall, context: Context): Promise<Block | undefined>;
-  after_tool_call(event: ToolEnd, context: Context): Promise<void>;
-  before_prompt_build(event: Prompt, context: Context): Promise<{ prependContext: string } | undefined>;
-  agent_end(event: TurnEnd, context: Context): Promise<void>;
+  before_tool_call(event: ToolCallEvent, context: TurnContext): Promise<BlockedCall | undefined>;
+  after_tool_call(event: ToolEndEvent, context: TurnContext): Promise<void>;
+  before_prompt_build(
+    event: PromptEvent,
+    context: TurnContext,
+  ): Promise<{ prependContext: string } | undefined>;
+  agent_end(event: TurnEndEvent, context: TurnContext): Promise<void>;
 }
 
-export interface Tool {
+export interface PluginTool {
   readonly name: string;
   readonly label: string;
   readonly description: string;
@@ -83,7 +86,7 @@ export interface PluginApi {
     handler: Hooks[Name],
     options?: { priority?: number; timeoutMs?: number },
   ): void;
-  registerTool(factory: (context: Context) => Tool[], options: { names: string[] }): void;
+  registerTool(factory: (context: TurnContext) => PluginTool[], options: { names: string[] }): void;
   registerMemoryCapability(capability: {
     promptBuilder(params: { availableTools: ReadonlySet<string> }): string[];
   }): void;

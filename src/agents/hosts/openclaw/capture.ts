@@ -4,15 +4,15 @@ import { writeDurably } from "../../../base/files.js";
 import { redactText } from "../../../base/secrets.js";
 import { SerialQueue } from "../../../base/serial-queue.js";
 import { readStored } from "../../../base/stored.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
-import { type Settings, SUMMARY_CHARACTERS } from "./settings.js";
-import { TOOL_NAMES } from "./tools.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
+import { type PluginSettings, SUMMARY_CHARACTERS } from "./settings.js";
+import { MEMORY_TOOL_NAMES } from "./tools.js";
 
 /** The format of the file that records how far a conversation has been saved. */
 const PROGRESS_FILE = {
   version: 1,
   code: "HOST_CONFIG_INVALID",
-  cure: "remove it, and that conversation is saved again",
+  remedy: "remove it, and that conversation is saved again",
 } as const;
 /** Below the size limits of both a memory and a message on the uplink. */
 const BATCH_BYTES_MAX = 950_000;
@@ -45,22 +45,22 @@ interface SavedMessage {
  * Saves the new messages of a conversation to memory. Progress is kept in a file, because each turn may run
  * in a new process. Asking the vault what it already has would instead save forgotten memories again.
  */
-export class Capture {
+export class ConversationSaver {
   readonly #saving = new SerialQueue();
 
   constructor(
-    private readonly settings: Pick<Settings, "captureStrategy" | "maxMessageChars">,
+    private readonly settings: Pick<PluginSettings, "captureStrategy" | "maxMessageChars">,
     private readonly folder: string,
   ) {}
 
   /** Saves are queued, because OpenClaw starts the next turn without waiting for this one. */
-  save(line: HostLine, place: Destination, messages: readonly unknown[]): Promise<void> {
+  save(line: HostClient, place: Destination, messages: readonly unknown[]): Promise<void> {
     const entries: HostMessage[] = messages.map((message) => Object(message));
     return this.#saving.run(() => this.#save(line, place, entries));
   }
 
   async #save(
-    line: HostLine,
+    line: HostClient,
     { session, scope, hasOtherSenders }: Destination,
     entries: readonly HostMessage[],
   ): Promise<void> {
@@ -130,7 +130,7 @@ function extractText(entry: HostMessage): SavedMessage[] {
   const { role, content, toolName } = entry;
   if (role !== "user" && role !== "assistant" && role !== "toolResult") return [];
   const name = typeof toolName === "string" ? toolName.slice(0, 256) || undefined : undefined;
-  if (name && TOOL_NAMES.includes(name)) return [];
+  if (name && MEMORY_TOOL_NAMES.includes(name)) return [];
   const parts = Array.isArray(content)
     ? content.map((part) => part?.type === "text" && part.text)
     : [content];

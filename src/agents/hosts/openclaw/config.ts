@@ -1,12 +1,12 @@
 // The changes that Lorica makes to openclaw.json, and how they are undone.
 import { dirname, resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
-import type { Json5Text, Path } from "./json5.js";
-import { readIfThere } from "./places.js";
+import { readIfThere } from "./files.js";
+import type { Json5Text, KeyPath } from "./json5.js";
 
-export const ID = "lorica";
+export const PLUGIN_ID = "lorica";
 const AEGIS_ID = "aegismemory";
-const ENTRY = ["plugins", "entries", ID];
+const ENTRY = ["plugins", "entries", PLUGIN_ID];
 const AEGIS_ENTRY = ["plugins", "entries", AEGIS_ID];
 const SLOT = ["plugins", "slots", "memory"];
 const PATHS = ["plugins", "load", "paths"];
@@ -24,8 +24,8 @@ export function requireLoadable(config: Json5Text, file: string): void {
     new LoricaError("HOST_CONFIG_INVALID", `${file} ${cause}`, `${hint}, and run this again`);
   if (config.get(["plugins", "enabled"]) === false)
     throw refuse("turns all plugins off", "remove plugins.enabled");
-  if (listAt(config, ["plugins", "deny"]).includes(ID))
-    throw refuse("denies this plugin", `take ${ID} out of plugins.deny`);
+  if (listAt(config, ["plugins", "deny"]).includes(PLUGIN_ID))
+    throw refuse("denies this plugin", `take ${PLUGIN_ID} out of plugins.deny`);
   const included = [config.get(["$include"]) ?? []]
     .flat()
     .map((path) => readIfThere(resolve(dirname(file), String(path))));
@@ -42,31 +42,31 @@ export function requireLoadable(config: Json5Text, file: string): void {
  * Reads AegisMemory's settings, which some guides put beside `config` rather than in it. Undefined if it is
  * absent or disabled.
  */
-export function oldBlockOf(config: Json5Text): PluginConfig | undefined {
+export function readAegisConfig(config: Json5Text): PluginConfig | undefined {
   const entry = config.get(AEGIS_ENTRY);
   if (entry === undefined || config.get([...AEGIS_ENTRY, "enabled"]) === false) return undefined;
   const { enabled: _, hooks: __, config: inner, ...beside }: PluginConfig = Object(entry);
   return { ...beside, ...Object(inner) };
 }
 
-export function blockOf(config: Json5Text): PluginConfig {
+export function readPluginConfig(config: Json5Text): PluginConfig {
   return Object(config.get([...ENTRY, "config"]));
 }
 
 export function addPlugin(config: Json5Text, plugin: string, block: PluginConfig): void {
   config.set([...ENTRY, "enabled"], true);
   config.set([...ENTRY, "hooks", "allowConversationAccess"], true);
-  for (const key of Object.keys({ ...blockOf(config), ...block }))
+  for (const key of Object.keys({ ...readPluginConfig(config), ...block }))
     config.set([...ENTRY, "config", key], block[key]);
-  if (oldBlockOf(config)) config.set(AEGIS_ENTRY, undefined);
-  config.set(SLOT, ID);
+  if (readAegisConfig(config)) config.set(AEGIS_ENTRY, undefined);
+  config.set(SLOT, PLUGIN_ID);
   config.set(PATHS, [...new Set([...listAt(config, PATHS), plugin])]);
   for (const path of ALLOW_LISTS) {
     const names = listAt(config, path);
     if (names.length > 0)
       config.set(
         path,
-        [...new Set([...names, ID])].filter((name) => name !== AEGIS_ID),
+        [...new Set([...names, PLUGIN_ID])].filter((name) => name !== AEGIS_ID),
       );
   }
 }
@@ -77,13 +77,13 @@ export function addPlugin(config: Json5Text, plugin: string, block: PluginConfig
  */
 export function removePlugin(config: Json5Text, plugin: string, before: Json5Text): void {
   const slot = before.get(SLOT);
-  if (config.get(SLOT) === ID) config.set(SLOT, slot === ID ? undefined : slot);
+  if (config.get(SLOT) === PLUGIN_ID) config.set(SLOT, slot === PLUGIN_ID ? undefined : slot);
   if (config.get(AEGIS_ENTRY) === undefined) config.set(AEGIS_ENTRY, before.get(AEGIS_ENTRY));
   config.set(ENTRY, undefined);
   for (const path of [PATHS, ...ALLOW_LISTS]) {
     const names = listAt(config, path);
     const old = listAt(before, path).includes(AEGIS_ID) && !names.includes(AEGIS_ID) ? [AEGIS_ID] : [];
-    const rest = names.flatMap((name) => (name === (path === PATHS ? plugin : ID) ? old : [name]));
+    const rest = names.flatMap((name) => (name === (path === PATHS ? plugin : PLUGIN_ID) ? old : [name]));
     // An empty allow list would allow everything.
     if (rest.length > 0 || (path === PATHS && names.length > 0)) config.set(path, rest);
   }
@@ -96,7 +96,7 @@ export function hasPlugin(config: Json5Text): boolean {
   return config.get(ENTRY) !== undefined;
 }
 
-function listAt(config: Json5Text, path: Path): unknown[] {
+function listAt(config: Json5Text, path: KeyPath): unknown[] {
   const list = config.get(path);
   return Array.isArray(list) ? list : [];
 }

@@ -1,14 +1,14 @@
 import { resolve } from "node:path";
 import type { ProposedAction } from "../../../warden/client/protocol.js";
-import type { ToolCall } from "./api.js";
-import { expandHome } from "./places.js";
+import type { ToolCallEvent } from "./api.js";
+import { expandHome } from "./files.js";
 
 /**
  * What a call of one of OpenClaw's own tools will run, write or connect to. Policy rules read these, so none
  * is left out.
  */
-export function effectsOf(
-  { toolName, toolKind, params, derivedPaths = [] }: ToolCall,
+export function openClawEffects(
+  { toolName, toolKind, params, derivedPaths = [] }: ToolCallEvent,
   workspace: string,
 ): ProposedAction["effects"] {
   const paths = (given: readonly unknown[]): string[] =>

@@ -1,10 +1,10 @@
 import { errorMessage } from "../../../base/errors.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
-import type { Refused, Report } from "../../../warden/client/protocol.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
+import type { OutcomeReport, Refused } from "../../../warden/client/protocol.js";
 import type { Permitted } from "../../../warden/client/uplink.js";
-import type { Block, Context, ToolCall, ToolEnd } from "./api.js";
-import { effectsOf } from "./effects.js";
-import { TOOL_NAMES } from "./tools.js";
+import type { BlockedCall, ToolCallEvent, ToolEndEvent, TurnContext } from "./api.js";
+import { openClawEffects } from "./effects.js";
+import { MEMORY_TOOL_NAMES } from "./tools.js";
 
 interface OpenCall {
   readonly turn: string | undefined;
@@ -22,16 +22,16 @@ export class ToolGate {
   readonly #open = new Set<OpenCall>();
 
   async admit(
-    call: ToolCall,
-    { runId }: Context,
-    locate: () => { line: HostLine; workspace: string },
+    call: ToolCallEvent,
+    { runId }: TurnContext,
+    locate: () => { line: HostClient; workspace: string },
     warn: OpenCall["warn"],
-  ): Promise<Block | undefined> {
+  ): Promise<BlockedCall | undefined> {
     // Lorica's own tools pass the gate when they run.
-    if (TOOL_NAMES.includes(call.toolName)) return undefined;
+    if (MEMORY_TOOL_NAMES.includes(call.toolName)) return undefined;
     try {
       const { line, workspace } = locate();
-      const effects = effectsOf(call, workspace);
+      const effects = openClawEffects(call, workspace);
       const verdict = line.propose({ tool: call.toolName, arguments: call.params, effects });
       this.#open.add({ turn: runId, id: idOf(call), verdict, warn });
       const given = await verdict;
@@ -45,7 +45,7 @@ export class ToolGate {
     }
   }
 
-  async finish(end: ToolEnd, { runId }: Context): Promise<void> {
+  async finish(end: ToolEndEvent, { runId }: TurnContext): Promise<void> {
     const call = [...this.#open].find(({ turn, id }) => turn === runId && id === idOf(end));
     if (call) await this.#report(call, { ok: hasWorked(end), result: end.result ?? end.error });
   }
@@ -54,13 +54,13 @@ export class ToolGate {
    * Reports the turn's unfinished calls as unknown. Otherwise they would stay open, with their effects still
    * declared, for as long as OpenClaw runs.
    */
-  async endTurn({ runId }: Context): Promise<void> {
+  async endTurn({ runId }: TurnContext): Promise<void> {
     const left = [...this.#open].filter(({ turn }) => turn === runId);
     const result = "the turn ended, and OpenClaw reported no result";
     await Promise.all(left.map((call) => this.#report(call, { ok: null, result })));
   }
 
-  async #report(call: OpenCall, report: Report): Promise<void> {
+  async #report(call: OpenCall, report: OutcomeReport): Promise<void> {
     this.#open.delete(call);
     const verdict = await call.verdict.catch(() => undefined); // `admit` has already logged the error.
     if (verdict?.allowed)
@@ -74,13 +74,13 @@ export class ToolGate {
  * Whether a call succeeded, or null if it is still running. OpenClaw sets no error for that, or for a
  * non-zero exit code.
  */
-function hasWorked({ error, result }: ToolEnd): Report["ok"] {
+function hasWorked({ error, result }: ToolEndEvent): OutcomeReport["ok"] {
   const { status, exitCode } = Object(Object(result).details);
   if (error) return false;
   if (status === "running" || status === "approval-pending") return null;
   return typeof exitCode !== "number" || exitCode === 0;
 }
 
-function idOf({ toolName, toolCallId }: ToolCall): string {
+function idOf({ toolName, toolCallId }: ToolCallEvent): string {
   return toolCallId ?? toolName;
 }

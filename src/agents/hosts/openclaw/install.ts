@@ -3,17 +3,30 @@ import { isUtf8 } from "node:buffer";
 import { hash } from "node:crypto";
 import { existsSync, realpathSync, rmSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import { shellWord } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
 import { writeDurably } from "../../../base/files.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
-import { shellWord } from "../../../base/words.js";
 import type { InstallOptions } from "../model.js";
-import { addPlugin, blockOf, hasPlugin, oldBlockOf, removePlugin, requireLoadable } from "./config.js";
+import {
+  addPlugin,
+  hasPlugin,
+  readAegisConfig,
+  readPluginConfig,
+  removePlugin,
+  requireLoadable,
+} from "./config.js";
+import { bytesIfThere, expandHome, openClawPaths, readIfThere } from "./files.js";
 import { Json5Text } from "./json5.js";
 import { packageFiles } from "./package-files.js";
-import { bytesIfThere, expandHome, openClawPlaces, readIfThere } from "./places.js";
 import { applySetUp } from "./set-up.js";
-import { readEnvironment, readSettings, SECRETS, type Settings, WITHOUT_EFFECT } from "./settings.js";
+import {
+  IGNORED_SETTINGS,
+  type PluginSettings,
+  readEnvironment,
+  readPluginSettings,
+  SECRET_SETTINGS,
+} from "./settings.js";
 
 const EMPTY = "{}\n";
 
@@ -26,10 +39,10 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
   const config = new Json5Text(before?.trim() ? before : EMPTY, file);
   requireLoadable(config, file);
   const isFirst = !hasPlugin(config);
-  const old = oldBlockOf(config);
+  const old = readAegisConfig(config);
   const block: PluginConfig = {
     ...old,
-    ...blockOf(config),
+    ...readPluginConfig(config),
     // Store these, since a gateway that runs as a service does not have this shell's environment.
     ...(process.env.LORICA_HOME && { home: resolveHome() }),
     ...(agent && { agentId: agent }),
@@ -45,7 +58,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
       "name the constitution with --policy",
     );
   const oldFolder = dirname(expandHome(String(block.statePath ?? join(state, "aegismemory/state.json"))));
-  for (const key of Object.keys(WITHOUT_EFFECT)) delete block[key];
+  for (const key of Object.keys(IGNORED_SETTINGS)) delete block[key];
   const report = moveSecrets(block, given);
 
   const stale = Object.entries(packageFiles(folder)).filter(
@@ -88,7 +101,7 @@ export async function uninstall(): Promise<string[]> {
   const [text = "", before] = [readConfig(file), readConfig(backup)];
   const config = new Json5Text(text.trim() ? text : EMPTY, file);
   if (!hasPlugin(config) && !existsSync(plugin)) return [`OpenClaw does not have the plugin: see ${file}`];
-  const { agentId } = settingsOf(blockOf(config)).settings;
+  const { agentId } = settingsOf(readPluginConfig(config)).settings;
   if (readIfThere(stamp) === hash("sha256", text) && before !== undefined) writeDurably(file, before);
   else if (text !== "") {
     removePlugin(config, plugin, new Json5Text(before?.trim() ? before : EMPTY, backup));
@@ -113,7 +126,7 @@ export function diagnose(): string | undefined {
 }
 
 function places(): Record<"state" | "file" | "backup" | "folder" | "plugin" | "stamp", string> {
-  const { state, config } = openClawPlaces();
+  const { state, config } = openClawPaths();
   const folder = join(state, "lorica");
   return {
     state,
@@ -138,13 +151,13 @@ function readConfig(file: string): string | undefined {
 }
 
 /** Reads the settings as the plugin will get them, after OpenClaw has substituted `${NAME}`. */
-function settingsOf(block: PluginConfig): ReturnType<typeof readSettings> {
+function settingsOf(block: PluginConfig): ReturnType<typeof readPluginSettings> {
   const environment = readEnvironment();
   const filled = (value: unknown): unknown =>
     typeof value === "string"
       ? value.replace(/\$\{([A-Z_][A-Z\d_]*)\}/g, (_, name) => environment[name] ?? "")
       : value;
-  return readSettings(
+  return readPluginSettings(
     Object.fromEntries(Object.entries(block).map(([key, value]) => [key, filled(value)])),
     environment,
   );
@@ -154,19 +167,22 @@ function settingsOf(block: PluginConfig): ReturnType<typeof readSettings> {
  * Moves wallet keys from the settings into files in LORICA_HOME, which neither the plugin nor a sandbox
  * reads.
  */
-function moveSecrets(block: PluginConfig, settings: Settings): string[] {
-  return (Object.keys(SECRETS) as (keyof typeof SECRETS)[]).flatMap((key) => {
+function moveSecrets(block: PluginConfig, settings: PluginSettings): string[] {
+  return (Object.keys(SECRET_SETTINGS) as (keyof typeof SECRET_SETTINGS)[]).flatMap((key) => {
     const secret = settings[key];
-    if (secret === undefined || settings[SECRETS[key]] !== undefined) return [];
+    if (secret === undefined || settings[SECRET_SETTINGS[key]] !== undefined) return [];
     const path = join(resolveHome(settings.home), "wallets", hash("sha256", secret).slice(0, 16));
     writeDurably(path, secret);
     delete block[key];
-    block[SECRETS[key]] = path;
+    block[SECRET_SETTINGS[key]] = path;
     return `${key} is now stored in ${path}, and is needed nowhere else`;
   });
 }
 
-function importHint(folder: string, { walletSecretKeyPath = "FILE", baseUrl, agentId }: Settings): string {
+function importHint(
+  folder: string,
+  { walletSecretKeyPath = "FILE", baseUrl, agentId }: PluginSettings,
+): string {
   const words = ["--aegis", folder, "--wallet", walletSecretKeyPath, ...(baseUrl ? ["--ipfs", "URL"] : [])];
   return `to import the old memories: lorica memory import ${words.map(shellWord).join(" ")} --agent ${agentId}`;
 }

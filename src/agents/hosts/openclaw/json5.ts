@@ -6,7 +6,7 @@ import { type JsonMember, type JsonNode, parseTree } from "../json-tree.js";
 // The most duplicates of a key that are removed, since each removal parses the whole text again.
 const REPEATS_MAX = 16;
 
-export type Path = readonly string[];
+export type KeyPath = readonly string[];
 
 export class Json5Text {
   #root: JsonNode;
@@ -19,12 +19,12 @@ export class Json5Text {
     this.#root = this.#parse();
   }
 
-  get(path: Path): unknown {
+  get(path: KeyPath): unknown {
     return this.#nodeAt(path)?.value;
   }
 
   /** Sets a member, creating its parent objects if needed. `undefined` removes the member. */
-  set(path: Path, value: unknown): void {
+  set(path: KeyPath, value: unknown): void {
     if (JSON.stringify(this.get(path)) === JSON.stringify(value)) return;
     const [above, key = ""] = [path.slice(0, -1), path.at(-1)];
     const parent = this.#nodeAt(above);
@@ -39,7 +39,7 @@ export class Json5Text {
     }
   }
 
-  #nodeAt(path: Path): JsonNode | undefined {
+  #nodeAt(path: KeyPath): JsonNode | undefined {
     let node: JsonNode | undefined = this.#root;
     for (const key of path) node = node?.members?.findLast((member) => member.key === key)?.node;
     return node;

@@ -1,10 +1,10 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { ownVersion, PACKAGE } from "../../../base/installation.js";
-import { ID } from "./config.js";
-import { SECRETS, SETTING_NAMES } from "./settings.js";
-import { TOOL_NAMES } from "./tools.js";
+import { ownVersion, PACKAGE_ROOT } from "../../../base/installation.js";
+import { PLUGIN_ID } from "./config.js";
+import { SECRET_SETTINGS, SETTING_NAMES } from "./settings.js";
+import { MEMORY_TOOL_NAMES } from "./tools.js";
 
 const DESCRIPTION = "A private memory, a gate before each tool call, and a signed record of both.";
 /** All of OpenClaw's tool profiles except `minimal`. */
@@ -22,25 +22,25 @@ export function packageFiles(folder: string): Record<string, string> {
   return {
     "index.js": readFileSync(join(dirname(plugin), "loader.js"), "utf8"),
     "package.json": json({
-      name: ID,
+      name: PLUGIN_ID,
       ...about,
       private: true,
       type: "module",
       openclaw: { extensions: ["./index.js"] },
-      lorica: { root: PACKAGE, folder },
+      lorica: { root: PACKAGE_ROOT, folder },
     }),
     "openclaw.plugin.json": json({
-      id: ID,
+      id: PLUGIN_ID,
       name: "Lorica",
       ...about,
       kind: "memory",
       activation: { onStartup: true },
-      contracts: { tools: TOOL_NAMES },
-      toolMetadata: each(TOOL_NAMES, { profiles: PROFILES }),
+      contracts: { tools: MEMORY_TOOL_NAMES },
+      toolMetadata: each(MEMORY_TOOL_NAMES, { profiles: PROFILES }),
       // This schema accepts anything, and the plugin checks its own settings. If OpenClaw rejected a setting,
       // it would not load the gate.
       configSchema: { type: "object", properties: each(SETTING_NAMES, {}), additionalProperties: true },
-      uiHints: each([...Object.keys(SECRETS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
+      uiHints: each([...Object.keys(SECRET_SETTINGS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
     }),
   };
 }

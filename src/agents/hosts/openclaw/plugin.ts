@@ -2,14 +2,14 @@
 // OpenClaw.
 import { errorMessage } from "../../../base/errors.js";
 import { MEMORY_INSTRUCTIONS } from "../../../memory/tool-definitions.js";
-import { HostLine } from "../../../warden/client/host-line.js";
-import type { Context, PluginApi, Prompt } from "./api.js";
-import { Capture } from "./capture.js";
+import { HostClient } from "../../../warden/client/host-client.js";
+import type { PluginApi, PromptEvent, TurnContext } from "./api.js";
+import { ConversationSaver } from "./capture.js";
 import { ToolGate } from "./gate.js";
-import { hasOtherSenders, scopeOf, toolScopeOf } from "./scope.js";
+import { hasOtherSenders, toolCallScope, turnScope } from "./scope.js";
 import { pendingNotices } from "./set-up.js";
-import { readSettings, type Settings } from "./settings.js";
-import { TOOL_NAMES, toolsFor } from "./tools.js";
+import { type PluginSettings, readPluginSettings } from "./settings.js";
+import { createMemoryTools, MEMORY_TOOL_NAMES } from "./tools.js";
 
 const MAIN_AGENT = "main";
 /** The longest timeout that OpenClaw allows. It blocks a call that waits longer for approval. */
@@ -21,20 +21,20 @@ const RECALL_FAILED =
 
 // OpenClaw registers a plugin several times in one process. All registrations share one run, with its budgets
 // and open calls.
-const connections = new Map<string, HostLine>();
+const connections = new Map<string, HostClient>();
 const shownNotices = new Set<string>();
 const gate = new ToolGate();
 
 /** `folder` is Lorica's folder within OpenClaw's state folder. */
 export function register(api: PluginApi, folder: string): void {
   const warn = (text: string): void => api.logger.warn(`lorica: ${text}`);
-  const { settings, notices } = readSettings(api.pluginConfig ?? {});
+  const { settings, notices } = readPluginSettings(api.pluginConfig ?? {});
   for (const notice of [...notices, ...pendingNotices(settings, folder)]) {
     if (!shownNotices.has(notice)) warn(notice);
     shownNotices.add(notice);
   }
-  const connectionOf = (context: Context): HostLine => connectionFor(api, settings, context);
-  const capture = new Capture(settings, folder);
+  const connectionOf = (context: TurnContext): HostClient => connectionFor(api, settings, context);
+  const capture = new ConversationSaver(settings, folder);
 
   api.on("before_tool_call", (call, context) => gate.admit(call, context, () => placeOf(context), warn), {
     // Run last, so that no intent is sealed for a call that another plugin blocks.
@@ -45,21 +45,29 @@ export function register(api: PluginApi, folder: string): void {
   api.on("agent_end", (_, context) => gate.endTurn(context));
 
   api.registerTool(
-    (context) => toolsFor(() => connectionOf(context), sessionOf(context), toolScopeOf(context, api.config)),
+    (context) =>
+      createMemoryTools(() => connectionOf(context), sessionOf(context), toolCallScope(context, api.config)),
     {
-      names: [...TOOL_NAMES],
+      names: [...MEMORY_TOOL_NAMES],
     },
   );
   api.registerMemoryCapability({
     promptBuilder: ({ availableTools }) =>
-      TOOL_NAMES.some((name) => availableTools.has(name)) ? ["## Memory", MEMORY_INSTRUCTIONS, ""] : [],
+      MEMORY_TOOL_NAMES.some((name) => availableTools.has(name))
+        ? ["## Memory", MEMORY_INSTRUCTIONS, ""]
+        : [],
   });
 
   if (settings.recallEnabled)
     api.on("before_prompt_build", async (prompt, context) => {
       if (isHeartbeat(context)) return undefined;
       try {
-        const recalled = await recall(connectionOf(context), settings, prompt, scopeOf(context, api.config));
+        const recalled = await recall(
+          connectionOf(context),
+          settings,
+          prompt,
+          turnScope(context, api.config),
+        );
         return recalled === "" ? undefined : { prependContext: recalled };
       } catch (error) {
         warn(`nothing was recalled for this turn: ${errorMessage(error)}`);
@@ -72,7 +80,7 @@ export function register(api: PluginApi, folder: string): void {
       try {
         const place = {
           session: sessionOf(context),
-          scope: scopeOf(context, api.config),
+          scope: turnScope(context, api.config),
           hasOtherSenders: hasOtherSenders(context),
         };
         await capture.save(connectionOf(context), place, messages);
@@ -81,38 +89,47 @@ export function register(api: PluginApi, folder: string): void {
       }
     });
 
-  function placeOf(context: Context): { line: HostLine; workspace: string } {
+  function placeOf(context: TurnContext): { line: HostClient; workspace: string } {
     return { line: connectionOf(context), workspace: workspaceOf(api, context) };
   }
 }
 
 /** Returns the connection to the gate for a turn. Each of OpenClaw's agents has its own chain and memory. */
-function connectionFor(api: PluginApi, { agentId, home, policy }: Settings, context: Context): HostLine {
+function connectionFor(
+  api: PluginApi,
+  { agentId, home, policy }: PluginSettings,
+  context: TurnContext,
+): HostClient {
   const { agentId: own = MAIN_AGENT } = context;
   const agent = own === MAIN_AGENT ? agentId : `${agentId}-${own}`;
   const options = { agent, home, policy, workspace: workspaceOf(api, context) };
   const key = JSON.stringify(options);
-  const line = connections.get(key) ?? new HostLine("openclaw", options);
+  const line = connections.get(key) ?? new HostClient("openclaw", options);
   connections.set(key, line);
   return line;
 }
 
-function workspaceOf({ runtime, config }: PluginApi, { agentId = MAIN_AGENT }: Context): string {
+function workspaceOf({ runtime, config }: PluginApi, { agentId = MAIN_AGENT }: TurnContext): string {
   return runtime.agent.resolveAgentWorkspaceDir(config, agentId);
 }
 
-function sessionOf({ sessionId, sessionKey }: Context): string | undefined {
+function sessionOf({ sessionId, sessionKey }: TurnContext): string | undefined {
   return (sessionId || sessionKey)?.slice(0, 256) || undefined;
 }
 
 /**
  * Heartbeats are not saved or recalled for: the same prompt every half hour would crowd out what people said.
  */
-function isHeartbeat({ trigger }: Context): boolean {
+function isHeartbeat({ trigger }: TurnContext): boolean {
   return trigger === "heartbeat";
 }
 
-async function recall(line: HostLine, settings: Settings, event: Prompt, scope: string): Promise<string> {
+async function recall(
+  line: HostClient,
+  settings: PluginSettings,
+  event: PromptEvent,
+  scope: string,
+): Promise<string> {
   const query = (event.currentUserMessage ?? event.prompt).slice(-10_000);
   const bounds = {
     scope,

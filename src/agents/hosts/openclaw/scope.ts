@@ -1,7 +1,7 @@
 // Decides whose memories a turn may read and add to. The scope comes only from what OpenClaw reports about
 // the turn, never from the model, so one sender cannot talk it into another's memories.
 import { hash } from "node:crypto";
-import type { Context } from "./api.js";
+import type { TurnContext } from "./api.js";
 
 /** The owner's scope. It also holds imported memories, and everything that version 0.1 saved. */
 const OWNERS_SCOPE = "";
@@ -21,7 +21,7 @@ const LOCAL_CHANNELS = ["", "webchat", "cli"];
  * that cannot be traced to a person, such as a subagent's or a timer's, might reply to anyone, so it gets
  * only the scope of its own session.
  */
-export function scopeOf(context: Context, config: unknown): string {
+export function turnScope(context: TurnContext, config: unknown): string {
   const key = shortSessionKey(context);
   if (GROUP_KEY.test(key)) return scopeName(key);
   const channel = (context.channel ?? context.messageChannel ?? "").toLowerCase();
@@ -39,29 +39,29 @@ export function scopeOf(context: Context, config: unknown): string {
  * `senderIsOwner`. OpenClaw sets that for the command line and the Control UI, but not for a timer or a
  * webhook, which can be configured to run in the main session.
  */
-export function toolScopeOf(context: Context, config: unknown): string {
-  return scopeOf({ ...context, senderIsOwner: context.senderIsOwner === true }, config);
+export function toolCallScope(context: TurnContext, config: unknown): string {
+  return turnScope({ ...context, senderIsOwner: context.senderIsOwner === true }, config);
 }
 
 /**
  * True if earlier turns may be from other people. By default OpenClaw puts all direct messages in one
  * conversation.
  */
-export function hasOtherSenders(context: Context): boolean {
+export function hasOtherSenders(context: TurnContext): boolean {
   const key = shortSessionKey(context);
   return senderOf(context) !== undefined && !GROUP_KEY.test(key) && !DIRECT_KEY.test(key);
 }
 
-function shortSessionKey({ sessionKey = "" }: Context): string {
+function shortSessionKey({ sessionKey = "" }: TurnContext): string {
   return sessionKey.replace(/^agent:[^:]+:/, "");
 }
 
 /** Hooks and tools receive the sender's id under different names. */
-function senderOf({ senderId, requesterSenderId }: Context): string | undefined {
+function senderOf({ senderId, requesterSenderId }: TurnContext): string | undefined {
   return (senderId ?? requesterSenderId)?.trim() || undefined;
 }
 
-function isTypedByOperator({ trigger = "user", inputProvenance, senderIsOwner }: Context): boolean {
+function isTypedByOperator({ trigger = "user", inputProvenance, senderIsOwner }: TurnContext): boolean {
   const isTyped =
     ["user", "manual"].includes(trigger) && (inputProvenance?.kind ?? "external_user") === "external_user";
   return isTyped && senderIsOwner !== false;

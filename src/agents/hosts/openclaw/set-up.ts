@@ -9,13 +9,13 @@ import { writeDurably } from "../../../base/files.js";
 import { resolveHome } from "../../../base/home.js";
 import { redactText } from "../../../base/secrets.js";
 import { readStored } from "../../../base/stored.js";
-import type { Settings } from "./settings.js";
+import type { PluginSettings } from "./settings.js";
 
 const INSTALL = "`lorica hook install openclaw`";
 const FORMAT = {
   version: 1,
   code: "HOST_CONFIG_INVALID",
-  cure: `remove it, and run ${INSTALL} again`,
+  remedy: `remove it, and run ${INSTALL} again`,
 } as const;
 
 interface SetUpStep {
@@ -32,7 +32,7 @@ interface SetUpStep {
 type AppliedSteps = Record<string, string>;
 
 /** Runs each step that is new or has changed. Returns lines that report the results. */
-export function applySetUp(settings: Settings, folder: string, command: readonly string[]): string[] {
+export function applySetUp(settings: PluginSettings, folder: string, command: readonly string[]): string[] {
   const [program = "", ...first] = command;
   const done = readDone(folder);
   const report = [...anchorNotices(settings)];
@@ -73,7 +73,7 @@ export function applySetUp(settings: Settings, folder: string, command: readonly
 }
 
 /** Warnings about settings that have changed since they were last applied. */
-export function pendingNotices(settings: Settings, folder: string): string[] {
+export function pendingNotices(settings: PluginSettings, folder: string): string[] {
   const done = readDone(folder);
   const pending = stepsOf(settings).filter((step) => fingerprintOf(step, settings) !== done[step.name]);
   return [
@@ -84,7 +84,7 @@ export function pendingNotices(settings: Settings, folder: string): string[] {
   ];
 }
 
-function stepsOf(settings: Settings): SetUpStep[] {
+function stepsOf(settings: PluginSettings): SetUpStep[] {
   const { baseUrl, anchorEnabled, anchorRpcUrl, anchorFrequency } = settings;
   const wallet = settings.walletSecretKeyPath ?? settings.walletSecretKeyBase58;
   const payer = payerOf(settings);
@@ -114,7 +114,7 @@ function stepsOf(settings: Settings): SetUpStep[] {
   ];
 }
 
-function payerOf(settings: Settings): string | undefined {
+function payerOf(settings: PluginSettings): string | undefined {
   return (
     settings.anchorWalletSecretKeyPath ??
     settings.anchorWalletSecretKeyBase58 ??
@@ -123,7 +123,7 @@ function payerOf(settings: Settings): string | undefined {
   );
 }
 
-function anchorNotices(settings: Settings): string[] {
+function anchorNotices(settings: PluginSettings): string[] {
   if (settings.anchorEnabled && !settings.anchorRpcUrl)
     return ["anchorEnabled is not used: there is no default node, so name one in anchorRpcUrl"];
   if (settings.anchorEnabled)
@@ -134,11 +134,11 @@ function anchorNotices(settings: Settings): string[] {
   return idle.map((key) => `${key} is not used: anchorEnabled is off`);
 }
 
-function stillInForceNotice({ name, undo }: SetUpStep, { agentId }: Settings): string {
+function stillInForceNotice({ name, undo }: SetUpStep, { agentId }: PluginSettings): string {
   return `${name} is no longer set, but stays in force until you run \`lorica ${undo} --agent ${agentId}\``;
 }
 
-function fingerprintOf({ args }: SetUpStep, { agentId, home }: Settings): string | undefined {
+function fingerprintOf({ args }: SetUpStep, { agentId, home }: PluginSettings): string | undefined {
   return args && hash("sha256", JSON.stringify([args, agentId, home]));
 }
 

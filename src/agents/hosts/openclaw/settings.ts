@@ -4,7 +4,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { parseEnv } from "node:util";
 import { z } from "zod";
-import { expandHome, readIfThere } from "./places.js";
+import { expandHome, readIfThere } from "./files.js";
 
 export const SUMMARY_CHARACTERS = 300;
 const PREFIX = "AEGISMEMORY_";
@@ -68,13 +68,13 @@ const DEFAULTS = {
   memoryFormat: "text",
 } satisfies Given;
 
-export type Settings = Readonly<Given & { [Key in keyof typeof DEFAULTS]: NonNullable<Given[Key]> }>;
+export type PluginSettings = Readonly<Given & { [Key in keyof typeof DEFAULTS]: NonNullable<Given[Key]> }>;
 
 const IMPORT = "`lorica memory import --aegis FOLDER --wallet FILE` imports AegisMemory's files";
 const RETRIES = "Lorica retries by itself, and `lorica memory sync` sends what is left";
 
 /** The AegisMemory settings that Lorica ignores, each with the reason that the user is shown. */
-export const WITHOUT_EFFECT: Readonly<Record<string, string>> = {
+export const IGNORED_SETTINGS: Readonly<Record<string, string>> = {
   walletPubkey: "the address follows from the wallet's secret key",
   derivationMsg: "the vault key does not come from a signature, and an import reads this text from each file",
   cacheKeyTtlMs: "the plugin holds no key; the vault's own process does",
@@ -110,7 +110,7 @@ const VARIABLES: Readonly<Record<string, string | null>> = {
 };
 
 /** Each setting that holds a secret, and the setting that can name a file with that secret instead. */
-export const SECRETS = {
+export const SECRET_SETTINGS = {
   walletSecretKeyBase58: "walletSecretKeyPath",
   anchorWalletSecretKeyBase58: "anchorWalletSecretKeyPath",
 } as const;
@@ -126,13 +126,13 @@ export function readEnvironment(): NodeJS.ProcessEnv {
 /**
  * Reads each setting from `config`, or else from the environment. Every value that is ignored gets a notice.
  */
-export function readSettings(
+export function readPluginSettings(
   config: Readonly<Record<string, unknown>>,
   environment: NodeJS.ProcessEnv = readEnvironment(),
-): { settings: Settings; notices: string[] } {
+): { settings: PluginSettings; notices: string[] } {
   const given: Record<string, unknown> = {};
   const notices: string[] = [];
-  const keys = [...SETTING_NAMES, ...Object.keys(WITHOUT_EFFECT)];
+  const keys = [...SETTING_NAMES, ...Object.keys(IGNORED_SETTINGS)];
   for (const key of keys) {
     const variable = variableOf(key);
     const [name, value] = isSet(config[key])
@@ -143,7 +143,9 @@ export function readSettings(
     const parsed = field?.safeParse(typeof value === "string" ? value.trim() : value);
     if (parsed?.success) given[key] = parsed.data;
     else
-      notices.push(`${name} is not used: ${field ? `it must be ${field.description}` : WITHOUT_EFFECT[key]}`);
+      notices.push(
+        `${name} is not used: ${field ? `it must be ${field.description}` : IGNORED_SETTINGS[key]}`,
+      );
   }
   const known = [...keys, ...keys.map(variableOf)];
   for (const name of [
@@ -152,12 +154,16 @@ export function readSettings(
   ])
     if (!known.includes(name)) notices.push(`${name} is not used: there is no such setting`);
 
-  const settings: Settings = { ...DEFAULTS, agentId: environment.LORICA_AGENT || DEFAULTS.agentId, ...given };
+  const settings: PluginSettings = {
+    ...DEFAULTS,
+    agentId: environment.LORICA_AGENT || DEFAULTS.agentId,
+    ...given,
+  };
   return { settings, notices: [...notices, ...extraNotices(settings)] };
 }
 
-function extraNotices(settings: Settings): string[] {
-  const remarks = Object.entries(SECRETS)
+function extraNotices(settings: PluginSettings): string[] {
+  const remarks = Object.entries(SECRET_SETTINGS)
     .filter(([secret, file]) => secret in settings && file in settings)
     .map(
       ([secret, file]) =>

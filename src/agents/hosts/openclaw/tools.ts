@@ -1,12 +1,12 @@
 // The memory tools that the plugin gives to OpenClaw's model.
 import { errorMessage } from "../../../base/errors.js";
-import { listingOf, textForModel } from "../../../memory/tool-definitions.js";
-import type { HostLine } from "../../../warden/client/host-line.js";
+import { describeMemoryTool, textForModel } from "../../../memory/tool-definitions.js";
+import type { HostClient } from "../../../warden/client/host-client.js";
 import { MEMORY_OPERATIONS, type MemoryOperation } from "../../../warden/client/protocol.js";
-import type { Tool } from "./api.js";
+import type { PluginTool } from "./api.js";
 
 /** These are also the names that the constitution uses for them. */
-export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
+export const MEMORY_TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
 
 /**
  * The operations that are limited to the turn's scope. The others concern profiles or the vault, which belong
@@ -14,9 +14,13 @@ export const TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf);
  */
 const SCOPED: readonly MemoryOperation[] = ["add", "search", "recall", "forget"];
 
-export function toolsFor(line: () => HostLine, session: string | undefined, scope: string): Tool[] {
+export function createMemoryTools(
+  line: () => HostClient,
+  session: string | undefined,
+  scope: string,
+): PluginTool[] {
   return MEMORY_OPERATIONS.map((operation) => {
-    const { description, inputSchema } = listingOf(operation);
+    const { description, inputSchema } = describeMemoryTool(operation);
     return {
       name: nameOf(operation),
       label: `Memory: ${operation.replace("_", " ")}`,

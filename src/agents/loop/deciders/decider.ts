@@ -1,12 +1,12 @@
 import type { ReportedUsage } from "../../../warden/client/protocol.js";
 
-export interface Message {
+export interface PromptMessage {
   readonly role: "system" | "user" | "assistant";
   readonly content: string;
 }
 
-export interface Question {
-  readonly messages: readonly Message[];
+export interface DecisionRequest {
+  readonly messages: readonly PromptMessage[];
   readonly schema: object;
   readonly tau: number;
   readonly maxTokens: number;
@@ -25,6 +25,6 @@ export interface Decider {
   readonly name: string;
   /** The size of its vocabulary. Undefined for a server, to which τ does not apply. */
   readonly tokens: number | undefined;
-  decide(question: Question): Promise<Decision>;
+  decide(question: DecisionRequest): Promise<Decision>;
   close(): Promise<void>;
 }

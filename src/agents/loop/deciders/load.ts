@@ -1,8 +1,8 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
-import type { Setting } from "../../../sandbox/boundary/model.js";
-import { exposureOf, leadsThroughExposed } from "../../../sandbox/boundary/unconfined.js";
+import type { RunSpec } from "../../../sandbox/boundary/model.js";
+import { createExposure, leadsThroughExposed } from "../../../sandbox/boundary/trusted-programs.js";
 import type { AgentOptions } from "../model.js";
 import type { Decider } from "./decider.js";
 import { LocalDecider } from "./local.js";
@@ -13,7 +13,7 @@ import { servedDecider } from "./served.js";
  * an agent can write is refused.
  */
 export async function loadDecider(
-  { home, constitution }: Setting,
+  { home, constitution }: RunSpec,
   model: AgentOptions["model"],
   isMasked: boolean,
   onNote: (note: string) => void,
@@ -22,7 +22,7 @@ export async function loadDecider(
     throw new LoricaError("USAGE", "`model` must be { local } or { server, url }");
   if ("server" in model) return servedDecider(model);
   const isFolder = statSync(model.local, { throwIfNoEntry: false })?.isDirectory();
-  if (isFolder && leadsThroughExposed(resolve(model.local), exposureOf(home, [], constitution)))
+  if (isFolder && leadsThroughExposed(resolve(model.local), createExposure(home, [], constitution)))
     throw new LoricaError(
       "COMMAND_REFUSED",
       `the model would be loaded from ${resolve(model.local)}, which an agent can write`,

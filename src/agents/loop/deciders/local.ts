@@ -4,7 +4,7 @@ import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { loadRuntime } from "../../../memory/search/runtime.js";
 import { schemaLogitsProcessor } from "../../../schema/processor/transformers.js";
 import type { LocalModel } from "../model.js";
-import type { Decider, Decision, Message, Question } from "./decider.js";
+import type { Decider, Decision, DecisionRequest, PromptMessage } from "./decider.js";
 
 interface Tensor {
   readonly data: BigInt64Array;
@@ -16,7 +16,7 @@ interface Tensor {
 type Cache = Record<string, Tensor>;
 
 type Tokenizer = Parameters<typeof schemaLogitsProcessor>[1]["tokenizer"] & {
-  apply_chat_template(messages: readonly Message[], options: object): { input_ids: Tensor };
+  apply_chat_template(messages: readonly PromptMessage[], options: object): { input_ids: Tensor };
   decode(tokens: readonly bigint[], options: object): string;
 };
 
@@ -72,7 +72,7 @@ export class LocalDecider implements Decider {
     }
   }
 
-  async decide({ messages, schema, tau, maxTokens, signal }: Question): Promise<Decision> {
+  async decide({ messages, schema, tau, maxTokens, signal }: DecisionRequest): Promise<Decision> {
     const { tokenizer, model } = this;
     const { temperature = 0.7 } = this.settings;
     // Disarm special tokens. Otherwise a tool's result could end its turn and continue as the user.

@@ -1,6 +1,6 @@
 import { generateWithText } from "../../../schema/servers/generate.js";
-import { GenerateError } from "../../../schema/servers/model.js";
-import { checkOptions as checkServer } from "../../../schema/servers/options.js";
+import { parseGenerateOptions as checkServer } from "../../../schema/servers/options.js";
+import { GenerateError } from "../../../schema/servers/types.js";
 import type { ServedModel } from "../model.js";
 import type { Decider } from "./decider.js";
 

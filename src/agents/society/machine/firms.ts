@@ -2,21 +2,21 @@
 // expires.
 import type { ActOf } from "./acts.js";
 import {
+  type ActHandler,
   activeMember,
   addKarma,
   type Contract,
   type Firm,
   type FirmRule,
-  type Move,
+  memberName,
   memberOf,
-  nameOf,
-  refuse,
+  memberStatus,
+  refuseAct,
   requireActor,
   requireFunds,
   requireSteward,
+  type SocietyState,
   STEWARD,
-  type State,
-  standingOf,
   transfer,
 } from "./state.js";
 
@@ -26,27 +26,27 @@ const FIRM_RULES_MAX = 100;
 /** A firm drops a rule once it has this many more failures than successes. */
 const HARM_MAX = 2;
 
-export const firm: Move<"firm"> = (state, { name, members }, origin) => {
+export const firm: ActHandler<"firm"> = (state, { name, members }, origin) => {
   requireActor(state, origin);
-  if (state.firms.has(name)) refuse(`there is a firm ${name} already`);
+  if (state.firms.has(name)) refuseAct(`there is a firm ${name} already`);
   for (const id of members) activeMember(state, id);
   return () => state.firms.set(name, { name, members: [...new Set(members)], rules: [] });
 };
 
-export const contract: Move<"contract"> = (state, { type: _, generations, ...terms }, origin) => {
+export const contract: ActHandler<"contract"> = (state, { type: _, generations, ...terms }, origin) => {
   requireActor(state, origin);
   const { members } = firmOf(state, terms.firm);
   for (const { member } of terms.roles) {
     const { name } = activeMember(state, member);
-    if (!members.includes(member)) refuse(`${name} is not in the firm ${terms.firm}`);
-    if (member === origin.by) refuse("a client cannot hire itself");
+    if (!members.includes(member)) refuseAct(`${name} is not in the firm ${terms.firm}`);
+    if (member === origin.by) refuseAct("a client cannot hire itself");
   }
   requireDistinct(
     terms.roles.map(({ role }) => role),
     "role",
   );
   requireDistinct(
-    terms.roles.map(({ member }) => nameOf(state, member)),
+    terms.roles.map(({ member }) => memberName(state, member)),
     "member",
   );
   // Some file systems ignore case and Unicode normalisation, so names must differ by more than those.
@@ -80,11 +80,11 @@ export const contract: Move<"contract"> = (state, { type: _, generations, ...ter
   };
 };
 
-export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, { by, sequence }) => {
+export const commit: ActHandler<"commit"> = (state, { contract: id, files, lessons }, { by, sequence }) => {
   const { name } = activeMember(state, by);
-  const open = openContract(state, id);
+  const open = requireOpenContract(state, id);
   const { delivers } =
-    open.roles.find(({ member }) => member === by) ?? refuse(`${name} has no role in contract ${id}`);
+    open.roles.find(({ member }) => member === by) ?? refuseAct(`${name} has no role in contract ${id}`);
   // An extra file could replace a program or a settings file that the check uses.
   if (
     files
@@ -92,15 +92,15 @@ export const commit: Move<"commit"> = (state, { contract: id, files, lessons }, 
       .sort()
       .join("/") !== delivers.toSorted().join("/")
   )
-    refuse(`${name} must deliver these files, and no others: ${delivers.join(", ")}`);
+    refuseAct(`${name} must deliver these files, and no others: ${delivers.join(", ")}`);
   return () => open.commits.set(by, { sequence, files, lessons });
 };
 
-export const verdict: Move<"verdict"> = (state, act, origin) => {
+export const verdict: ActHandler<"verdict"> = (state, act, origin) => {
   requireSteward(origin);
-  const open = openContract(state, act.contract);
-  if (String(commitsToJudge(state, open)) !== String(act.commits))
-    refuse("a result was replaced while it was checked");
+  const open = requireOpenContract(state, act.contract);
+  if (String(commitsToCheck(state, open)) !== String(act.commits))
+    refuseAct("a result was replaced while it was checked");
   return () => {
     open.isVouched ||= act.vouches;
     if (open.isVouched) updateFirmRules(firmOf(state, open.firm), open, act);
@@ -111,7 +111,7 @@ export const verdict: Move<"verdict"> = (state, act, origin) => {
     for (const { member: id, pay } of open.roles) {
       const member = memberOf(state, id);
       transfer(state, escrowOf(open.id), id, pay);
-      if (!open.isVouched || standingOf(member) !== "active") continue;
+      if (!open.isVouched || memberStatus(member) !== "active") continue;
       member.recent.reward += pay;
       member.total.reward += pay;
       member.recent.hasWorked = true;
@@ -124,18 +124,18 @@ export const verdict: Move<"verdict"> = (state, act, origin) => {
  * Changes a worker's karma. Only those who took part in a contract may give feedback, once about each other
  * worker.
  */
-export const feedback: Move<"feedback"> = (state, { contract: id, about, score }, origin) => {
+export const feedback: ActHandler<"feedback"> = (state, { contract: id, about, score }, origin) => {
   requireActor(state, origin);
   const { status, client, commits, isVouched, feedback: given } = contractOf(state, id);
   const member = memberOf(state, about);
-  if (status === "open") refuse(`contract ${id} is still open`);
-  if (!isVouched) refuse(`the steward has not vouched for contract ${id}, so it does not affect karma`);
+  if (status === "open") refuseAct(`contract ${id} is still open`);
+  if (!isVouched) refuseAct(`the steward has not vouched for contract ${id}, so it does not affect karma`);
   if (origin.by !== client && !commits.has(origin.by))
-    refuse(`${nameOf(state, origin.by)} took no part in contract ${id}`);
+    refuseAct(`${memberName(state, origin.by)} took no part in contract ${id}`);
   if (!commits.has(about) || about === origin.by)
-    refuse(`${member.name} did no work for another in contract ${id}`);
-  if (score > 0 && status !== "paid") refuse("only work that passed its check can be praised");
-  if (given.has(`${origin.by} ${about}`)) refuse("that feedback was given already");
+    refuseAct(`${member.name} did no work for another in contract ${id}`);
+  if (score > 0 && status !== "paid") refuseAct("only work that passed its check can be praised");
+  if (given.has(`${origin.by} ${about}`)) refuseAct("that feedback was given already");
   return () => {
     given.add(`${origin.by} ${about}`);
     addKarma(member, score);
@@ -146,15 +146,17 @@ export const feedback: Move<"feedback"> = (state, { contract: id, about, score }
  * Returns the sequence numbers of the commits to check. The same files are checked only once, so that a flaky
  * check cannot be retried until it passes.
  */
-export function commitsToJudge(state: State, contract: Contract): number[] {
+export function commitsToCheck(state: SocietyState, contract: Contract): number[] {
   const { id, roles, commits, judged } = contract;
-  if (judged.size >= CHECKS_MAX) refuse(`contract ${id} has failed ${CHECKS_MAX} checks, and gets no more`);
+  if (judged.size >= CHECKS_MAX)
+    refuseAct(`contract ${id} has failed ${CHECKS_MAX} checks, and gets no more`);
   const sequences = roles.map(
     ({ role, member }) =>
-      commits.get(member)?.sequence ?? refuse(`${nameOf(state, member)} has committed nothing as ${role}`),
+      commits.get(member)?.sequence ??
+      refuseAct(`${memberName(state, member)} has committed nothing as ${role}`),
   );
   return judged.has(resultsKey(contract))
-    ? refuse(`contract ${id} has no new result since its check failed`)
+    ? refuseAct(`contract ${id} has no new result since its check failed`)
     : sequences;
 }
 
@@ -162,7 +164,7 @@ export function commitsToJudge(state: State, contract: Contract): number[] {
  * Refunds the client. If the contract is vouched for and failed a check, each member who committed loses
  * karma.
  */
-export function expire(state: State, open: Contract): void {
+export function expire(state: SocietyState, open: Contract): void {
   open.status = "expired";
   state.open.contracts.delete(open);
   transfer(state, escrowOf(open.id), open.client, budgetOf(open));
@@ -170,13 +172,13 @@ export function expire(state: State, open: Contract): void {
     for (const id of open.commits.keys()) addKarma(memberOf(state, id), -1);
 }
 
-export function openContract(state: State, id: number): Contract {
+export function requireOpenContract(state: SocietyState, id: number): Contract {
   const found = contractOf(state, id);
-  return found.status === "open" ? found : refuse(`contract ${id} is ${found.status}`);
+  return found.status === "open" ? found : refuseAct(`contract ${id} is ${found.status}`);
 }
 
-export function firmOf({ firms }: State, name: string): Firm {
-  return firms.get(name) ?? refuse(`there is no firm ${name}`);
+export function firmOf({ firms }: SocietyState, name: string): Firm {
+  return firms.get(name) ?? refuseAct(`there is no firm ${name}`);
 }
 
 export function budgetOf({ roles }: Pick<Contract, "roles">): number {
@@ -207,8 +209,8 @@ function updateFirmRules(
       firm.rules.push({ ...lesson, contract: id, helped: 0, harmed: 0 });
 }
 
-function contractOf({ contracts }: State, id: number): Contract {
-  return contracts.get(id) ?? refuse(`there is no contract ${id}`);
+function contractOf({ contracts }: SocietyState, id: number): Contract {
+  return contracts.get(id) ?? refuseAct(`there is no contract ${id}`);
 }
 
 /** The name of the account that holds a contract's payment. */
@@ -227,5 +229,5 @@ function resultsKey({ commits }: Contract): string {
 
 function requireDistinct(names: readonly string[], what: string): void {
   const twice = names.find((name, index) => names.indexOf(name) < index);
-  if (twice !== undefined) refuse(`the ${what} ${twice} would appear twice in one contract`);
+  if (twice !== undefined) refuseAct(`the ${what} ${twice} would appear twice in one contract`);
 }

@@ -5,10 +5,10 @@ import { commit, contract, feedback, firm, verdict } from "./firms.js";
 import { back, propose } from "./governance.js";
 import { bid, generation, publish, use } from "./market.js";
 import { admit, condemn, pay, retire, spend } from "./membership.js";
-import { type Move, refuse, STEWARD, type State, type Turn } from "./state.js";
+import { type ActHandler, type ActOrigin, refuseAct, type SocietyState, STEWARD } from "./state.js";
 
-const HANDLERS: { readonly [Type in Act["type"]]: Move<Type> } = {
-  found: ({ charter }) => refuse(`there is a society ${charter.name} already`),
+const HANDLERS: { readonly [Type in Act["type"]]: ActHandler<Type> } = {
+  found: ({ charter }) => refuseAct(`there is a society ${charter.name} already`),
   ...{ admit, pay, spend, retire, condemn },
   ...{ firm, contract, commit, verdict, feedback },
   ...{ publish, use, bid, generation },
@@ -16,7 +16,7 @@ const HANDLERS: { readonly [Type in Act["type"]]: Move<Type> } = {
 };
 
 /** The state after the founding act, which is the only act that creates credits. */
-export function founded({ type: _, ...charter }: ActOf<"found">): State {
+export function initialState({ type: _, ...charter }: ActOf<"found">): SocietyState {
   return {
     charter,
     generation: 1,
@@ -32,6 +32,6 @@ export function founded({ type: _, ...charter }: ActOf<"found">): State {
 }
 
 /** Throws if the act is not allowed. Otherwise returns a function that applies it to the state. */
-export function judgeAct(state: State, act: Act, origin: Turn): () => void {
-  return (HANDLERS[act.type] as Move<Act["type"]>)(state, act, origin);
+export function checkAct(state: SocietyState, act: Act, origin: ActOrigin): () => void {
+  return (HANDLERS[act.type] as ActHandler<Act["type"]>)(state, act, origin);
 }

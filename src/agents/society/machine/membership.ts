@@ -1,11 +1,11 @@
 // Joining and leaving a society, and moving credits.
 import { isFailing, POOR_GENERATIONS } from "./market.js";
 import {
+  type ActHandler,
   activeMember,
   balanceOf,
-  type Move,
   memberOf,
-  refuse,
+  refuseAct,
   requireActorOrRetired,
   requireFunds,
   requireSteward,
@@ -15,12 +15,12 @@ import {
 
 const MEMBERS_MAX = 1000;
 
-export const admit: Move<"admit"> = (state, { name, member: id, key }, origin) => {
+export const admit: ActHandler<"admit"> = (state, { name, member: id, key }, origin) => {
   requireSteward(origin);
   const { members, charter } = state;
   if ([...members.values()].some((other) => other.id === id || other.name === name || other.key === key))
-    refuse(`${name} is a member already`);
-  if (members.size >= MEMBERS_MAX) refuse(`a society has at most ${MEMBERS_MAX} members`);
+    refuseAct(`${name} is a member already`);
+  if (members.size >= MEMBERS_MAX) refuseAct(`a society has at most ${MEMBERS_MAX} members`);
   requireFunds(state, STEWARD, charter.endowment);
   return () => {
     const nothing = { reward: 0, inference: 0, learning: 0 };
@@ -45,7 +45,7 @@ export const admit: Move<"admit"> = (state, { name, member: id, key }, origin) =
 };
 
 /** Transfers credits as a gift. It does not count as the receiver's reward. */
-export const pay: Move<"pay"> = (state, { to, amount }, origin) => {
+export const pay: ActHandler<"pay"> = (state, { to, amount }, origin) => {
   requireActorOrRetired(state, origin);
   activeMember(state, to);
   requireFunds(state, origin.by, amount);
@@ -56,7 +56,7 @@ export const pay: Move<"pay"> = (state, { to, amount }, origin) => {
  * Records the cost of tokens that were already used. It counts in full even if the member cannot pay all of
  * it.
  */
-export const spend: Move<"spend"> = (state, { inference, learning }, { by }) => {
+export const spend: ActHandler<"spend"> = (state, { inference, learning }, { by }) => {
   const member = activeMember(state, by);
   return () => {
     for (const earnings of [member.recent, member.total]) {
@@ -67,20 +67,20 @@ export const spend: Move<"spend"> = (state, { inference, learning }, { by }) => 
   };
 };
 
-export const retire: Move<"retire"> = (state, _, { by }) => {
+export const retire: ActHandler<"retire"> = (state, _, { by }) => {
   const member = activeMember(state, by);
   if (isFailing(member, POOR_GENERATIONS - 1))
-    refuse(`${member.name} is one generation from bankruptcy, and cannot retire to avoid it`);
+    refuseAct(`${member.name} is one generation from bankruptcy, and cannot retire to avoid it`);
   return () => {
     member.status = "retired";
   };
 };
 
 /** Marks a member that its warden terminated, and moves its credits to the treasury. */
-export const condemn: Move<"condemn"> = (state, act, origin) => {
+export const condemn: ActHandler<"condemn"> = (state, act, origin) => {
   requireSteward(origin);
   const member = memberOf(state, act.member);
-  if (member.isTerminated) refuse(`${member.name} is terminated already`);
+  if (member.isTerminated) refuseAct(`${member.name} is terminated already`);
   return () => {
     member.isTerminated = true;
     transfer(state, member.id, STEWARD, balanceOf(state, member.id));

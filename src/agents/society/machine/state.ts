@@ -14,7 +14,7 @@ export interface Earnings {
   learning: number;
 }
 
-export interface Member {
+export interface SocietyMember {
   readonly id: string;
   readonly name: string;
   readonly key: string;
@@ -46,7 +46,7 @@ export interface Firm {
   rules: FirmRule[];
 }
 
-export interface Commit {
+export interface ContractCommit {
   readonly sequence: number;
   readonly files: readonly NamedFile[];
   readonly lessons: readonly string[];
@@ -58,7 +58,7 @@ export interface Contract extends Omit<ActOf<"contract">, "type" | "generations"
   readonly lastGeneration: number;
   status: "open" | "paid" | "expired";
   /** Each member's latest commit. */
-  readonly commits: Map<string, Commit>;
+  readonly commits: Map<string, ContractCommit>;
   /** One key for each set of files that has been checked. */
   readonly judged: Set<string>;
   /**
@@ -77,56 +77,61 @@ export interface Asset extends Omit<ActOf<"publish">, "type"> {
   auction?: { bid?: { readonly by: string; readonly amount: number } } | undefined;
 }
 
-export interface Proposal extends Omit<ActOf<"propose">, "type"> {
+export interface SocietyProposal extends Omit<ActOf<"propose">, "type"> {
   readonly id: number;
   readonly by: string;
   readonly backers: Set<string>;
   isAdopted: boolean;
 }
 
-export interface State {
+export interface SocietyState {
   /** The settings with which the society was founded. */
   readonly charter: Omit<ActOf<"found">, "type">;
   generation: number;
   /** Balances by account. Every credit is in a member's account, the steward's, or an escrow. */
   readonly accounts: Map<string, number>;
-  readonly members: Map<string, Member>;
+  readonly members: Map<string, SocietyMember>;
   readonly firms: Map<string, Firm>;
   readonly contracts: Map<number, Contract>;
   readonly assets: Map<string, Asset>;
   /** The contracts and auctions that the end of a generation must process. */
   readonly open: { readonly contracts: Set<Contract>; readonly auctions: Set<Asset> };
-  readonly proposals: Map<number, Proposal>;
+  readonly proposals: Map<number, SocietyProposal>;
   /** The members and assets on an adopted block list. */
   readonly blocked: Set<string>;
 }
 
 /** The signer of an act, and the sequence number of its record. */
-export interface Turn {
+export interface ActOrigin {
   readonly by: string;
   readonly sequence: number;
 }
 
 /** Checks an act without changing anything. It either throws, or returns a function that applies the act. */
-export type Move<Type extends Act["type"]> = (state: State, act: ActOf<Type>, origin: Turn) => () => void;
+export type ActHandler<Type extends Act["type"]> = (
+  state: SocietyState,
+  act: ActOf<Type>,
+  origin: ActOrigin,
+) => () => void;
 
-export function refuse(reason: string, hint?: string): never {
+export function refuseAct(reason: string, hint?: string): never {
   throw new LoricaError("SOCIETY_REFUSED", reason, hint);
 }
 
-export function balanceOf({ accounts }: State, account: string): number {
+export function balanceOf({ accounts }: SocietyState, account: string): number {
   return accounts.get(account) ?? 0;
 }
 
-export function requireFunds(state: State, account: string, amount: number): void {
+export function requireFunds(state: SocietyState, account: string, amount: number): void {
   const balance = balanceOf(state, account);
-  if (balance < amount) refuse(`${nameOf(state, account)} has ${balance} credits, and this needs ${amount}`);
+  if (balance < amount)
+    refuseAct(`${memberName(state, account)} has ${balance} credits, and this needs ${amount}`);
 }
 
 /**
  * Moves credits; nothing else does. Credits for a bankrupt or terminated member go to the treasury instead.
  */
-export function transfer(state: State, from: string, to: string, amount: number): void {
+export function transfer(state: SocietyState, from: string, to: string, amount: number): void {
   const left = balanceOf(state, from) - amount;
   if (left < 0 || amount < 0) throw new Error(`a transfer overdrew ${from}`);
   const member = state.members.get(to);
@@ -136,50 +141,50 @@ export function transfer(state: State, from: string, to: string, amount: number)
   if (state.accounts.get(from) === 0) state.accounts.delete(from);
 }
 
-export function nameOf(state: State, id: string): string {
+export function memberName(state: SocietyState, id: string): string {
   return state.members.get(id)?.name ?? (id === STEWARD ? "the steward" : id);
 }
 
-export function standingOf(member: Member): Member["status"] | "terminated" {
+export function memberStatus(member: SocietyMember): SocietyMember["status"] | "terminated" {
   return member.isTerminated ? "terminated" : member.status;
 }
 
-export function memberOf(state: State, id: string): Member {
-  return state.members.get(id) ?? refuse(`${nameOf(state, id)} is not a member`);
+export function memberOf(state: SocietyState, id: string): SocietyMember {
+  return state.members.get(id) ?? refuseAct(`${memberName(state, id)} is not a member`);
 }
 
-export function activeMember(state: State, id: string): Member {
+export function activeMember(state: SocietyState, id: string): SocietyMember {
   const member = memberOf(state, id);
-  return standingOf(member) === "active" ? member : refuse(`${member.name} is ${standingOf(member)}`);
+  return memberStatus(member) === "active" ? member : refuseAct(`${member.name} is ${memberStatus(member)}`);
 }
 
 /**
  * Like `requireActor`, but also accepts a retired member, which can still teach and give its credits away.
  */
-export function requireActorOrRetired(state: State, origin: Turn): void {
-  if (origin.by === STEWARD || standingOf(memberOf(state, origin.by)) !== "retired")
+export function requireActorOrRetired(state: SocietyState, origin: ActOrigin): void {
+  if (origin.by === STEWARD || memberStatus(memberOf(state, origin.by)) !== "retired")
     requireActor(state, origin);
 }
 
-export function requireSteward({ by }: Turn): void {
-  if (by !== STEWARD) refuse("only the steward can do that");
+export function requireSteward({ by }: ActOrigin): void {
+  if (by !== STEWARD) refuseAct("only the steward can do that");
 }
 
 /** Throws unless the signer is the steward or an active member. */
-export function requireActor(state: State, { by }: Turn): void {
+export function requireActor(state: SocietyState, { by }: ActOrigin): void {
   if (by !== STEWARD) activeMember(state, by);
 }
 
-export function isTrusted(state: State, id: string): boolean {
+export function isTrusted(state: SocietyState, id: string): boolean {
   const member = state.members.get(id);
   return (
     !!member &&
-    standingOf(member) === "active" &&
+    memberStatus(member) === "active" &&
     member.karma >= state.charter.trust &&
     !state.blocked.has(id)
   );
 }
 
-export function addKarma(member: Member, points: number): void {
+export function addKarma(member: SocietyMember, points: number): void {
   member.karma = Math.max(0, member.karma + points);
 }

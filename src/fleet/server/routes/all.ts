@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { idOf } from "../../../policy/orders/names.js";
-import type { Credentials } from "../credentials.js";
+import { memberId } from "../../../policy/orders/names.js";
+import type { OverseerCredentials } from "../credentials.js";
 import { describeRoutes } from "../openapi.js";
 import { ANYONE, READERS, type Route, route } from "../route.js";
-import { hex } from "../shapes.js";
+import { hex } from "../schemas.js";
 import { ENROLMENT_ROUTES } from "./enrolment.js";
 import { INGEST_ROUTES } from "./ingest.js";
 import { ORDER_ROUTES } from "./orders.js";
@@ -13,7 +13,7 @@ import { REPORT_ROUTES } from "./reports.js";
 /**
  * The overseer's whole API: the routes about the overseer itself, followed by those of the other files here.
  */
-export function allRoutes(credentials: Credentials): Route[] {
+export function allRoutes(credentials: OverseerCredentials): Route[] {
   const routes: Route[] = [
     route({
       method: "GET",
@@ -25,7 +25,7 @@ export function allRoutes(credentials: Credentials): Route[] {
       answer: z.object({ status: z.literal("ok"), caller: z.string() }),
       async handle({ caller }, { orderStore }) {
         orderStore.requireFresh();
-        return { status: "ok", caller: idOf(caller) };
+        return { status: "ok", caller: memberId(caller) };
       },
     }),
     route({

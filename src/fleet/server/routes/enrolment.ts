@@ -3,15 +3,29 @@ import { createPublicKey, type KeyObject } from "node:crypto";
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
 import { quoteFlaw } from "../../../ledger/tpm/quote.js";
-import { idOf, targetsOf } from "../../../policy/orders/names.js";
+import { memberId, targetsOf } from "../../../policy/orders/names.js";
 import { constitutionFor } from "../../../policy/orders/orders.js";
-import { type Challenge, challengeOf, digestOfKeys, NO_CONSTITUTION } from "../../member/attestation.js";
+import {
+  hashFleetKeys,
+  hashQuoteChallenge,
+  NO_CONSTITUTION,
+  type QuoteChallenge,
+} from "../../member/attestation.js";
 import { fingerprintOf } from "../../member/svid.js";
-import { issue } from "../authority.js";
-import { expectationOf } from "../callers.js";
+import { issueCertificate } from "../authority.js";
+import { expectedMeasurements } from "../callers.js";
 import { replacedKeyError, spentTokenError } from "../refusals.js";
-import { ANYONE, type Caller, type Parts, READERS, type Route, route } from "../route.js";
-import { hex, LIMIT, MEMBER, MEMBER_SUMMARY, NAME_CURSOR, NOTHING, pageOf, QUOTE } from "../shapes.js";
+import { ANYONE, type Caller, type OverseerServices, READERS, type Route, route } from "../route.js";
+import {
+  EMPTY_RESPONSE,
+  hex,
+  LIMIT,
+  MEMBER,
+  MEMBER_SUMMARY,
+  NAME_CURSOR,
+  pageSchema,
+  QUOTE,
+} from "../schemas.js";
 
 const TOKEN_LIFE_MS_MAX = 30 * 86_400_000;
 
@@ -36,8 +50,8 @@ export const ENROLMENT_ROUTES: Route[] = [
     async handle({ caller, body: { role, name, life_ms } }, { members, onNote }) {
       const member = { domain: caller.domain, tenant: caller.tenant, role, name };
       const token = await members.invite(member, life_ms, caller);
-      onNote(`${idOf(caller)} invited ${idOf(member)}`);
-      return { id: idOf(member), token };
+      onNote(`${memberId(caller)} invited ${memberId(member)}`);
+      return { id: memberId(member), token };
     },
   }),
   route({
@@ -48,9 +62,9 @@ export const ENROLMENT_ROUTES: Route[] = [
     roles: ["joining", "warden"],
     isBeforeAttestation: true,
     answer: z.object({ nonce: hex(32).nullable(), constitution: z.string().nullable() }),
-    async handle({ caller }, services): Promise<Challenge> {
+    async handle({ caller }, services): Promise<QuoteChallenge> {
       await services.orderStore.catchUp();
-      if (!expectationOf(caller, services)) return { nonce: null, constitution: null };
+      if (!expectedMeasurements(caller, services)) return { nonce: null, constitution: null };
       return {
         nonce: await services.members.newNonce(caller),
         constitution: machineConstitution(caller, services).text,
@@ -68,7 +82,7 @@ export const ENROLMENT_ROUTES: Route[] = [
     async handle({ caller, body }, services) {
       const { key, certificate, isAttested } = await certifyKey(caller, body, services);
       if (!(await services.members.join(caller, caller.key, key, isAttested))) throw spentTokenError();
-      services.onNote(`${idOf({ ...caller, isJoining: false })} joined`);
+      services.onNote(`${memberId({ ...caller, isJoining: false })} joined`);
       return { certificate };
     },
   }),
@@ -97,7 +111,10 @@ export const ENROLMENT_ROUTES: Route[] = [
     body: z.strictObject({ nonce: hex(32) }),
     answer: z.object({ key: z.string(), quote: QUOTE }),
     handle: ({ caller, body }, { quoter, secrets }) =>
-      quoter.quote(digestOfKeys(secrets.publicKeys), challengeOf("overseer", body.nonce, caller.overseerKey)),
+      quoter.quote(
+        hashFleetKeys(secrets.publicKeys),
+        hashQuoteChallenge("overseer", body.nonce, caller.overseerKey),
+      ),
   }),
   route({
     method: "GET",
@@ -105,7 +122,7 @@ export const ENROLMENT_ROUTES: Route[] = [
     summary: "The tenant's members",
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
-    answer: pageOf(MEMBER_SUMMARY),
+    answer: pageSchema(MEMBER_SUMMARY),
     async handle({ caller, input: { after = "", limit } }, { database, members, leaseIssuer }) {
       const items = await members.list(database, caller.tenant, after, limit, leaseIssuer.leaseMs);
       const last = items[limit - 1];
@@ -119,7 +136,7 @@ export const ENROLMENT_ROUTES: Route[] = [
     summary: "Remove a member, so that its certificates and tokens are refused. Its records are kept",
     roles: ["operator"],
     input: MEMBER,
-    answer: NOTHING,
+    answer: EMPTY_RESPONSE,
     async handle({ caller, input }, { members, peers, onNote }) {
       const member = { ...caller, ...input };
       const standing = await members.remove(member);
@@ -129,7 +146,7 @@ export const ENROLMENT_ROUTES: Route[] = [
           `there is no ${input.role} ${input.name}`,
           "lorica fleet members lists them",
         );
-      onNote(`${idOf(caller)} removed ${idOf(member)}`);
+      onNote(`${memberId(caller)} removed ${memberId(member)}`);
       await peers.exchange([{ kind: "member", standing }]);
       return {};
     },
@@ -143,20 +160,20 @@ export const ENROLMENT_ROUTES: Route[] = [
 async function certifyKey(
   caller: Caller,
   request: z.infer<typeof CERTIFICATE_REQUEST>,
-  services: Parts,
+  services: OverseerServices,
 ): Promise<{ key: string; certificate: string | null; isAttested: boolean }> {
   const { secrets, members, certificateMs: lifeMs, onNote } = services;
   const publicKey = secrets.authority && parseKey(request.key);
   const key = publicKey ? fingerprintOf(publicKey) : caller.key;
   await services.orderStore.catchUp();
-  const expected = expectationOf(caller, services);
+  const expected = expectedMeasurements(caller, services);
   if (expected) {
     const nonce = await members.takeNonce(caller);
     const constitution = machineConstitution(caller, services).hash;
     const flaw = nonce
-      ? quoteFlaw(request.quote, { ...expected, constitution }, challengeOf("warden", nonce, key))
+      ? quoteFlaw(request.quote, { ...expected, constitution }, hashQuoteChallenge("warden", nonce, key))
       : "it answers no open challenge";
-    if (flaw) onNote(`the quote of ${idOf(caller)} was refused: ${flaw}`);
+    if (flaw) onNote(`the quote of ${memberId(caller)} was refused: ${flaw}`);
     if (flaw)
       throw new LoricaError(
         "QUOTE_REFUSED",
@@ -164,14 +181,19 @@ async function certifyKey(
         `if the change is intended, give an operator what \`lorica fleet measure\` prints, for: lorica fleet expect ${caller.name} FILE`,
       );
   }
-  const id = idOf({ ...caller, isJoining: false });
+  const id = memberId({ ...caller, isJoining: false });
   const certificate =
-    secrets.authority && publicKey ? await issue(secrets.authority, { id, publicKey, lifeMs }) : null;
+    secrets.authority && publicKey
+      ? await issueCertificate(secrets.authority, { id, publicKey, lifeMs })
+      : null;
   return { key, certificate, isAttested: expected !== undefined };
 }
 
 /** The fleet constitution that applies to the warden's machine as a whole. */
-function machineConstitution(warden: Caller, { orderStore }: Parts): { hash: string; text: string | null } {
+function machineConstitution(
+  warden: Caller,
+  { orderStore }: OverseerServices,
+): { hash: string; text: string | null } {
   const entries = orderStore.entriesFor(warden);
   const order = constitutionFor(
     entries.map((entry) => entry.order),

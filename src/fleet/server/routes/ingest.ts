@@ -1,15 +1,15 @@
 // Routes through which a warden uploads its chains and policies, and has checkpoints cosigned.
 import { z } from "zod";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
-import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
+import { NODE_PRIMITIVES } from "../../../ledger/keys/primitives.js";
 import { chainWhere, type StoredChain } from "../../../ledger/postgres/chains.js";
-import { idOf } from "../../../policy/orders/names.js";
+import { memberId } from "../../../policy/orders/names.js";
 import type { Json } from "../../../record/capsule/canonical.js";
 import { isAnnouncement } from "../../../record/proof/succession.js";
-import { BATCH_BYTES_MAX, BATCH_RECORDS_MAX } from "../../member/reports.js";
+import { BATCH_BYTES_MAX, BATCH_RECORDS_MAX } from "../../member/api-types.js";
 import { requireOwnChain, requireOwnName } from "../chains.js";
-import { type Caller, type Parts, type Route, route } from "../route.js";
-import { CHAIN, COUNT, COUNT_IN_URL, hex, NOTHING, POSITION } from "../shapes.js";
+import { type Caller, type OverseerServices, type Route, route } from "../route.js";
+import { CHAIN, COUNT, COUNT_IN_URL, EMPTY_RESPONSE, hex, POSITION } from "../schemas.js";
 import { cosignedSize, parseSubmission, requireExtension, SizeConflict } from "../witness.js";
 
 const POLICY_BYTES_MAX = 4 << 20;
@@ -84,10 +84,10 @@ export const INGEST_ROUTES: Route[] = [
     input: z.strictObject({ chain: CHAIN, hash: hex(32) }),
     body: z.string(),
     bodyBytesMax: POLICY_BYTES_MAX,
-    answer: NOTHING,
+    answer: EMPTY_RESPONSE,
     async handle({ caller, input, body }, services) {
       const { id } = await requireOwnChain(caller, input.chain, services);
-      if (PRIMITIVES.sha3(body) !== input.hash)
+      if (NODE_PRIMITIVES.sha3(body) !== input.hash)
         throw new LoricaError("REQUEST_INVALID", "the text does not match the hash");
       const sql = "SELECT FROM lorica.policies WHERE chain = $1 AND hash = $2";
       if ((await services.database.query(sql, id, input.hash)).length > 0) return {};
@@ -156,7 +156,7 @@ export const INGEST_ROUTES: Route[] = [
 async function withForkAlarm<Result>(
   caller: Caller,
   chain: StoredChain,
-  services: Parts,
+  services: OverseerServices,
   check: () => Promise<Result>,
 ): Promise<Result> {
   try {
@@ -171,7 +171,7 @@ async function withForkAlarm<Result>(
       JSON.stringify(alarm),
     );
     services.metrics.add("alarms_total");
-    services.onNote(`${idOf(caller)} was refused for ${chain.name}: ${reason}`);
+    services.onNote(`${memberId(caller)} was refused for ${chain.name}: ${reason}`);
     throw error;
   }
 }

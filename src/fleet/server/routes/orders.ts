@@ -1,12 +1,12 @@
 // Routes through which operators give orders, and wardens receive them in leases.
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
-import { PRIMITIVES } from "../../../ledger/keys/primitives.js";
-import { EVERYONE, idOf, type Member, wardenOf } from "../../../policy/orders/names.js";
-import { isSigned, type SignedOrder } from "../../../policy/orders/orders.js";
+import { NODE_PRIMITIVES } from "../../../ledger/keys/primitives.js";
+import { EVERYONE, type FleetMember, memberId, wardenOf } from "../../../policy/orders/names.js";
+import { hasValidOrderSignature, type SignedOrder } from "../../../policy/orders/orders.js";
 import { requireChain } from "../chains.js";
-import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
-import { CONSTITUTION_TEXT, COUNT, COUNT_IN_URL, hex, LIMIT, pageOf, SIGNED_ORDER } from "../shapes.js";
+import { type Caller, type OverseerServices, READERS, type Route, route } from "../route.js";
+import { CONSTITUTION_TEXT, COUNT, COUNT_IN_URL, hex, LIMIT, pageSchema, SIGNED_ORDER } from "../schemas.js";
 
 export const ORDER_ROUTES: Route[] = [
   route({
@@ -41,7 +41,7 @@ export const ORDER_ROUTES: Route[] = [
     summary: "Every order that the tenant's operators have given, oldest first, at most 50 on a page",
     roles: READERS,
     input: z.strictObject({ after: COUNT_IN_URL.optional(), limit: LIMIT }),
-    answer: pageOf(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
+    answer: pageSchema(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
     async handle({ caller, input: { after = 0, limit } }, { orderStore, database }) {
       const { entries, last } = await orderStore.history(database, caller.tenant, after, limit);
       return {
@@ -114,13 +114,13 @@ export const ORDER_ROUTES: Route[] = [
  * Throws unless the caller signed the order, `text` matches its hash, and its kind of target suits its
  * action.
  */
-export function requireValidOrder(caller: Member, order: SignedOrder, text: string | null): void {
+export function requireValidOrder(caller: FleetMember, order: SignedOrder, text: string | null): void {
   const { statement } = order;
   const { act, target } = statement;
-  if (statement.who !== idOf(caller) || !isSigned(order))
+  if (statement.who !== memberId(caller) || !hasValidOrderSignature(order))
     throw invalid("the order is not signed by this operator");
   const signedHash = statement.act === "constitution" ? statement.hash : null;
-  if (signedHash !== (text === null ? null : PRIMITIVES.sha3(text)))
+  if (signedHash !== (text === null ? null : NODE_PRIMITIVES.sha3(text)))
     throw invalid("the text is not the one that the order names");
   const isAgent = target.includes(".");
   if (act === "expect" && (isAgent || target === EVERYONE))
@@ -135,7 +135,7 @@ export function requireValidOrder(caller: Member, order: SignedOrder, text: stri
 async function requireTargetExists(
   caller: Caller,
   { statement }: SignedOrder,
-  services: Parts,
+  services: OverseerServices,
 ): Promise<void> {
   const { act, target } = statement;
   if (target === EVERYONE || act === "expect") return;

@@ -1,14 +1,14 @@
 // Read-only routes through which operators and auditors query their tenant's chains.
 import { z } from "zod";
 import { LoricaError } from "../../../base/errors.js";
-import { filterOf, type LedgerQuery } from "../../../ledger/ledger.js";
+import { type LedgerQuery, toColumnFilter } from "../../../ledger/ledger.js";
 import { readPage, readSequences } from "../../../ledger/postgres/chains.js";
 import { canonicalize, type Json } from "../../../record/capsule/canonical.js";
 import { parseJson } from "../../../record/capsule/parse.js";
 import { parseCapsuleUri, resolveFragment } from "../../../record/capsule/uri.js";
-import type { ChainDetail, ChainSummary } from "../../member/reports.js";
+import type { ChainDetail, ChainSummary } from "../../member/api-types.js";
 import { requireChain } from "../chains.js";
-import { type Caller, type Parts, READERS, type Route, route } from "../route.js";
+import { type Caller, type OverseerServices, READERS, type Route, route } from "../route.js";
 import {
   CHAIN,
   CHAIN_SUMMARY,
@@ -17,9 +17,9 @@ import {
   hex,
   LIMIT,
   NAME_CURSOR,
-  pageOf,
+  pageSchema,
   RECORD,
-} from "../shapes.js";
+} from "../schemas.js";
 
 const POLICIES_PER_PAGE = 100;
 const FILTER_VALUE = z.string().max(2000).optional();
@@ -53,7 +53,7 @@ export const QUERY_ROUTES: Route[] = [
     summary: "The tenant's chains, by name",
     roles: READERS,
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
-    answer: pageOf(CHAIN_SUMMARY),
+    answer: pageSchema(CHAIN_SUMMARY),
     async handle({ caller, input: { after = "", limit } }, services) {
       const items = await readSummaries(
         services,
@@ -90,7 +90,7 @@ export const QUERY_ROUTES: Route[] = [
     summary: "The records that match every filter, one on each line. A page ends early once it exceeds 4 MiB",
     roles: READERS,
     input: SELECTION,
-    answer: pageOf(RECORD),
+    answer: pageSchema(RECORD),
     async handle({ caller, input }, services) {
       const { rows, isLast } = await readPage(...(await selectionArguments(caller, input, services)));
       return `{"items":[${rows.map(({ json }) => `\n${json}`)}\n],"next":${isLast ? null : `"${rows.at(-1)?.sequence}"`}}`;
@@ -115,7 +115,7 @@ export const QUERY_ROUTES: Route[] = [
     summary: "The texts of the policies that the chain's records name",
     roles: READERS,
     input: z.strictObject({ chain: CHAIN, after: NAME_CURSOR }),
-    answer: pageOf(z.object({ hash: hex(32), text: z.string() })),
+    answer: pageSchema(z.object({ hash: hex(32), text: z.string() })),
     async handle({ caller, input: { chain, after = "" } }, services) {
       const { id } = await requireChain(caller, chain, services);
       const sql = `SELECT hash, text FROM lorica.policies WHERE chain = $1 AND hash > $2 ORDER BY hash LIMIT ${POLICIES_PER_PAGE}`;
@@ -166,7 +166,7 @@ export const QUERY_ROUTES: Route[] = [
 async function selectionArguments(
   caller: Caller,
   { chain, after, order, limit, ...wanted }: z.infer<typeof SELECTION>,
-  services: Parts,
+  services: OverseerServices,
 ): Promise<Parameters<typeof readSequences>> {
   const { id, size } = await requireChain(caller, chain, services);
   const newestFirst = order === "newest";
@@ -174,13 +174,13 @@ async function selectionArguments(
   return [
     services.database.query,
     id,
-    filterOf(wanted as LedgerQuery),
+    toColumnFilter(wanted as LedgerQuery),
     { ...bounds, newestFirst, size: limit },
   ];
 }
 
 async function readSummaries(
-  { database }: Parts,
+  { database }: OverseerServices,
   condition: string,
   tenant: string,
   ...values: unknown[]

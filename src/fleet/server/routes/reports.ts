@@ -5,10 +5,10 @@ import { saltedHash } from "../../../ledger/side-store.js";
 import { decrypt, encrypt } from "../../../memory/cipher.js";
 import { decodeAs } from "../../../record/decode.js";
 import type { HeldCall } from "../../../warden/gate/approvals.js";
-import { REPORTED, WAITING_BYTES_MAX } from "../../member/reports.js";
+import { REPORT_LIMITS, WAITING_BYTES_MAX } from "../../member/api-types.js";
 import { requireChain, requireOwnChain } from "../chains.js";
-import { type Parts, type Route, route } from "../route.js";
-import { CHAIN, hex, ID, LIMIT, NAME_CURSOR, NOTHING, pageOf, REPORT } from "../shapes.js";
+import { type OverseerServices, type Route, route } from "../route.js";
+import { CHAIN, EMPTY_RESPONSE, hex, ID, LIMIT, NAME_CURSOR, pageSchema, REPORT } from "../schemas.js";
 
 const CALLS_PER_WARDEN_MAX = 256;
 const WAIT_MS_MAX = 30 * 86_400_000;
@@ -23,8 +23,8 @@ export const REPORT_ROUTES: Route[] = [
       "Report the agent's status and which of its calls are still waiting. The text of its other calls is deleted",
     roles: ["warden"],
     input: z.strictObject({ chain: CHAIN }),
-    body: z.strictObject({ report: REPORT, waiting: z.array(ID).max(REPORTED.calls) }),
-    answer: NOTHING,
+    body: z.strictObject({ report: REPORT, waiting: z.array(ID).max(REPORT_LIMITS.calls) }),
+    answer: EMPTY_RESPONSE,
     async handle({ caller, input, body: { report, waiting } }, services) {
       const { id } = await requireOwnChain(caller, input.chain, services);
       await services.database.query(
@@ -47,7 +47,7 @@ export const REPORT_ROUTES: Route[] = [
       .string()
       .describe("The salt, then the text, whose hash is in the record. Empty if they cannot be shown."),
     bodyBytesMax: WAITING_BYTES_MAX,
-    answer: NOTHING,
+    answer: EMPTY_RESPONSE,
     async handle({ caller, input, body }, services) {
       const { query } = services.database;
       const { id } = await requireOwnChain(caller, input.chain, services);
@@ -106,7 +106,7 @@ export const REPORT_ROUTES: Route[] = [
     summary: "The calls that are waiting for an operator",
     roles: ["operator"],
     input: z.strictObject({ after: NAME_CURSOR, limit: LIMIT }),
-    answer: pageOf(z.object({ chain: z.string(), id: ID })),
+    answer: pageSchema(z.object({ chain: z.string(), id: ID })),
     async handle({ caller, input: { after = "", limit } }, { database }) {
       const items = await database.query(
         `SELECT c.name AS chain, w.id FROM lorica.waiting w JOIN lorica.chains c ON c.id = w.chain
@@ -126,7 +126,7 @@ export const REPORT_ROUTES: Route[] = [
  * The key that encrypts a waiting call's text. The database's log and backups keep the text long after the
  * call is answered.
  */
-function textKey({ secrets }: Parts): Buffer {
+function textKey({ secrets }: OverseerServices): Buffer {
   return Buffer.from(secrets.tagOf("key for waiting calls"), "hex");
 }
 

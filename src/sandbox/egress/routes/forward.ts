@@ -11,8 +11,8 @@ import https from "node:https";
 import type { Readable, Transform } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { isDeepStrictEqual } from "node:util";
-import { Replacer } from "./replacer.js";
-import type { Route } from "./route.js";
+import { StreamReplacer } from "./replacer.js";
+import type { CredentialRoute } from "./route.js";
 
 const HOP_BY_HOP = /^(?:connection|keep-alive|te|trailer|transfer-encoding|upgrade|proxy-.*)$/;
 /**
@@ -35,7 +35,7 @@ function without(headers: IncomingHttpHeaders, unwanted: RegExp): OutgoingHttpHe
  * the login could be renewed.
  */
 export async function sendUpstream(
-  route: Route,
+  route: CredentialRoute,
   request: IncomingMessage,
   body: Buffer | Readable,
   signal: AbortSignal,
@@ -56,7 +56,7 @@ export async function sendUpstream(
  * Sends one request. Node's client never follows a redirect, so the secret goes only to the route's upstream.
  */
 async function send(
-  route: Route,
+  route: CredentialRoute,
   request: IncomingMessage,
   login: OutgoingHttpHeaders,
   body: Buffer | Readable,
@@ -87,17 +87,17 @@ async function send(
  * Streams the response back to the agent with the secret masked. Upstream URLs in a redirect or a PyPI index
  * are rewritten to the route's address.
  */
-export async function relayAnswer(
-  route: Route,
+export async function relayResponse(
+  route: CredentialRoute,
   answer: IncomingMessage,
   response: ServerResponse,
   reader?: Transform,
 ): Promise<void> {
   // Each mask is as long as its secret, so that lengths and offsets stay valid.
   const masks = route.secrets.map((secret) => [secret, "*".repeat(secret.length)] as const);
-  const toLocalUrl = [`${route.upstream.origin}/`, `http://${route.door}/`] as const;
+  const toLocalUrl = [`${route.upstream.origin}/`, `http://${route.localAddress}/`] as const;
   const isIndex = route.kind === "pypi" && /html|json/.test(answer.headers["content-type"] ?? "");
-  const replacer = new Replacer(isIndex ? [...masks, toLocalUrl] : masks);
+  const replacer = new StreamReplacer(isIndex ? [...masks, toLocalUrl] : masks);
 
   for (const [name, value] of Object.entries(without(answer.headers, NOT_RETURNED))) {
     if (name === "content-length" && (isIndex || reader)) continue;

@@ -4,7 +4,7 @@ import { Transform, type TransformCallback } from "node:stream";
  * Replaces strings in a stream, even across chunks. It holds back only a chunk's tail that could be the start
  * of a match, so server-sent events are not delayed.
  */
-export class Replacer extends Transform {
+export class StreamReplacer extends Transform {
   #held = "";
 
   constructor(private readonly pairs: readonly (readonly [from: string, to: string])[]) {

@@ -1,7 +1,7 @@
 import { LoricaError } from "../../../base/errors.js";
 import type { Constitution, CredentialPolicy } from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
-import { type Place, placeOf } from "../access.js";
+import { type NetworkTarget, parseNetworkTarget } from "../access.js";
 
 /** The value that the agent sees in place of a route's secret. */
 export const PLACEHOLDER = "lorica-placeholder";
@@ -21,7 +21,7 @@ const DEFAULT_REQUESTS: Record<Kind, readonly string[]> = {
 const DEFAULT_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
 
 /** Supplies a route's credentials. They may come from a host's sign-in, and may change during a run. */
-export interface Login {
+export interface RouteLogin {
   /** Every value and encoding that the secret has had, for masking. */
   readonly secrets: readonly string[];
   /**
@@ -37,13 +37,13 @@ type Headers = Readonly<Record<string, string>>;
  * A credential route: an address inside the sandbox that forwards allowed requests to one upstream and adds
  * its secret. The agent can use the credential without ever seeing it.
  */
-export class Route {
+export class CredentialRoute {
   readonly kind: Kind;
   readonly upstream: URL;
-  readonly place: Place;
+  readonly target: NetworkTarget;
   /** The route's IP address inside the sandbox. */
-  readonly door: string;
-  readonly login: Login;
+  readonly localAddress: string;
+  readonly login: RouteLogin;
   readonly requests: CredentialPolicy["allow"];
   readonly #basePath: string;
 
@@ -51,13 +51,13 @@ export class Route {
     readonly name: string,
     private readonly policy: CredentialPolicy,
     index: number,
-    private readonly givenLogin?: Login,
+    private readonly givenLogin?: RouteLogin,
   ) {
     const { kind, url, allow } = policy;
     this.kind = kind;
     this.upstream = new URL(url);
-    this.place = placeOf(url);
-    this.door = routeAddress(index);
+    this.target = parseNetworkTarget(url);
+    this.localAddress = routeAddress(index);
     this.login = givenLogin ?? createLogin(name, policy);
     this.#basePath = this.upstream.pathname.replace(/\/$/, "");
     // A PyPI index is at /simple, and its files are beside that.
@@ -78,7 +78,7 @@ export class Route {
    * The route's URL inside the sandbox. It keeps the upstream's path, so that paths in responses stay valid.
    */
   get localUrl(): string {
-    return `http://${this.door}${this.#basePath}`;
+    return `http://${this.localAddress}${this.#basePath}`;
   }
 
   /** The environment variables that point the usual clients at this route. */
@@ -121,12 +121,12 @@ export class Route {
   }
 }
 
-export function routesOf(
+export function createCredentialRoutes(
   credentials: Constitution["credentials"],
-  logins: ReadonlyMap<string, Login> = new Map(),
-): Route[] {
+  logins: ReadonlyMap<string, RouteLogin> = new Map(),
+): CredentialRoute[] {
   return Object.entries(credentials).map(
-    ([name, policy], index) => new Route(name, policy, index, logins.get(name)),
+    ([name, policy], index) => new CredentialRoute(name, policy, index, logins.get(name)),
   );
 }
 
@@ -140,7 +140,7 @@ function routeAddress(index: number): string {
   return `127.77.255.${FIRST_ADDRESS + index}`;
 }
 
-function createLogin(name: string, policy: CredentialPolicy): Login {
+function createLogin(name: string, policy: CredentialPolicy): RouteLogin {
   const { kind, header = kind === "anthropic" && !policy.user ? "x-api-key" : undefined } = policy;
   const secret = readSecret(policy.key, `credential ${name}`);
   const user = header ? undefined : (policy.user ?? DEFAULT_USERS[kind]);
@@ -166,7 +166,7 @@ export function readSecret(variable: string, user: string): string {
  * Decodes the path of a request. Returns undefined if two servers could interpret it differently, since such
  * a path could pass the allow list and then reach something else.
  */
-export function plainPath(target: string): string | undefined {
+export function decodeUnambiguousPath(target: string): string | undefined {
   try {
     const path = decodeURIComponent(target.split("?")[0] ?? "");
     return /^\/(?!\/)/.test(path) &&

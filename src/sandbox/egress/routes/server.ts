@@ -1,12 +1,12 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Readable } from "node:stream";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
-import type { Access } from "../access.js";
-import type { Door, NetworkRecord } from "../egress.js";
+import type { NetworkAccess } from "../access.js";
+import type { EndpointHandler, NetworkRecorder } from "../egress.js";
 import type { LeakScanner } from "../leaks.js";
-import { withoutSweptDecoys } from "../leaks.js";
-import { relayAnswer, sendUpstream } from "./forward.js";
-import { plainPath, type Route } from "./route.js";
+import { maskDecoysInToolResults } from "../leaks.js";
+import { relayResponse, sendUpstream } from "./forward.js";
+import { type CredentialRoute, decodeUnambiguousPath } from "./route.js";
 import {
   isModelCall,
   type ModelRequest,
@@ -39,8 +39,8 @@ type Admission =
   { finish(outcome: RouteOutcome): Promise<void> } | { readonly refused: string; readonly mayRetry: boolean };
 
 interface RouteParts {
-  readonly access: Access;
-  readonly record: NetworkRecord;
+  readonly access: NetworkAccess;
+  readonly record: NetworkRecorder;
   readonly leaks: LeakScanner;
   readonly hasBudget: boolean;
   /** Submits a request that may change something to the gate, which seals its intent or refuses it. */
@@ -61,13 +61,13 @@ class Refused extends Error {
  * but GET and HEAD is sealed in the ledger before it is sent, and model calls are metered.
  */
 export class RouteServer {
-  readonly #inFlight = new Map<AbortController, { route: Route; done: Promise<void> }>();
+  readonly #inFlight = new Map<AbortController, { route: CredentialRoute; done: Promise<void> }>();
   #buffered = 0;
 
   constructor(private readonly parts: RouteParts) {}
 
   /** Returns the handler for connections to the route's address. */
-  doorOf(route: Route): Door {
+  createHandler(route: CredentialRoute): EndpointHandler {
     const server = createServer((request, response) => this.#accept(route, request, response));
     return (socket) => server.emit("connection", socket);
   }
@@ -75,7 +75,7 @@ export class RouteServer {
   /** Aborts the requests that the containment level no longer permits. */
   restrict(): void {
     for (const [call, { route }] of this.#inFlight)
-      if (this.parts.access.containment(route.place)) call.abort();
+      if (this.parts.access.containmentRefusal(route.target)) call.abort();
   }
 
   async close(): Promise<void> {
@@ -83,7 +83,7 @@ export class RouteServer {
     await Promise.all(Array.from(this.#inFlight.values(), ({ done }) => done));
   }
 
-  #accept(route: Route, request: IncomingMessage, response: ServerResponse): void {
+  #accept(route: CredentialRoute, request: IncomingMessage, response: ServerResponse): void {
     if (this.#inFlight.size >= REQUESTS_MAX) {
       answerError(response, 429, `Lorica takes at most ${REQUESTS_MAX} requests at once.`);
       return;
@@ -99,17 +99,17 @@ export class RouteServer {
   }
 
   async #serve(
-    route: Route,
+    route: CredentialRoute,
     request: IncomingMessage,
     response: ServerResponse,
     signal: AbortSignal,
   ): Promise<void> {
     const { access, record, leaks } = this.parts;
     const { method = "", url = "" } = request;
-    const path = plainPath(url);
+    const path = decodeUnambiguousPath(url);
     const event = {
       op: "request",
-      ...route.place,
+      ...route.target,
       route: route.name,
       request: `${method} ${(path ?? url.split("?")[0] ?? "").slice(0, TARGET_CHARACTERS_MAX)}`,
     } as const;
@@ -120,7 +120,7 @@ export class RouteServer {
     await record.room();
     const refusal =
       leaks.refusal([url, ...request.rawHeaders].join("\n"), `a request to ${route.name}`) ??
-      access.containment(route.place);
+      access.containmentRefusal(route.target);
     if (refusal) throw refuse(403, refusal);
     if (!path || !route.allows(method, path) || /[?&]_method=/i.test(url)) {
       const listed = route.requests.map((each) => `${each.method} ${each.path}`).join(", ");
@@ -133,7 +133,7 @@ export class RouteServer {
     ): Promise<RouteOutcome & { code?: number }> =>
       this.#exchange({ route, request, response, signal }, body, model);
     const streamed = (): Readable =>
-      request.pipe(leaks.filter(route.place.host, (refused) => record.add({ ...event, refused })));
+      request.pipe(leaks.filter(route.target.host, (refused) => record.add({ ...event, refused })));
     if (method === "GET" || method === "HEAD") {
       const { code, summary } = await exchange(streamed());
       record.add({ ...event, ...(code ? { status: code } : { error: summary }) });
@@ -143,7 +143,7 @@ export class RouteServer {
       );
     } else {
       await this.#withBody(request, refuse, (body) => {
-        const prompt = withoutSweptDecoys(body, leaks);
+        const prompt = maskDecoysInToolResults(body, leaks);
         const model = readModelRequest(path, prompt);
         if (!model)
           throw refuse(
@@ -201,7 +201,7 @@ export class RouteServer {
       request,
       response,
       signal,
-    }: { route: Route; request: IncomingMessage; response: ServerResponse; signal: AbortSignal },
+    }: { route: CredentialRoute; request: IncomingMessage; response: ServerResponse; signal: AbortSignal },
     body: Buffer | Readable,
     model: ModelRequest | undefined,
   ): Promise<RouteOutcome & { code?: number }> {
@@ -211,7 +211,7 @@ export class RouteServer {
       const code = answer.statusCode ?? 502;
       const isStream = answer.headers["content-type"]?.startsWith("text/event-stream") ?? false;
       reader = model && code < 300 ? new UsageReader(model, isStream) : undefined;
-      await relayAnswer(route, answer, response, reader);
+      await relayResponse(route, answer, response, reader);
       return {
         status: code < 400 ? "success" : "failure",
         summary: `HTTP ${code}`,

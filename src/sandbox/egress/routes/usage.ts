@@ -3,7 +3,7 @@ import { Transform, type TransformCallback } from "node:stream";
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage } from "eventsource-parser";
 import { AGENT_NUMBERS_MAX, isContainer, parseExact, stringifyExact } from "../../../base/exact-json.js";
-import { hasTooManyParts } from "../../../base/streams.js";
+import { hasTooManyJsonContainers } from "../../../base/streams.js";
 import { isModelKind } from "../../../policy/constitution/model.js";
 import type { Usage } from "../../../record/events.js";
 
@@ -86,7 +86,7 @@ export function isModelCall(kind: string, method: string, path: string): boolean
  * counted.
  */
 export function readModelRequest(path: string, body: Buffer): ModelRequest | undefined {
-  const request = hasTooManyParts(body) ? {} : parsed(body.toString());
+  const request = hasTooManyJsonContainers(body) ? {} : parsed(body.toString());
   if (typeof request.model !== "string") return undefined;
   const largest = (...counts: unknown[]): number => Math.max(...counts.map((count) => countOf(count) ?? 0));
   const limit = largest(request.max_tokens, request.max_completion_tokens, request.max_output_tokens);

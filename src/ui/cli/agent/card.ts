@@ -1,19 +1,19 @@
 // `lorica agent card`: issues an agent's card, or verifies one.
 import { type Card, checkCard, issueCard } from "../../../agents/loop/card.js";
+import { count, formatThousands, shellWord } from "../../../base/display.js";
 import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { readText } from "../../../base/text.js";
-import { count, grouped, shellWord } from "../../../base/words.js";
 import { isObject, type JsonObject } from "../../../record/capsule/canonical.js";
 import { parseJson } from "../../../record/capsule/parse.js";
-import { EXIT, print, printError, printJson, tell } from "../output.js";
-import { withProgress } from "../progress.js";
-import { save, type Target } from "../save.js";
-import { table, tasksOf } from "./metrics.js";
+import { type OutFlags, save } from "../terminal/out-file.js";
+import { EXIT, print, printError, printJson, printNote } from "../terminal/output.js";
+import { withProgress } from "../terminal/progress.js";
+import { describeTasks, labelledRows } from "./metrics.js";
 
 const CARD_BYTES_MAX = 8 << 20;
 
-interface Flags extends Target {
+interface Flags extends OutFlags {
   readonly agent?: string;
   readonly verify?: string;
   readonly chain?: string;
@@ -29,7 +29,7 @@ export async function card(flags: Flags): Promise<void> {
     "reading the chain",
   );
   await save(flags, JSON.stringify(receipt, null, 2).split("\n"));
-  tell(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
+  printNote(`To check it: lorica agent card --verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)}`);
 }
 
 async function verifyCard(file: string, { chain, json }: Flags): Promise<void> {
@@ -66,11 +66,14 @@ function parseCard(file: string, text: string): JsonObject {
 }
 
 function describeCard({ name, issued, covers, track_record: record, society }: Card): string[] {
-  return table([
+  return labelledRows([
     ["name", name],
     ["issued", `${issued}, after ${count(covers, "record")} since ${record.born}`],
-    ["tasks", tasksOf(record)],
-    ["actions", `${grouped(record.actions.proposed)} proposed, ${grouped(record.actions.refused)} refused`],
+    ["tasks", describeTasks(record)],
+    [
+      "actions",
+      `${formatThousands(record.actions.proposed)} proposed, ${formatThousands(record.actions.refused)} refused`,
+    ],
     ["terminated", count(record.terminations, "time")],
     [
       "society",

@@ -5,7 +5,7 @@ import { readText } from "../../../base/text.js";
 import { CORE_CHARACTERS_MAX, readCore, setCore } from "../../../memory/rules/core.js";
 import { Operator } from "../../../warden/gate/operator.js";
 import { type MemoryFlags, withVault } from "../memory/open.js";
-import { print, printJson, tell } from "../output.js";
+import { print, printJson, printNote } from "../terminal/output.js";
 
 export async function core(
   file: string | undefined,
@@ -16,7 +16,7 @@ export async function core(
   if (file !== undefined && text === "")
     throw new LoricaError("USAGE", `${file} is empty`, "use --clear to remove the core");
   await withVault(flags, async ({ records }) => {
-    const { home, agent } = records.custodian;
+    const { home, agent } = records.keyless;
     if (text || flags.clear)
       await setCore(records, text, (seal) =>
         new Operator(home, agent).record(
@@ -27,7 +27,7 @@ export async function core(
       );
     const current = await readCore(records);
     if (flags.json) printJson(current ?? null);
-    else if (!current) tell(`Agent ${agent} has no core.`);
+    else if (!current) printNote(`Agent ${agent} has no core.`);
     else if (text) print(`The core of ${agent} is sealed as ${current.hash}.`);
     else print(...current.text.replaceAll("\t", "  ").split("\n"));
   });

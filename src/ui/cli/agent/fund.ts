@@ -1,19 +1,19 @@
 // `lorica agent fund`: gives an agent credits, or takes some away.
-import { fund as addCredits } from "../../../agents/loop/account.js";
+import { addCredits } from "../../../agents/loop/account.js";
 import { readMembership } from "../../../agents/society/membership.js";
+import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count } from "../../../base/words.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
-import { wholeNumberIn } from "../numbers.js";
-import { print, printJson } from "../output.js";
-import { tellIfUnknown } from "../unknown-agent.js";
+import { warnIfUnknownAgent } from "../arguments/agent.js";
+import { parseWholeNumber } from "../arguments/numbers.js";
+import { print, printJson } from "../terminal/output.js";
 
 export async function fund(
   amount: string,
   flags: { agent?: string; json?: boolean; take?: boolean },
 ): Promise<void> {
-  const given = wholeNumberIn("the amount", amount);
-  tellIfUnknown(flags.agent);
+  const given = parseWholeNumber("the amount", amount);
+  warnIfUnknownAgent(flags.agent);
   await withAgent(flags.agent, async ({ home, name, ledger, operator }) => {
     const society = readMembership(home, name)?.society;
     if (society)

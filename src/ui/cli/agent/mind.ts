@@ -1,15 +1,15 @@
-import { certifierFor } from "../../../memory/custodian.js";
-import type { Mind } from "../../../memory/rules/mind.js";
+import { memoryRecordBuilder } from "../../../memory/keyless-vault.js";
+import type { AgentKnowledge } from "../../../memory/rules/agent-knowledge.js";
 import { type MemoryFlags, withVault } from "../memory/open.js";
 
 /** Unlocks the agent's vault, and gives `use` its core and rules. Closes both afterwards. */
 export async function withMind<Result>(
   flags: MemoryFlags,
-  use: (mind: Mind) => Promise<Result>,
+  use: (mind: AgentKnowledge) => Promise<Result>,
 ): Promise<Result> {
-  const { Mind } = await import("../../../memory/rules/mind.js");
+  const { AgentKnowledge } = await import("../../../memory/rules/agent-knowledge.js");
   return withVault(flags, async (vault) => {
-    const mind = new Mind(vault, certifierFor());
+    const mind = new AgentKnowledge(vault, memoryRecordBuilder());
     try {
       return await use(mind);
     } finally {

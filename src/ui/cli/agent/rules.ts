@@ -6,16 +6,16 @@ import {
   type RuleEdit,
   setRuleBudget,
 } from "../../../agents/loop/rule-edits.js";
+import { count } from "../../../base/display.js";
 import { errorMessage, LoricaError } from "../../../base/errors.js";
-import { count } from "../../../base/words.js";
-import { isAwake } from "../../../memory/rules/briefing.js";
-import { isInForce, type Rule, TEXT_CHARACTERS_MAX } from "../../../memory/rules/model.js";
-import type { ArgumentSchema } from "../../../policy/constitution/cedar-schemas.js";
-import type { Limits } from "../../../policy/constitution/limits.js";
+import { appliesUnderLimits } from "../../../memory/rules/briefing.js";
+import { isInForce, RULE_CHARACTERS_MAX, type Rule } from "../../../memory/rules/model.js";
 import { TOOL_NAME } from "../../../policy/constitution/model.js";
+import type { ArgumentSchema } from "../../../policy/tools/cedar-schemas.js";
+import type { ToolLimits } from "../../../policy/tools/limits.js";
+import { parseWholeNumber } from "../arguments/numbers.js";
 import type { MemoryFlags } from "../memory/open.js";
-import { wholeNumberIn } from "../numbers.js";
-import { print, printJson, tell } from "../output.js";
+import { print, printJson, printNote } from "../terminal/output.js";
 import { withMind } from "./mind.js";
 
 const PAST_TENSE = { pin: "Pinned", unpin: "Unpinned", approve: "Approved", remove: "Removed" } as const;
@@ -23,13 +23,14 @@ const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "n
 
 export async function list(flags: MemoryFlags): Promise<void> {
   await withMind(flags, async (mind) => {
-    const [book, limits] = [await mind.rulebook.read(), await mind.chronicler.lastLimits()];
+    const [book, limits] = [await mind.rulebook.read(), await mind.logScanner.lastLimits()];
     if (flags.json) return printJson(book.rules.map((rule) => ruleJson(rule, limits)));
-    if (book.rules.length === 0) return tell(`Agent ${mind.vault.records.custodian.agent} has no rules yet.`);
+    if (book.rules.length === 0)
+      return printNote(`Agent ${mind.vault.records.keyless.agent} has no rules yet.`);
     for (const rule of book.rules)
       print(`${rule.id}  ${rule.text}`, `${" ".repeat(14)}${ruleNotes(rule, limits).join(", ")}`);
     if (book.rules.some(({ status }) => status !== "active"))
-      tell("To approve one now: lorica agent rules approve ID");
+      printNote("To approve one now: lorica agent rules approve ID");
   });
 }
 
@@ -44,8 +45,8 @@ export async function add(
   flags: MemoryFlags & { tool?: string; schema?: string },
 ): Promise<void> {
   const [text, { tool }] = [words.join(" ").trim(), flags];
-  if (text === "" || text.length > TEXT_CHARACTERS_MAX)
-    throw new LoricaError("USAGE", `a rule has 1 to ${TEXT_CHARACTERS_MAX} characters`);
+  if (text === "" || text.length > RULE_CHARACTERS_MAX)
+    throw new LoricaError("USAGE", `a rule has 1 to ${RULE_CHARACTERS_MAX} characters`);
   if (tool !== undefined && !TOOL_NAME.test(tool))
     throw new LoricaError("USAGE", `"${tool}" is not a tool's name`);
   if (flags.schema !== undefined && tool === undefined)
@@ -57,7 +58,7 @@ export async function add(
 }
 
 export async function budget(tokens: string, flags: MemoryFlags): Promise<void> {
-  const limit = wholeNumberIn("the budget", tokens);
+  const limit = parseWholeNumber("the budget", tokens);
   const book = await withMind(flags, (mind) => setRuleBudget(mind, limit));
   const told = book.rules.filter((rule) => isInForce(rule) && rule.form !== "silent").length;
   if (flags.json) printJson({ budget: limit, rules: book.rules.length, told });
@@ -76,11 +77,11 @@ function parseSchemaFlag(json: string): ArgumentSchema {
   }
 }
 
-function isInactive(rule: Rule, limits: Limits | undefined): boolean {
-  return limits !== undefined && !isAwake(rule, limits);
+function isInactive(rule: Rule, limits: ToolLimits | undefined): boolean {
+  return limits !== undefined && !appliesUnderLimits(rule, limits);
 }
 
-function ruleJson(rule: Rule, limits: Limits | undefined): object {
+function ruleJson(rule: Rule, limits: ToolLimits | undefined): object {
   const {
     id,
     text,
@@ -99,7 +100,7 @@ function ruleJson(rule: Rule, limits: Limits | undefined): object {
   return { id, text, tool, schema, origin, ...state, helped, harmed, broken, evidence };
 }
 
-function ruleNotes(rule: Rule, limits: Limits | undefined): string[] {
+function ruleNotes(rule: Rule, limits: ToolLimits | undefined): string[] {
   const { status, schema, tool, helped, harmed, broken } = rule;
   const notes = [
     `from the ${rule.origin}`,

@@ -1,14 +1,15 @@
 // `lorica agent safety` and its subcommands. A safety pair is an example of text to withhold from the model,
 // with a similar text that is harmless.
+
+import { count } from "../../../base/display.js";
 import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
-import { count } from "../../../base/words.js";
-import { CIDS_MAX } from "../../../memory/custodian.js";
+import { CIDS_PER_RECORD_MAX } from "../../../memory/keyless-vault.js";
 import { checkPair, type SafetyPair } from "../../../memory/safety.js";
-import { isSection } from "../../../policy/constitution/document.js";
-import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
-import { type MemoryFlags, withCustodian, withVault } from "../memory/open.js";
-import { EXIT, print, printJson, tell } from "../output.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { createOperatorCertifier, recordVaultAction } from "../../../warden/operator/vault-actions.js";
+import { type MemoryFlags, withKeylessVault, withVault } from "../memory/open.js";
+import { EXIT, print, printJson, printNote } from "../terminal/output.js";
 
 const FILE_BYTES_MAX = 8 << 20;
 
@@ -22,7 +23,7 @@ export interface PairFlags {
  * Reads the pairs that the flags give: one from `--blocked` and `--harmless`, or a JSON or JSON Lines
  * `--file`.
  */
-export async function pairsIn({ blocked, harmless, file }: PairFlags): Promise<SafetyPair[]> {
+export async function readPairFlags({ blocked, harmless, file }: PairFlags): Promise<SafetyPair[]> {
   if (
     file === undefined ? blocked === undefined || harmless === undefined : (blocked ?? harmless) !== undefined
   )
@@ -38,7 +39,7 @@ export async function pairsIn({ blocked, harmless, file }: PairFlags): Promise<S
       throw new LoricaError("USAGE", `${file}${where}: ${errorMessage(error)}`, hint);
     }
   };
-  const pairOf = (value: unknown): SafetyPair => checkPair(isSection(value) ? value : {});
+  const pairOf = (value: unknown): SafetyPair => checkPair(isJsonMapping(value) ? value : {});
   const pairs = text.trimStart().startsWith("[")
     ? located("", (): unknown[] => JSON.parse(text)).map((value, at) =>
         located(`, pair ${at + 1}`, () => pairOf(value)),
@@ -53,13 +54,15 @@ export async function pairsIn({ blocked, harmless, file }: PairFlags): Promise<S
 }
 
 export async function add(flags: MemoryFlags & PairFlags): Promise<void> {
-  const pairs = await pairsIn(flags);
+  const pairs = await readPairFlags(flags);
   const cids: string[] = [];
   await withVault(flags, async ({ safety, records }) => {
     for (const pair of pairs) cids.push(await safety.add(pair));
-    for (let first = 0; first < cids.length; first += CIDS_MAX) {
-      const added = cids.slice(first, first + CIDS_MAX);
-      await sealAct(records.custodian, "safety add", `safety pairs added: ${added.length}`, { cids: added });
+    for (let first = 0; first < cids.length; first += CIDS_PER_RECORD_MAX) {
+      const added = cids.slice(first, first + CIDS_PER_RECORD_MAX);
+      await recordVaultAction(records.keyless, "safety add", `safety pairs added: ${added.length}`, {
+        cids: added,
+      });
     }
   });
   if (flags.json) printJson({ cids });
@@ -69,13 +72,13 @@ export async function add(flags: MemoryFlags & PairFlags): Promise<void> {
 export async function list(flags: MemoryFlags): Promise<void> {
   const pairs = await withVault(flags, ({ safety }) => safety.list());
   if (flags.json) return printJson(pairs);
-  if (pairs.length === 0) tell("There are no safety pairs, so nothing is screened.");
+  if (pairs.length === 0) printNote("There are no safety pairs, so nothing is screened.");
   for (const { cid, blocked, harmless } of pairs)
     print(cid, `  blocked   ${blocked}`, `  harmless  ${harmless}`);
 }
 
 export async function remove(cids: string[], flags: MemoryFlags): Promise<void> {
-  const removed = await withCustodian(flags, async (custodian) => {
+  const removed = await withKeylessVault(flags, async (custodian) => {
     const known = await custodian.store.select({ kind: "pair" });
     const unknown = cids.find((wanted) => !known.some(({ cid }) => cid === wanted));
     if (unknown)
@@ -84,7 +87,7 @@ export async function remove(cids: string[], flags: MemoryFlags): Promise<void> 
         `this agent has no safety pair ${unknown}`,
         "`lorica agent safety` lists them",
       );
-    return custodian.forget(cids, certifierOf(custodian, "safety remove"));
+    return custodian.forget(cids, createOperatorCertifier(custodian, "safety remove"));
   });
   if (flags.json) printJson({ cids: removed });
   else print(`Removed ${count(removed.length, "pair")}.`);

@@ -1,13 +1,13 @@
 // `lorica agent do` and `lorica agent learn`: run Lorica's own agent loop.
 import { openAgent } from "../../../agents/loop/agent.js";
 import type { Agent, AgentOptions, Step } from "../../../agents/loop/model.js";
-import { spelled } from "../../../agents/loop/prompt.js";
+import { formatAction } from "../../../agents/loop/prompt.js";
+import { count, formatThousands } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count, grouped } from "../../../base/words.js";
 import { ENDING_SIGNALS } from "../../../warden/session/session.js";
+import { parseWholeNumber } from "../arguments/numbers.js";
 import { askForVaultPassphrase } from "../memory/open.js";
-import { wholeNumberIn } from "../numbers.js";
-import { EXIT, print, printJson, tell } from "../output.js";
+import { EXIT, print, printJson, printNote } from "../terminal/output.js";
 
 const LINE_CHARACTERS_MAX = 200;
 const STATUS_TEXT = {
@@ -53,9 +53,9 @@ export async function doTask(words: string[], flags: TaskFlags): Promise<void> {
   if (status !== "verified" && status !== "unverified") process.exitCode = EXIT.checkFailed;
   if (flags.json) return printJson(result);
   if (answer) print(...answer.split("\n"));
-  tell(
+  printNote(
     `lorica: ${STATUS_TEXT[status]}`,
-    `  credits  ${grouped(credits.inference + credits.learning)} spent, ${grouped(credits.reward)} earned, ${grouped(credits.balance)} left`,
+    `  credits  ${formatThousands(credits.inference + credits.learning)} spent, ${formatThousands(credits.reward)} earned, ${formatThousands(credits.balance)} left`,
   );
 }
 
@@ -77,7 +77,7 @@ async function withLoopAgent<Result>(
     ...settings,
     agent: flags.agent,
     policy: flags.policy,
-    onNote: (note) => tell(`lorica: ${note}`),
+    onNote: (note) => printNote(`lorica: ${note}`),
   });
   try {
     return await use(agent);
@@ -97,13 +97,13 @@ function modelFromFlags({ model, dtype, url, server }: ModelFlags): AgentOptions
 }
 
 function optional(flag: string, text: string | undefined): number | undefined {
-  return text === undefined ? undefined : wholeNumberIn(flag, text);
+  return text === undefined ? undefined : parseWholeNumber(flag, text);
 }
 
 function printStep({ action, outcome, reply }: Step): void {
   const cut = (text: string): string =>
     text.length > LINE_CHARACTERS_MAX ? `${text.slice(0, LINE_CHARACTERS_MAX)}…` : text;
   if (outcome === "finished") return;
-  tell(`  ${outcome.padEnd(9)} ${action ? cut(spelled(action)) : reply}`);
-  if (["refused", "failed", "premature"].includes(outcome)) tell(`            ${cut(reply)}`);
+  printNote(`  ${outcome.padEnd(9)} ${action ? cut(formatAction(action)) : reply}`);
+  if (["refused", "failed", "premature"].includes(outcome)) printNote(`            ${cut(reply)}`);
 }

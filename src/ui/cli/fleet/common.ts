@@ -1,21 +1,24 @@
 // Helpers shared by the `fleet` and `serve` commands.
 import { errorCode, LoricaError, messageWithHint } from "../../../base/errors.js";
 import { resolveHome } from "../../../base/home.js";
-import { Link } from "../../../fleet/member/link.js";
-import type { Seat } from "../../../policy/orders/folder.js";
-import { idOf, type Member } from "../../../policy/orders/names.js";
-import { print, tell } from "../output.js";
+import { FleetLink } from "../../../fleet/member/link.js";
+import type { MembershipKind } from "../../../policy/orders/fleet-files.js";
+import { type FleetMember, memberId } from "../../../policy/orders/names.js";
+import { print, printNote } from "../terminal/output.js";
 
 /**
  * Connects to the overseer, runs `use`, and disconnects. A certificate that is due for renewal is renewed
  * first, because operators and auditors have no background process to do that.
  */
-export async function withLink<Result>(seat: Seat, use: (link: Link) => Promise<Result>): Promise<Result> {
-  const link = new Link(resolveHome(), seat);
+export async function withLink<Result>(
+  seat: MembershipKind,
+  use: (link: FleetLink) => Promise<Result>,
+): Promise<Result> {
+  const link = new FleetLink(resolveHome(), seat);
   try {
     await link.renewIfDue().catch((error) => {
       if (!errorCode(error)?.startsWith("FLEET_"))
-        tell(`lorica: the certificate was not renewed: ${messageWithHint(error)}`);
+        printNote(`lorica: the certificate was not renewed: ${messageWithHint(error)}`);
     });
     return await use(link);
   } finally {
@@ -34,23 +37,25 @@ export function parseOverseerUrl(text: string): string {
   );
 }
 
-export function tellInvitation(member: Member, token: string | null, life: string): void {
+export function printInvitation(member: FleetMember, token: string | null, life: string): void {
   if (token === null) {
-    tell(`Have SPIRE issue ${idOf(member)}, then on that machine: lorica fleet join --svid FOLDER --url URL`);
+    printNote(
+      `Have SPIRE issue ${memberId(member)}, then on that machine: lorica fleet join --svid FOLDER --url URL`,
+    );
     return;
   }
   print(token);
-  tell(
+  printNote(
     `It is a secret, and works once within ${life}. For ${member.role} ${member.name} to run: lorica fleet join TOKEN`,
   );
 }
 
 export function logLine(note: string): void {
-  tell(`${new Date().toISOString()} ${note}`);
+  printNote(`${new Date().toISOString()} ${note}`);
 }
 
 /** Aligns rows into columns, each as wide as its widest cell. */
-export function table(rows: readonly (readonly string[])[]): string[] {
+export function alignColumns(rows: readonly (readonly string[])[]): string[] {
   const widths = (rows[0] ?? []).map((_, column) =>
     rows.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
   );
@@ -62,7 +67,7 @@ export function table(rows: readonly (readonly string[])[]): string[] {
   );
 }
 
-export function ago(time: string | null): string {
+export function formatTimeAgo(time: string | null): string {
   if (time === null) return "never";
   const seconds = Math.max(0, Math.round((Date.now() - Date.parse(time)) / 1000));
   const [size, unit] = (

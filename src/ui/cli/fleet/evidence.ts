@@ -1,16 +1,17 @@
 // The `fleet` commands that read from the overseer: `log`, `export`, `checkpoint` and `get`.
+
+import { count, shellWord } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count, shellWord } from "../../../base/words.js";
+import type { ChainDetail } from "../../../fleet/member/api-types.js";
 import { downloadBundle, downloadRecords, downloadText } from "../../../fleet/member/download.js";
-import type { Link } from "../../../fleet/member/link.js";
-import type { ChainDetail } from "../../../fleet/member/reports.js";
-import { chainPath } from "../../../fleet/member/steering.js";
+import type { FleetLink } from "../../../fleet/member/link.js";
+import { chainPath } from "../../../fleet/member/operator-api.js";
 import { decode } from "../../../record/decode.js";
-import { standaloneLine } from "../log.js";
-import { tell } from "../output.js";
-import { counted, goesToFile, withProgress } from "../progress.js";
-import { printLines, save, type Target } from "../save.js";
-import { parseMoment } from "../times.js";
+import { parseTimeFlag } from "../arguments/times.js";
+import { standaloneLine } from "../log/log.js";
+import { type OutFlags, printLines, save } from "../terminal/out-file.js";
+import { printNote } from "../terminal/output.js";
+import { goesToFile, withProgress, withRecordCount } from "../terminal/progress.js";
 import { withLink } from "./common.js";
 
 export async function log(
@@ -23,33 +24,35 @@ export async function log(
   },
 ): Promise<void> {
   const filter = {
-    ...(flags.since && { since: new Date(parseMoment("--since", flags.since)).toISOString() }),
-    ...(flags.until && { until: new Date(parseMoment("--until", flags.until)).toISOString() }),
+    ...(flags.since && { since: new Date(parseTimeFlag("--since", flags.since)).toISOString() }),
+    ...(flags.until && { until: new Date(parseTimeFlag("--until", flags.until)).toISOString() }),
     ...(flags.refusals && { status: "blocked" }),
   };
-  async function* lines(link: Link): AsyncIterable<string> {
+  async function* lines(link: FleetLink): AsyncIterable<string> {
     for await (const json of downloadRecords(link, agent, filter))
       yield flags.json ? json : standaloneLine(decode(JSON.parse(json)));
   }
   await withLink("person", (link) => printLines(lines(link)));
 }
 
-export async function exportBundle(agent: string, flags: Target): Promise<void> {
+export async function exportBundle(agent: string, flags: OutFlags): Promise<void> {
   await withLink("person", async (link) => {
     let records = 0;
     const { chain, lines } = await downloadBundle(link, agent, () => records++);
     const { key, checkpoint } = chain;
-    await withProgress(goesToFile(flags.out), (onProgress) => save(flags, counted(lines, onProgress)));
-    const cosigner = checkpoint === null ? undefined : await link.cosignerOf(checkpoint);
+    await withProgress(goesToFile(flags.out), (onProgress) =>
+      save(flags, withRecordCount(lines, onProgress)),
+    );
+    const cosigner = checkpoint === null ? undefined : await link.findCosigner(checkpoint);
     const witness = cosigner ? ` --witness ${cosigner}` : "";
-    tell(
+    printNote(
       `Exported ${count(records, "record")} of agent ${agent}. To check them, with keys handed over apart from the file:`,
       `  lorica verify ${flags.out === "-" ? "FILE" : shellWord(flags.out)} --pubkey ${key}${witness}`,
     );
   });
 }
 
-export async function checkpoint(agent: string, flags: Target): Promise<void> {
+export async function checkpoint(agent: string, flags: OutFlags): Promise<void> {
   const { checkpoint: note } = await withLink("person", (link) =>
     link.call<ChainDetail>("GET", chainPath(agent)),
   );

@@ -1,15 +1,15 @@
 // The `fleet` commands that manage other members: `invite`, `expect`, `remove` and `members`.
 import { LoricaError } from "../../../base/errors.js";
+import type { MemberSummary } from "../../../fleet/member/api-types.js";
 import { readMeasurement, requestJoinToken } from "../../../fleet/member/invitations.js";
-import type { MemberSummary } from "../../../fleet/member/reports.js";
-import { allAt, give } from "../../../fleet/member/steering.js";
+import { fetchAllPages, sendOrder } from "../../../fleet/member/operator-api.js";
 import { parseDuration } from "../../../policy/constitution/values.js";
-import { type Role, requireName } from "../../../policy/orders/names.js";
-import { print, printJson } from "../output.js";
-import { ago, table, tellInvitation, withLink } from "./common.js";
+import { type FleetRole, requireName } from "../../../policy/orders/names.js";
+import { print, printJson } from "../terminal/output.js";
+import { alignColumns, formatTimeAgo, printInvitation, withLink } from "./common.js";
 
 export async function invite(
-  role: Role,
+  role: FleetRole,
   name: string,
   flags: { readonly expires: string; readonly expect?: string },
 ): Promise<void> {
@@ -18,7 +18,7 @@ export async function invite(
   const expectation = flags.expect ? await readMeasurement(flags.expect) : undefined;
   await withLink("person", async (link) => {
     const token = await requestJoinToken(link, { ...request, expectation });
-    tellInvitation({ ...link.client.member, role, name }, token, flags.expires);
+    printInvitation({ ...link.client.member, role, name }, token, flags.expires);
   });
 }
 
@@ -31,14 +31,14 @@ export async function expect(
     throw new LoricaError("USAGE", "name the file, or give --off");
   const expectation = file === undefined ? null : await readMeasurement(file);
   await withLink("person", (link) =>
-    give(link, { act: "expect", target: requireName(warden, "a warden"), expectation }),
+    sendOrder(link, { act: "expect", target: requireName(warden, "a warden"), expectation }),
   );
   print(
     `Warden ${warden} ${expectation ? "must attest to those measurements" : "needs no attestation"} when it next joins or renews.`,
   );
 }
 
-export async function remove(role: Role, name: string): Promise<void> {
+export async function remove(role: FleetRole, name: string): Promise<void> {
   await withLink("person", (link) =>
     link.call("DELETE", `/v1/members/${role}/${requireName(name, "a member")}`),
   );
@@ -49,14 +49,14 @@ export async function remove(role: Role, name: string): Promise<void> {
 
 export async function list(flags: { readonly json?: boolean }): Promise<void> {
   const members = await withLink("person", (link) =>
-    allAt<MemberSummary>(link, "/v1/members", { limit: "1000" }),
+    fetchAllPages<MemberSummary>(link, "/v1/members", { limit: "1000" }),
   );
   if (flags.json) return printJson(members);
   const rows = members.map(({ role, name, removed, seen, key_exchange, attested }) => {
     if (removed) return [role, name, "removed"];
     return role === "warden"
-      ? [role, name, ago(seen), key_exchange ?? "", attested ? ago(attested) : "no"]
+      ? [role, name, formatTimeAgo(seen), key_exchange ?? "", attested ? formatTimeAgo(attested) : "no"]
       : [role, name];
   });
-  print(...table([["ROLE", "NAME", "SEEN", "KEY EXCHANGE", "ATTESTED"], ...rows]));
+  print(...alignColumns([["ROLE", "NAME", "SEEN", "KEY EXCHANGE", "ATTESTED"], ...rows]));
 }

@@ -3,7 +3,7 @@ import { resolve } from "node:path";
 import { LoricaError } from "../../../base/errors.js";
 import { resolveHome } from "../../../base/home.js";
 import { readText } from "../../../base/text.js";
-import { join as joinFleet, renew as renewMembership } from "../../../fleet/member/enrolment.js";
+import { joinFleet, renewMembership } from "../../../fleet/member/enrolment.js";
 import {
   certificateExpiry,
   exportSvid,
@@ -13,14 +13,14 @@ import {
   requireMemberships,
 } from "../../../fleet/member/identity.js";
 import { readMeasurement } from "../../../fleet/member/invitations.js";
-import { type Demands, pinnedKeys } from "../../../fleet/member/membership.js";
+import { pinnedKeys, type TrustPins } from "../../../fleet/member/membership.js";
 import type { Svid } from "../../../fleet/member/svid.js";
-import { parseToken } from "../../../fleet/member/token.js";
-import { hearOrders } from "../../../fleet/sync/sync.js";
+import { parseJoinToken } from "../../../fleet/member/token.js";
+import { syncOrders } from "../../../fleet/sync/sync-once.js";
 import { parsePublicKey } from "../../../ledger/keys/trust.js";
-import { idOf } from "../../../policy/orders/names.js";
-import { print, printJson, tell } from "../output.js";
-import { parseOverseerUrl, table, withLink } from "./common.js";
+import { memberId } from "../../../policy/orders/names.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { alignColumns, parseOverseerUrl, withLink } from "./common.js";
 
 const TOKEN_BYTES_MAX = 64 << 10;
 
@@ -41,7 +41,7 @@ export async function join(
       "an operator makes a token with: lorica fleet invite",
     );
   const text = given === "-" ? await readText("-", TOKEN_BYTES_MAX) : given;
-  const { urls = [], inviter, ...token } = text === undefined ? {} : parseToken(text);
+  const { urls = [], inviter, ...token } = text === undefined ? {} : parseJoinToken(text);
   const svid = flags.svid ? resolve(flags.svid) : (token as Svid);
   const member = await joinFleet(resolveHome(), {
     urls,
@@ -51,13 +51,13 @@ export async function join(
     overseers: [],
     ...(await readMembershipFlags(flags)),
   });
-  print(`Joined as ${idOf(member)}.`);
+  print(`Joined as ${memberId(member)}.`);
   if (member.role !== "warden") return;
   const pinned = await withLink("warden", async (link) => {
-    await hearOrders(link);
+    await syncOrders(link);
     return pinnedKeys(link.membership);
   });
-  tell(
+  printNote(
     "From now on this machine sends every agent's records to the overseer, and obeys its operators.",
     pinned.length > 0
       ? `A constitution can run programs here only if it is signed by: ${pinned.join(", ")}`
@@ -70,7 +70,7 @@ export async function renew(flags: MembershipFlags): Promise<void> {
   for (const seat of requireMemberships(resolveHome())) {
     await renewMembership(resolveHome(), seat, changes);
     await withLink(seat, async (link) => {
-      if (seat === "warden") await hearOrders(link);
+      if (seat === "warden") await syncOrders(link);
       print(`${link.client.id} is valid until ${certificateExpiry(link)}.`);
     });
   }
@@ -99,7 +99,10 @@ export async function whoami(flags: { readonly json?: boolean }): Promise<void> 
       ...former_witnesses.map((key) => ["former witness", key]),
       ...(pinned ? [["pinned signers", pinned.join(" ") || "none"]] : []),
     ];
-    print(id, ...table([...rows, ...(signer ? [["signs with", signer]] : [])]).map((line) => `  ${line}`));
+    print(
+      id,
+      ...alignColumns([...rows, ...(signer ? [["signs with", signer]] : [])]).map((line) => `  ${line}`),
+    );
   }
 }
 
@@ -112,14 +115,14 @@ export function leave(): void {
 
 export async function writeSvid(folder: string): Promise<void> {
   const names = await withLink("person", async (link) => exportSvid(link, folder));
-  tell(`Wrote ${names.join(", ")}. They stop working after two renewals, so run this daily.`);
+  printNote(`Wrote ${names.join(", ")}. They stop working after two renewals, so run this daily.`);
 }
 
 async function readMembershipFlags({
   url,
   signer,
   expectOverseer,
-}: MembershipFlags): Promise<Partial<Demands & { urls: string[] }>> {
+}: MembershipFlags): Promise<Partial<TrustPins & { urls: string[] }>> {
   return {
     ...(url && { urls: url.map(parseOverseerUrl) }),
     ...(signer && { signers: signer.map((key) => parsePublicKey(key, "--signer").publicKey) }),

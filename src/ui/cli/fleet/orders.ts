@@ -1,8 +1,17 @@
 // The `fleet` commands that give and list orders: `contain`, `release`, `constitution` and `orders`.
+
+import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
 import { redactText } from "../../../base/secrets.js";
-import { count } from "../../../base/words.js";
-import type { Link } from "../../../fleet/member/link.js";
+import type { ChainDetail } from "../../../fleet/member/api-types.js";
+import type { FleetLink } from "../../../fleet/member/link.js";
+import {
+  chainPath,
+  fetchAllPages,
+  fetchHolds,
+  pollUntil,
+  sendOrder,
+} from "../../../fleet/member/operator-api.js";
 import {
   findFutureOrderTime,
   findNarrowerConstitutions,
@@ -10,15 +19,13 @@ import {
   readConstitutionToPublish,
   waitForDelivery,
 } from "../../../fleet/member/order-checks.js";
-import type { ChainDetail } from "../../../fleet/member/reports.js";
-import { allAt, chainPath, give, holdsInForce, patiently } from "../../../fleet/member/steering.js";
-import { EVERYONE, memberIn, TARGET, wardenOf } from "../../../policy/orders/names.js";
+import { EVERYONE, parseMemberId, TARGET, wardenOf } from "../../../policy/orders/names.js";
 import type { Order } from "../../../policy/orders/orders.js";
-import { some } from "../../../record/describe/phrases.js";
+import { listFirstFew } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
-import { parseLevel } from "../numbers.js";
-import { EXIT, print, printJson, tell } from "../output.js";
-import { localClock, localDay } from "../times.js";
+import { parseLevel } from "../arguments/numbers.js";
+import { localClock, localDay } from "../arguments/times.js";
+import { EXIT, print, printJson, printNote } from "../terminal/output.js";
 import { withLink } from "./common.js";
 
 interface Flags {
@@ -30,7 +37,7 @@ export async function contain(given: string, named: string | undefined, flags: F
   const [level, target] = [parseLevel(given), parseTarget(named, flags)];
   if (level === 0) return release(named, flags);
   await withLink("person", async (link) => {
-    const serial = await give(link, {
+    const serial = await sendOrder(link, {
       act: "hold",
       target,
       level,
@@ -47,8 +54,8 @@ export async function release(named: string | undefined, flags: Flags): Promise<
     const fetchChain = (): Promise<ChainDetail> => link.call("GET", chainPath(target));
     const agent = target.includes(".") ? await fetchChain() : undefined;
     const reason = redactText(flags.reason ?? "", []);
-    warnIfBackdated(await holdsInForce(link), "hold", target);
-    const serial = await give(link, {
+    warnIfBackdated(await fetchHolds(link), "hold", target);
+    const serial = await sendOrder(link, {
       act: "hold",
       target,
       level: 0,
@@ -57,17 +64,18 @@ export async function release(named: string | undefined, flags: Flags): Promise<
     });
     print(`Releasing ${describeTarget(target)}.`);
     const isDelivered = await reportDelivery(link, target, serial);
-    const others = await holdsInForce(link);
-    if (others.length > 0) tell("These holds remain:", ...others.map((order) => `  ${describe(order)}`));
+    const others = await fetchHolds(link);
+    if (others.length > 0)
+      printNote("These holds remain:", ...others.map((order) => `  ${describeOrder(order)}`));
     if (
       !agent ||
       !isDelivered ||
       others.some(({ statement }) => [EVERYONE, wardenOf(target)].includes(statement.target))
     )
       return;
-    const { report } = await patiently(fetchChain, ({ report }) => !report?.level);
+    const { report } = await pollUntil(fetchChain, ({ report }) => !report?.level);
     if (!report?.level) return;
-    tell(
+    printNote(
       `lorica: ${target} is still at ${levelName(report.level)} (${report.cause})`,
       "  a release is ignored if the agent has newer records, or its machine pinned another --signer",
     );
@@ -85,46 +93,46 @@ export async function constitution(
   const source = file === undefined ? undefined : await readConstitutionToPublish(file);
   const { hash = null, privileged = [] } = source ?? {};
   await withLink("person", async (link) => {
-    const earlier = await allAt<Order>(link, "/v1/orders");
+    const earlier = await fetchAllPages<Order>(link, "/v1/orders");
     warnIfBackdated(earlier, "constitution", target);
-    const serial = await give(link, { act: "constitution", target, hash }, source?.text);
+    const serial = await sendOrder(link, { act: "constitution", target, hash }, source?.text);
     print(
       `${hash ? `Making ${hash.slice(0, 12)}` : "Withdrawing"} the constitution of ${describeTarget(target)}. Runs under way keep theirs.`,
     );
     await reportDelivery(link, target, serial);
     if (privileged.length > 0)
-      tell(
-        `It sets ${some(privileged)}, so runs start under it only on machines that you invited or that pinned your key.`,
+      printNote(
+        `It sets ${listFirstFew(privileged)}, so runs start under it only on machines that you invited or that pinned your key.`,
       );
     const narrower = findNarrowerConstitutions(earlier, target);
     if (narrower.length > 0)
-      tell(
+      printNote(
         "These narrower constitutions remain, and come first:",
-        ...narrower.map((order) => `  ${describe(order)}`),
+        ...narrower.map((order) => `  ${describeOrder(order)}`),
       );
     if (target.includes(".") && !(await isKnownToOverseer(link, target)))
-      tell(`lorica: no agent ${target} has been seen yet; lorica fleet status lists them`);
+      printNote(`lorica: no agent ${target} has been seen yet; lorica fleet status lists them`);
   });
 }
 
 function warnIfBackdated(earlier: readonly Order[], act: "hold" | "constitution", target: string): void {
   const latestMs = findFutureOrderTime(earlier, act, target);
   if (latestMs === undefined) return;
-  tell(
+  printNote(
     `lorica: an earlier order for ${describeTarget(target)} is dated ${new Date(latestMs).toISOString()}, which is ahead of this clock`,
     "  machines that pinned its signer may ignore this order; check both clocks, and give it again after that time",
   );
 }
 
 export async function list(flags: { readonly json?: boolean }): Promise<void> {
-  const orders = await withLink("person", (link) => allAt<Order>(link, "/v1/orders"));
+  const orders = await withLink("person", (link) => fetchAllPages<Order>(link, "/v1/orders"));
   if (flags.json) printJson(orders);
-  else if (orders.length === 0) tell("No order has been given.");
-  else for (const order of orders) print(describe(order));
+  else if (orders.length === 0) printNote("No order has been given.");
+  else for (const order of orders) print(describeOrder(order));
 }
 
-export function describe({ serial: time, statement }: Order): string {
-  return `${localDay(time)} ${localClock(time)}  ${memberIn(statement.who)?.name} ${describeAct(statement)}`;
+export function describeOrder({ serial: time, statement }: Order): string {
+  return `${localDay(time)} ${localClock(time)}  ${parseMemberId(statement.who)?.name} ${describeAct(statement)}`;
 }
 
 function describeAct(statement: Order["statement"]): string {
@@ -163,12 +171,12 @@ function parseTarget(named: string | undefined, { all }: Flags): string {
 }
 
 /** Prints how many machines received the order. Returns true if all of them did. */
-async function reportDelivery(link: Link, target: string, serial: number): Promise<boolean> {
+async function reportDelivery(link: FleetLink, target: string, serial: number): Promise<boolean> {
   const { machines, missing } = await waitForDelivery(link, target, serial);
   print(`  received by ${machines - missing.length} of ${count(machines, "machine")}`);
   if (missing.length > 0)
-    tell(
-      `lorica: not received by ${some(missing.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
+    printNote(
+      `lorica: not received by ${listFirstFew(missing.map(({ name }) => name))}; a machine that is idle or cut off gets it when it is back`,
     );
   if (missing.some((warden) => warden.in_touch)) process.exitCode = EXIT.checkFailed;
   return missing.length === 0;

@@ -2,8 +2,8 @@
 import { LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
 import { CONTENT_BYTES_MAX } from "../../../memory/capture.js";
-import { print, printJson } from "../output.js";
-import { parseExpiry } from "../times.js";
+import { parseExpiry } from "../arguments/times.js";
+import { print, printJson } from "../terminal/output.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 interface Flags extends MemoryFlags {

@@ -2,15 +2,15 @@
 import { LoricaError } from "../../../base/errors.js";
 import { readCustody } from "../../../memory/custody/custody.js";
 import { BLACK_BOX_WARNING } from "../../../memory/owner-actions.js";
-import { print, tell } from "../output.js";
-import { confirmed, readNewPassphrase } from "../passphrase.js";
-import { withProgress } from "../progress.js";
-import { isContinuation } from "../renewal.js";
-import { save, type Target } from "../save.js";
-import { localDay, parseExpiry } from "../times.js";
-import { tellIfUnknown } from "../unknown-agent.js";
+import { warnIfUnknownAgent } from "../arguments/agent.js";
+import { localDay, parseExpiry } from "../arguments/times.js";
+import { askToConfirm, readNewPassphrase } from "../terminal/input.js";
+import { type OutFlags, save } from "../terminal/out-file.js";
+import { print, printNote } from "../terminal/output.js";
+import { isContinuation } from "../terminal/overwrite.js";
+import { withProgress } from "../terminal/progress.js";
 import { readCard } from "./documents.js";
-import { type MemoryFlags, ownerActions, requireMemory, withCustodian, withVault } from "./open.js";
+import { type MemoryFlags, ownerActions, requireMemory, withKeylessVault, withVault } from "./open.js";
 
 interface KeyFlags extends MemoryFlags {
   readonly wallet?: string;
@@ -19,7 +19,7 @@ interface KeyFlags extends MemoryFlags {
 }
 
 export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): Promise<void> {
-  tellIfUnknown(flags.agent);
+  warnIfUnknownAgent(flags.agent);
   const custody = await withVault(flags, async ({ records }) => {
     const protection = wallet
       ? { wallet }
@@ -27,18 +27,18 @@ export async function key({ wallet, passphrase, keyFile, ...flags }: KeyFlags): 
         ? { passphrase: await readNewPassphrase("LORICA_NEW_PASSPHRASE", "New passphrase") }
         : keyFile && "key-file";
     await withKeyProgress(() => ownerActions.rotateKey(records, protection || undefined));
-    return readCustody(records.custodian.store);
+    return readCustody(records.keyless.store);
   });
   print(
     `The vault has a new key, opened by its ${custody?.owner.by.replace("-", " ")}. Its identity is ${custody?.id}.`,
   );
 }
 
-export async function card(flags: MemoryFlags & Target): Promise<void> {
+export async function card(flags: MemoryFlags & OutFlags): Promise<void> {
   const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
   const identity = await withVault(flags, ({ records }) => loadVaultIdentity(records));
-  await save(flags, [JSON.stringify(identity.card)], { renews: isContinuation });
-  if (flags.out !== "-") tell(`Wrote the card of ${identity.card.id}. It holds no secret.`);
+  await save(flags, [JSON.stringify(identity.card)], { mayOverwrite: isContinuation });
+  if (flags.out !== "-") printNote(`Wrote the card of ${identity.card.id}. It holds no secret.`);
 }
 
 export async function appointGuardian(
@@ -46,7 +46,7 @@ export async function appointGuardian(
   flags: MemoryFlags & { readonly expires: string },
 ): Promise<void> {
   const guardian = { card: await readCard(path), untilMs: parseExpiry(flags.expires) as number };
-  tellIfUnknown(flags.agent);
+  warnIfUnknownAgent(flags.agent);
   await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.setGuardian(records, guardian)));
   print(`${guardian.card.id} can recover this vault until ${localDay(guardian.untilMs)}.`);
 }
@@ -68,7 +68,7 @@ export async function recoverVault(flags: MemoryFlags & { readonly as: string })
       });
     },
   );
-  await withCustodian(flags, (keyless) => ownerActions.recover(keyless, guardian));
+  await withKeylessVault(flags, (keyless) => ownerActions.recover(keyless, guardian));
   print("The vault has a new key, opened by its key file.");
 }
 
@@ -76,7 +76,7 @@ export async function blackBox(flags: MemoryFlags & { readonly yes?: boolean }):
   await requireMemory(flags);
   if (!flags.yes && !process.stdin.isTTY)
     throw new LoricaError("USAGE", BLACK_BOX_WARNING, "to confirm that, add --yes");
-  if (!(await confirmed(`${BLACK_BOX_WARNING} Go on?`, flags))) return tell("Nothing was changed.");
+  if (!(await askToConfirm(`${BLACK_BOX_WARNING} Go on?`, flags))) return printNote("Nothing was changed.");
   await withVault(flags, ({ records }) => withKeyProgress(() => ownerActions.makeBlackBox(records)));
   print(
     "The vault is a black box. A former guardian can still open any copy of its folder that was made earlier.",

@@ -2,8 +2,8 @@
 
 import { LoricaError } from "../../../base/errors.js";
 import { readText } from "../../../base/text.js";
-import type { Card } from "../../../memory/custody/card.js";
-import { didOf } from "../../../memory/custody/did.js";
+import type { KeyCard } from "../../../memory/custody/card.js";
+import { parseDid } from "../../../memory/custody/did.js";
 
 const DOCUMENT_BYTES_MAX = 4 << 20;
 const LIST_BYTES_MAX = 256_000_000;
@@ -23,8 +23,8 @@ export async function readDocuments(path: string): Promise<unknown[]> {
   return lines[0]?.endsWith("}") ? lines.map((line) => parse(line, path)) : [parse(text, path)].flat();
 }
 
-export async function readCard(path: string): Promise<Card> {
-  if (didOf(path))
+export async function readCard(path: string): Promise<KeyCard> {
+  if (parseDid(path))
     throw new LoricaError("USAGE", "a DID or a wallet address contains no encryption key", ASK_FOR_CARD);
   const document = await readDocument(path);
   if ((document as { format?: unknown } | null)?.format !== "lorica-card")
@@ -33,8 +33,8 @@ export async function readCard(path: string): Promise<Card> {
 }
 
 /** Resolves a DID, a wallet address or the path of a key card to a DID. */
-export async function identityOf(given: string): Promise<string> {
-  return didOf(given.trim()) ?? (await readCard(given)).id;
+export async function resolveDid(given: string): Promise<string> {
+  return parseDid(given.trim()) ?? (await readCard(given)).id;
 }
 
 function parse(text: string, path: string): unknown {

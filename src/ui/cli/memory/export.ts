@@ -1,57 +1,65 @@
 // `lorica memory export` and `view`.
-import { unknownMemory } from "../../../memory/custodian.js";
-import { renderJson, renderPage } from "../../../memory/export.js";
+
+import { renderMemoriesAsHtml, renderMemoriesAsJson } from "../../../memory/export.js";
+import { unknownMemoryError } from "../../../memory/keyless-vault.js";
 import type { StoredMemory } from "../../../memory/model.js";
 import type { Vault } from "../../../memory/vault.js";
-import { tell } from "../output.js";
-import { counted, goesToFile, withProgress } from "../progress.js";
-import { isContinuation, isSamePage, type Renewal } from "../renewal.js";
-import { OWNER_ONLY, save, saveFile, type Target } from "../save.js";
-import { tellIfUnknown } from "../unknown-agent.js";
-import { type MemoryFlags, withCustodian, withVault } from "./open.js";
+import { warnIfUnknownAgent } from "../arguments/agent.js";
+import { type OutFlags, OWNER_ONLY, save, saveFile } from "../terminal/out-file.js";
+import { printNote } from "../terminal/output.js";
+import { isContinuation, isSamePage, type OverwriteCheck } from "../terminal/overwrite.js";
+import { goesToFile, withProgress, withRecordCount } from "../terminal/progress.js";
+import { type MemoryFlags, withKeylessVault, withVault } from "./open.js";
 
-interface Flags extends MemoryFlags, Target {
+interface Flags extends MemoryFlags, OutFlags {
   readonly cid?: string;
 }
 
 export async function exportMemories({ car, ...flags }: Flags & { readonly car?: string }): Promise<void> {
-  if (car === undefined) return write(flags, renderJson, isContinuation);
-  const { carOf, continuesCar } = await import("../../../memory/backup/car.js");
-  await withCustodian(flags, (keyless) =>
+  if (car === undefined) return write(flags, renderMemoriesAsJson, isContinuation);
+  const { exportCar, continuesCar } = await import("../../../memory/backup/car.js");
+  await withKeylessVault(flags, (keyless) =>
     withProgress(
       true,
-      () => saveFile({ ...flags, out: car }, carOf(keyless), { mode: OWNER_ONLY, renews: continuesCar }),
+      () =>
+        saveFile({ ...flags, out: car }, exportCar(keyless), {
+          mode: OWNER_ONLY,
+          mayOverwrite: continuesCar,
+        }),
       "writing the blocks",
     ),
   );
-  tell(`Wrote ${car}. Its blocks are encrypted: a restore needs the key backup too.`);
+  printNote(`Wrote ${car}. Its blocks are encrypted: a restore needs the key backup too.`);
 }
 
 export function view(flags: Flags): Promise<void> {
-  return write(flags, renderPage, isSamePage);
+  return write(flags, renderMemoriesAsHtml, isSamePage);
 }
 
 async function write(
   flags: Flags,
   render: (memories: AsyncIterable<StoredMemory>) => AsyncIterable<string>,
-  renews: Renewal,
+  renews: OverwriteCheck,
 ): Promise<void> {
-  tellIfUnknown(flags.agent);
+  warnIfUnknownAgent(flags.agent);
   await withVault(flags, (vault) =>
     withProgress(goesToFile(flags.out), async (onProgress) =>
-      save(flags, render(counted(await chosen(vault, flags.cid), onProgress)), { mode: OWNER_ONLY, renews }),
+      save(flags, render(withRecordCount(await selectMemories(vault, flags.cid), onProgress)), {
+        mode: OWNER_ONLY,
+        mayOverwrite: renews,
+      }),
     ),
   );
   if (flags.out !== "-")
-    tell(
+    printNote(
       `Wrote ${flags.out}. It is not encrypted, and forgetting a memory does not remove it from this file.`,
     );
 }
 
-async function chosen(vault: Vault, cid: string | undefined): Promise<AsyncIterable<StoredMemory>> {
+async function selectMemories(vault: Vault, cid: string | undefined): Promise<AsyncIterable<StoredMemory>> {
   if (cid === undefined) return vault.list();
   const memory = await vault.get(cid);
-  if (!memory) throw unknownMemory(cid);
+  if (!memory) throw unknownMemoryError(cid);
   return (async function* (): AsyncIterable<StoredMemory> {
     yield memory;
   })();

@@ -3,11 +3,11 @@ import { existsSync } from "node:fs";
 import type { Hit } from "../../../memory/model.js";
 import { chooseHits, type RecallOptions } from "../../../memory/recall.js";
 import type { Vault } from "../../../memory/vault.js";
-import { numberIn } from "../numbers.js";
-import { print, printJson, tell } from "../output.js";
-import { localDay, parseMoment } from "../times.js";
-import { tellIfUnknown } from "../unknown-agent.js";
-import { identityOf } from "./documents.js";
+import { warnIfUnknownAgent } from "../arguments/agent.js";
+import { parseNumber } from "../arguments/numbers.js";
+import { localDay, parseTimeFlag } from "../arguments/times.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { resolveDid } from "./documents.js";
 import { type MemoryFlags, withVault } from "./open.js";
 
 const SHOWN_CHARACTERS_MAX = 400;
@@ -23,28 +23,30 @@ interface Flags
 }
 
 export async function search(words: string[], flags: Flags): Promise<void> {
-  const options = await optionsOf(flags);
-  const hits = await asking(flags, (vault) => vault.search(words.join(" "), options));
+  const options = await parseSearchFlags(flags);
+  const hits = await queryVault(flags, (vault) => vault.search(words.join(" "), options));
   if (flags.json) printJson(hits);
-  else if (hits.length === 0) tell("Nothing found.");
+  else if (hits.length === 0) printNote("Nothing found.");
   else print(...hits.flatMap(describe));
 }
 
 export async function recall(words: string[], flags: Flags): Promise<void> {
-  const [query, options] = [words.join(" "), await optionsOf(flags)];
+  const [query, options] = [words.join(" "), await parseSearchFlags(flags)];
   if (flags.json)
-    return printJson(chooseHits(await asking(flags, (vault) => vault.candidates(query, options)), options));
-  const text = await asking(flags, (vault) => vault.recall(query, options));
-  if (text === "") tell("Nothing found that fits.");
+    return printJson(
+      chooseHits(await queryVault(flags, (vault) => vault.recallCandidates(query, options)), options),
+    );
+  const text = await queryVault(flags, (vault) => vault.recall(query, options));
+  if (text === "") printNote("Nothing found that fits.");
   else print(...text.split("\n"));
 }
 
-function asking<Result>(flags: Flags, runQuery: (vault: Vault) => Promise<Result>): Promise<Result> {
+function queryVault<Result>(flags: Flags, runQuery: (vault: Vault) => Promise<Result>): Promise<Result> {
   return withVault(flags, async (vault) => {
     const result = await runQuery(vault);
-    if (!flags.json) tellIfUnknown(flags.agent);
+    if (!flags.json) warnIfUnknownAgent(flags.agent);
     if (!vault.embeddings)
-      tell("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
+      printNote("Search is lexical, by words alone. To find by meaning too: lorica memory setup");
     return result;
   });
 }
@@ -59,7 +61,7 @@ function describe({ score, time, name, role, content, cid, session, from }: Hit)
   ];
 }
 
-async function optionsOf({
+async function parseSearchFlags({
   session,
   from,
   role,
@@ -70,15 +72,15 @@ async function optionsOf({
 }: Flags): Promise<RecallOptions> {
   return {
     session,
-    from: from && existsSync(from) ? await identityOf(from) : from,
+    from: from && existsSync(from) ? await resolveDid(from) : from,
     role,
     name,
     history,
     format,
-    limit: numberIn("--limit", flags.limit),
-    minScore: numberIn("--min-score", flags.minScore),
-    tokens: numberIn("--tokens", flags.tokens),
-    since: flags.since === undefined ? undefined : parseMoment("--since", flags.since),
-    until: flags.until === undefined ? undefined : parseMoment("--until", flags.until),
+    limit: parseNumber("--limit", flags.limit),
+    minScore: parseNumber("--min-score", flags.minScore),
+    tokens: parseNumber("--tokens", flags.tokens),
+    since: flags.since === undefined ? undefined : parseTimeFlag("--since", flags.since),
+    until: flags.until === undefined ? undefined : parseTimeFlag("--until", flags.until),
   };
 }

@@ -1,15 +1,15 @@
+import { count, formatThousands } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count, grouped } from "../../../base/words.js";
 import { requireHttpUrl } from "../../../ledger/anchors/http.js";
 import { readWallet } from "../../../ledger/keys/wallet.js";
 import { readMemories } from "../../../memory/import/files.js";
 import { addUnlessKnown, type PreparedMemory } from "../../../memory/import/importer.js";
 import type { Vault } from "../../../memory/vault.js";
-import { print, printJson, tell } from "../output.js";
-import { withProgress } from "../progress.js";
-import { identityOf, readDocuments } from "./documents.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { withProgress } from "../terminal/progress.js";
+import { readDocuments, resolveDid } from "./documents.js";
 import { type MemoryFlags, requireMemory, withVault } from "./open.js";
-import { memories } from "./phrases.js";
+import { countMemories } from "./phrases.js";
 
 interface Flags extends MemoryFlags {
   readonly token?: string;
@@ -38,7 +38,7 @@ export async function importMemories(paths: string[], flags: Flags): Promise<voi
   if (flags.json) return printJson(counts);
   const profiles = counts.profiles ? ` and ${count(counts.profiles, "profile version")}` : "";
   print(
-    `Imported ${memories(counts.added)}${profiles}${counts.known > 0 ? `, and skipped ${grouped(counts.known)} that the vault already had` : ""}.`,
+    `Imported ${countMemories(counts.added)}${profiles}${counts.known > 0 ? `, and skipped ${formatThousands(counts.known)} that the vault already had` : ""}.`,
   );
 }
 
@@ -51,13 +51,13 @@ async function fromTokens(path: string, flags: Flags): Promise<Counts> {
   const { openToken } = await import("../../../memory/share/tokens.js");
   const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
   const tokens = await readDocuments(path);
-  const sender = flags.from === undefined ? undefined : await identityOf(flags.from);
+  const sender = flags.from === undefined ? undefined : await resolveDid(flags.from);
   await requireMemory(flags);
   return withVault(flags, async (vault) => {
     const identity = await loadVaultIdentity(vault.records);
     const prepared = tokens.map((token) => openToken(identity, token, sender));
     for (const id of new Set(prepared.map(({ from }) => from?.id)))
-      tell(`Signed by ${id}. Recall marks its text as untrusted.`);
+      printNote(`Signed by ${id}. Recall marks its text as untrusted.`);
     return addAll(vault, prepared);
   });
 }
@@ -85,7 +85,7 @@ async function fromAegis({
   const result = await withVault(flags, (vault) =>
     withProgress(true, (onProgress) => importAegis(vault, source, partial, onProgress)),
   );
-  tell(...result.troubles.map((trouble) => `lorica: skipped ${trouble}`));
+  printNote(...result.troubles.map((trouble) => `lorica: skipped ${trouble}`));
   return result;
 }
 

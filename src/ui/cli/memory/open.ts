@@ -1,16 +1,16 @@
 // Opens and closes an agent's vault around a command.
 import { LoricaError } from "../../../base/errors.js";
-import { Custodian } from "../../../memory/custodian.js";
 import { readCustody } from "../../../memory/custody/custody.js";
+import { KeylessVault } from "../../../memory/keyless-vault.js";
 import { OwnerActions } from "../../../memory/owner-actions.js";
 import type { Profiles } from "../../../memory/profile/profiles.js";
 import { Vault } from "../../../memory/vault.js";
-import { sealAct } from "../../../warden/operator/memory-acts.js";
-import { whereOthersAre } from "../../../warden/operator/open-agent.js";
-import { readPassphrase } from "../passphrase.js";
-import { withProgress } from "../progress.js";
+import { describeOtherAgents } from "../../../warden/operator/open-agent.js";
+import { recordVaultAction } from "../../../warden/operator/vault-actions.js";
+import { readPassphrase } from "../terminal/input.js";
+import { withProgress } from "../terminal/progress.js";
 
-export const ownerActions = new OwnerActions(sealAct);
+export const ownerActions = new OwnerActions(recordVaultAction);
 
 export interface MemoryFlags {
   readonly agent?: string | undefined;
@@ -43,7 +43,7 @@ export async function withProfiles<Result>(
 /** Prompts for the passphrase if the vault has one and standard input is a terminal. */
 export async function askForVaultPassphrase(agent: string | undefined): Promise<string | undefined> {
   if (!process.stdin.isTTY) return undefined;
-  return withAnyCustodian({ agent }, async (keyless) =>
+  return withAnyKeylessVault({ agent }, async (keyless) =>
     (await readCustody(keyless.store))?.owner.by === "passphrase"
       ? readPassphrase("LORICA_VAULT_PASSPHRASE", `Passphrase of ${keyless.agent}'s vault`)
       : undefined,
@@ -54,27 +54,27 @@ export async function askForVaultPassphrase(agent: string | undefined): Promise<
  * For commands that need no vault key. It throws if the agent has no memory, or a mistyped name would seem to
  * work.
  */
-export function withCustodian<Result>(
+export function withKeylessVault<Result>(
   flags: MemoryFlags,
-  use: (keyless: Custodian) => Promise<Result>,
+  use: (keyless: KeylessVault) => Promise<Result>,
 ): Promise<Result> {
-  return withAnyCustodian(flags, async (keyless) => {
+  return withAnyKeylessVault(flags, async (keyless) => {
     if (await keyless.hasMemory()) return use(keyless);
-    const hint = whereOthersAre(keyless.home, keyless.agent) ?? "`lorica memory add TEXT` makes one";
+    const hint = describeOtherAgents(keyless.home, keyless.agent) ?? "`lorica memory add TEXT` makes one";
     throw new LoricaError("MEMORY_NONE", `agent ${keyless.agent} has no memories`, hint);
   });
 }
 
 export function requireMemory(flags: MemoryFlags): Promise<void> {
-  return withCustodian(flags, async () => {});
+  return withKeylessVault(flags, async () => {});
 }
 
 /** Like `withKeylessVault`, but also accepts an agent that has no memory yet. */
-export async function withAnyCustodian<Result>(
+export async function withAnyKeylessVault<Result>(
   { agent }: MemoryFlags,
-  use: (keyless: Custodian) => Promise<Result>,
+  use: (keyless: KeylessVault) => Promise<Result>,
 ): Promise<Result> {
-  const keyless = new Custodian({ agent });
+  const keyless = new KeylessVault({ agent });
   try {
     return await use(keyless);
   } finally {

@@ -1,15 +1,16 @@
 // The `lorica memory profile` commands, except for `prove` and `verify`, which are in proof.ts.
+
+import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count } from "../../../base/words.js";
 import type { Profile } from "../../../memory/profile/profile.js";
 import type { ProfileChange } from "../../../memory/profile/profiles.js";
-import { certifierOf } from "../../../warden/operator/memory-acts.js";
-import { numberIn } from "../numbers.js";
-import { print, printJson, tell } from "../output.js";
-import { isContinuation } from "../renewal.js";
-import { OWNER_ONLY, save, type Target } from "../save.js";
+import { createOperatorCertifier } from "../../../warden/operator/vault-actions.js";
+import { parseNumber } from "../arguments/numbers.js";
+import { type OutFlags, OWNER_ONLY, save } from "../terminal/out-file.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { isContinuation } from "../terminal/overwrite.js";
 import { readCard, readDocument } from "./documents.js";
-import { type MemoryFlags, withCustodian, withProfiles } from "./open.js";
+import { type MemoryFlags, withKeylessVault, withProfiles } from "./open.js";
 
 interface FieldFlags extends MemoryFlags, Pick<ProfileChange, "name" | "tier"> {
   readonly score?: string;
@@ -35,9 +36,9 @@ export async function issue(
   const change: ProfileChange = {
     name: flags.name,
     tier: flags.tier,
-    score: numberIn("--score", flags.score),
-    rank: numberIn("--rank", flags.rank),
-    contributions: flags.contribution?.map(contributionIn),
+    score: parseNumber("--score", flags.score),
+    rank: parseNumber("--rank", flags.rank),
+    contributions: flags.contribution?.map(parseContribution),
     achievements: flags.achievement,
     communities: flags.community,
   };
@@ -55,7 +56,7 @@ export async function issue(
 
 export async function get(id: string, flags: VersionFlags): Promise<void> {
   const { profile, issuer } = await withProfiles(flags, async (profiles) =>
-    profiles.open(await profiles.document(id, numberIn("--at", flags.at))),
+    profiles.open(await profiles.document(id, parseNumber("--at", flags.at))),
   );
   if (flags.json) printJson({ ...profile, issuer: issuer.id });
   else print(...describe(profile), `${"issuer".padEnd(13)} ${issuer.id}`);
@@ -64,7 +65,7 @@ export async function get(id: string, flags: VersionFlags): Promise<void> {
 export async function list(flags: MemoryFlags): Promise<void> {
   const rows = await withProfiles(flags, (profiles) => profiles.summaries());
   if (flags.json) return printJson(rows);
-  if (rows.length === 0) return tell("There are no profiles.");
+  if (rows.length === 0) return printNote("There are no profiles.");
   print(
     ...rows.map(({ id, version, name, score, tier, subject_only }) =>
       [id, `version ${version}`, name, subject_only ? "encrypted to its subject" : `score ${score}`, tier]
@@ -74,9 +75,11 @@ export async function list(flags: MemoryFlags): Promise<void> {
   );
 }
 
-export async function exportProfile(id: string, flags: VersionFlags & Target): Promise<void> {
-  const document = await withProfiles(flags, (profiles) => profiles.document(id, numberIn("--at", flags.at)));
-  await save(flags, [JSON.stringify(document)], { mode: OWNER_ONLY, renews: isContinuation });
+export async function exportProfile(id: string, flags: VersionFlags & OutFlags): Promise<void> {
+  const document = await withProfiles(flags, (profiles) =>
+    profiles.document(id, parseNumber("--at", flags.at)),
+  );
+  await save(flags, [JSON.stringify(document)], { mode: OWNER_ONLY, mayOverwrite: isContinuation });
 }
 
 export async function importProfile(path: string, flags: MemoryFlags): Promise<void> {
@@ -86,15 +89,16 @@ export async function importProfile(path: string, flags: MemoryFlags): Promise<v
 }
 
 export async function forgetProfile(id: string, flags: MemoryFlags): Promise<void> {
-  const versions = await withCustodian(flags, (keyless) =>
-    keyless.forgetAbout("profile", id, certifierOf(keyless, "forget")),
+  const versions = await withKeylessVault(flags, (keyless) =>
+    keyless.forgetByLabel("profile", id, createOperatorCertifier(keyless, "forget")),
   );
-  if (versions.length === 0) throw (await import("../../../memory/profile/profiles.js")).unknownProfile(id);
+  if (versions.length === 0)
+    throw (await import("../../../memory/profile/profiles.js")).unknownProfileError(id);
   print(`Forgot ${count(versions.length, "version")}.`);
 }
 
 /** Parses `--contribution`, which is a name or a JSON object. The profile schema validates the object later. */
-function contributionIn(text: string): Profile["contributions"][number] {
+function parseContribution(text: string): Profile["contributions"][number] {
   try {
     return text.trimStart().startsWith("{") ? JSON.parse(text) : { name: text };
   } catch {

@@ -2,9 +2,9 @@
 import { existsSync } from "node:fs";
 import { errorCode, errorMessage } from "../../../base/errors.js";
 import type { ProfileVerdict } from "../../../memory/profile/verify.js";
-import { EXIT, print, printJson, tell } from "../output.js";
-import { save, type Target } from "../save.js";
-import { identityOf, readDocument } from "./documents.js";
+import { type OutFlags, save } from "../terminal/out-file.js";
+import { EXIT, print, printJson, printNote } from "../terminal/output.js";
+import { readDocument, resolveDid } from "./documents.js";
 import { type MemoryFlags, withProfiles } from "./open.js";
 
 interface Flags extends MemoryFlags {
@@ -12,7 +12,7 @@ interface Flags extends MemoryFlags {
   readonly issuer?: string;
 }
 
-export async function proveClaim(id: string, words: string[], flags: Flags & Target): Promise<void> {
+export async function proveClaim(id: string, words: string[], flags: Flags & OutFlags): Promise<void> {
   const { parseClaim } = await import("../../../memory/profile/profile.js");
   const { loadVaultIdentity } = await import("../../../memory/custody/identity.js");
   const { prove } = await import("../../../memory/profile/documents.js");
@@ -43,7 +43,7 @@ async function verifyFile(path: string, flags: Flags): Promise<ProfileVerdict> {
   const expected = { issuer: await expectedIssuer(flags), challenge: flags.challenge };
   const { isReplayable, ...verdict } = verifyReceivedDocument(document, expected);
   if (isReplayable && !flags.json)
-    tell("lorica: without --challenge, this may be a copy of a proof that the holder gave someone else");
+    printNote("lorica: without --challenge, this may be a copy of a proof that the holder gave someone else");
   return verdict;
 }
 
@@ -54,5 +54,5 @@ async function verifyStored(id: string, flags: Flags): Promise<ProfileVerdict> {
 }
 
 async function expectedIssuer({ issuer }: Flags): Promise<string | undefined> {
-  return issuer === undefined ? undefined : identityOf(issuer);
+  return issuer === undefined ? undefined : resolveDid(issuer);
 }

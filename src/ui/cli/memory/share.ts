@@ -1,12 +1,13 @@
 // `lorica memory grant`, `grants`, `revoke` and `share`.
+
+import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count } from "../../../base/words.js";
-import { certifierOf } from "../../../warden/operator/memory-acts.js";
-import { print, printJson, tell } from "../output.js";
-import { requireFree, save, type Target } from "../save.js";
-import { localDay, parseExpiry } from "../times.js";
-import { identityOf, readCard } from "./documents.js";
-import { type MemoryFlags, ownerActions, withCustodian, withVault } from "./open.js";
+import { createOperatorCertifier } from "../../../warden/operator/vault-actions.js";
+import { localDay, parseExpiry } from "../arguments/times.js";
+import { type OutFlags, requireNoOverwrite, save } from "../terminal/out-file.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { readCard, resolveDid } from "./documents.js";
+import { type MemoryFlags, ownerActions, withKeylessVault, withVault } from "./open.js";
 
 interface GrantFlags extends MemoryFlags {
   readonly session?: string | undefined;
@@ -14,7 +15,7 @@ interface GrantFlags extends MemoryFlags {
   readonly expires?: string | undefined;
 }
 
-interface ShareFlags extends MemoryFlags, Target {
+interface ShareFlags extends MemoryFlags, OutFlags {
   readonly to: string;
   readonly all?: boolean;
   readonly grant?: boolean;
@@ -42,7 +43,7 @@ export async function grants(flags: MemoryFlags): Promise<void> {
         expires: expiresMs ? new Date(expiresMs) : null,
       })),
     );
-  else if (all.length === 0) tell("There are no grants.");
+  else if (all.length === 0) printNote("There are no grants.");
   else
     print(
       ...all.map(
@@ -52,14 +53,14 @@ export async function grants(flags: MemoryFlags): Promise<void> {
 }
 
 export async function revoke(recipient: string, flags: MemoryFlags): Promise<void> {
-  const to = await identityOf(recipient);
-  const revoked = await withCustodian(flags, (keyless) =>
-    keyless.forgetAbout("grant", to, certifierOf(keyless, "revoke", { to })),
+  const to = await resolveDid(recipient);
+  const revoked = await withKeylessVault(flags, (keyless) =>
+    keyless.forgetByLabel("grant", to, createOperatorCertifier(keyless, "revoke", { to })),
   );
   if (revoked.length === 0)
     throw new LoricaError("MEMORY_NOT_GRANTED", `${to} has no grant`, "lorica memory grants lists them");
   print(`Revoked ${count(revoked.length, "grant")}.`);
-  tell("No more tokens can be made for them. They can still open the tokens that they already have.");
+  printNote("No more tokens can be made for them. They can still open the tokens that they already have.");
 }
 
 export async function share(cids: string[], flags: ShareFlags): Promise<void> {
@@ -67,8 +68,8 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     throw new LoricaError("USAGE", "say what to share", "give CIDs, or --all for all that the grants cover");
   if (flags.expires && !flags.grant)
     throw new LoricaError("USAGE", "--expires applies only to a grant", "add --grant");
-  requireFree(flags);
-  const to = await identityOf(flags.to);
+  requireNoOverwrite(flags);
+  const to = await resolveDid(flags.to);
   const terms = { cids: flags.all ? undefined : cids, expiresMs: parseExpiry(flags.expires) };
   const card = flags.grant ? await readCard(flags.to) : undefined;
   const tokens = await withVault(flags, async (vault) => {
@@ -79,8 +80,8 @@ export async function share(cids: string[], flags: ShareFlags): Promise<void> {
     flags,
     tokens.map((token) => JSON.stringify(token)),
   );
-  tell(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
-  if (tokens.length === 0) tell("Their grants cover no memory; `lorica memory grants` lists them.");
+  printNote(`Made ${count(tokens.length, "token")}, which only ${to} can open.`);
+  if (tokens.length === 0) printNote("Their grants cover no memory; `lorica memory grants` lists them.");
 }
 
 function describeScope(

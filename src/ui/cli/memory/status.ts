@@ -1,13 +1,13 @@
-import { grouped } from "../../../base/words.js";
+import { formatThousands } from "../../../base/display.js";
 import { readMemoryStatus } from "../../../memory/status.js";
-import { print, printJson } from "../output.js";
-import { type MemoryFlags, withCustodian } from "./open.js";
-import { describeQueue, memories } from "./phrases.js";
+import { print, printJson } from "../terminal/output.js";
+import { type MemoryFlags, withKeylessVault } from "./open.js";
+import { countMemories, describeQueue } from "./phrases.js";
 
 const LAMPORTS_PER_COIN = 1e9;
 
 export async function status(flags: MemoryFlags): Promise<void> {
-  const found = await withCustodian(flags, readMemoryStatus);
+  const found = await withKeylessVault(flags, readMemoryStatus);
   if (flags.json) return printJson(found);
   const { wallet, guardian, anchored_at: anchoredAt } = found;
   const rows = {
@@ -17,7 +17,7 @@ export async function status(flags: MemoryFlags): Promise<void> {
       found.opened_by &&
       `opened by its ${found.opened_by.replace("-", " ")}${found.black_box ? "; a black box" : ""}`,
     guardian: guardian && `${guardian.id}, until ${guardian.until.toISOString()}`,
-    holds: `${memories(found.memories)}${found.forgotten > 0 ? `; ${grouped(found.forgotten)} forgotten` : ""}`,
+    holds: `${countMemories(found.memories)}${found.forgotten > 0 ? `; ${formatThousands(found.forgotten)} forgotten` : ""}`,
     head: found.head,
     queue: found.queues.length > 0 ? found.queues.map(describeQueue) : "none: no replica and no key backup",
     search: found.embeddings

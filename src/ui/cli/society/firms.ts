@@ -1,14 +1,15 @@
 // The `lorica society` commands for firms and contracts.
-import { accept } from "../../../agents/society/acceptance.js";
-import { offerFile } from "../../../agents/society/asset-store.js";
+
+import { fileUpload } from "../../../agents/society/asset-store.js";
+import { checkContract } from "../../../agents/society/contract-check.js";
 import { budgetOf } from "../../../agents/society/machine/firms.js";
 import { memberNamed } from "../../../agents/society/membership.js";
+import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { count } from "../../../base/words.js";
 import { shortId } from "../../../record/describe/phrases.js";
-import { wholeNumberIn } from "../numbers.js";
-import { EXIT, tell } from "../output.js";
-import { acting, report, type SocietyFlags, withSociety } from "./open.js";
+import { parseWholeNumber } from "../arguments/numbers.js";
+import { EXIT, printNote } from "../terminal/output.js";
+import { printOutcome, type SocietyFlags, withSigner, withSociety } from "./open.js";
 
 interface ContractFlags extends SocietyFlags {
   readonly firm: string;
@@ -19,14 +20,18 @@ interface ContractFlags extends SocietyFlags {
 }
 
 export function firm(name: string, names: string[], flags: SocietyFlags): Promise<void> {
-  return acting(flags, async (society, signer) => {
+  return withSigner(flags, async (society, signer) => {
     const members = names.map((member) => memberNamed(society.state, member).id);
-    report(flags, { record: await society.act(signer, { type: "firm", name, members }) }, `Formed ${name}.`);
+    printOutcome(
+      flags,
+      { record: await society.act(signer, { type: "firm", name, members }) },
+      `Formed ${name}.`,
+    );
   });
 }
 
 export function contract(words: string[], flags: ContractFlags): Promise<void> {
-  return acting(flags, async (society, signer) => {
+  return withSigner(flags, async (society, signer) => {
     const roles = flags.role.map((given) => {
       const [, role, name, pay, files] = /^([^=]+)=([^:]+):([^:]+):(.+)$/.exec(given) ?? [];
       if (!role || !name || !pay || !files)
@@ -34,18 +39,22 @@ export function contract(words: string[], flags: ContractFlags): Promise<void> {
       return {
         role: role.trim(),
         member: memberNamed(society.state, name.trim()).id,
-        pay: wholeNumberIn("--role", pay),
+        pay: parseWholeNumber("--role", pay),
         delivers: files.split(",").map((file) => file.trim()),
       };
     });
-    const generations = wholeNumberIn("--generations", flags.generations);
+    const generations = parseWholeNumber("--generations", flags.generations);
     const terms = { firm: flags.firm, title: words.join(" "), roles, command: flags.check, generations };
-    const { sequence: id } = await society.actOn(signer, (flags.with ?? []).map(offerFile), (files) => ({
-      type: "contract",
-      ...terms,
-      files,
-    }));
-    report(
+    const { sequence: id } = await society.actWithFiles(
+      signer,
+      (flags.with ?? []).map(fileUpload),
+      (files) => ({
+        type: "contract",
+        ...terms,
+        files,
+      }),
+    );
+    printOutcome(
       flags,
       { contract: id },
       `Contract ${id} is open, with ${count(budgetOf({ roles }), "credit")} in escrow.`,
@@ -58,48 +67,48 @@ export function commit(
   paths: string[],
   flags: SocietyFlags & { lesson?: string[] },
 ): Promise<void> {
-  const number = wholeNumberIn("the contract", id);
-  return acting(flags, async (society, signer) => {
-    const { files } = await society.actOn(signer, paths.map(offerFile), (files) => ({
+  const number = parseWholeNumber("the contract", id);
+  return withSigner(flags, async (society, signer) => {
+    const { files } = await society.actWithFiles(signer, paths.map(fileUpload), (files) => ({
       type: "commit",
       contract: number,
       files,
       lessons: flags.lesson ?? [],
     }));
-    report(flags, { files }, ...files.map(({ name, hash }) => `${hash}  ${name}`));
+    printOutcome(flags, { files }, ...files.map(({ name, hash }) => `${hash}  ${name}`));
   });
 }
 
 export function check(id: string, flags: SocietyFlags & { vouch?: boolean }): Promise<void> {
-  const number = wholeNumberIn("the contract", id);
+  const number = parseWholeNumber("the contract", id);
   return withSociety(flags, async (society) => {
-    const acceptance = await accept(society, number, {
+    const acceptance = await checkContract(society, number, {
       vouches: flags.vouch ?? false,
-      onNote: (note) => tell(`lorica: ${note}`),
+      onNote: (note) => printNote(`lorica: ${note}`),
     });
     const { passed, code, run, output } = acceptance;
     if (output.trim() && !flags.json)
-      tell(
+      printNote(
         ...output
           .trimEnd()
           .split("\n")
           .map((line) => `  | ${line}`),
       );
     if (!passed) process.exitCode = EXIT.checkFailed;
-    report(
+    printOutcome(
       flags,
       acceptance,
       passed
         ? `Contract ${number} passed, and is paid.`
         : `Contract ${number} failed with exit ${code}. It stays open for new results.`,
-      `  story  lorica log --run ${shortId(run)} --agent ${society.judge}`,
+      `  story  lorica log --run ${shortId(run)} --agent ${society.checkAgent}`,
     );
   });
 }
 
 export function feedback(id: string, about: string, verdict: string, flags: SocietyFlags): Promise<void> {
-  const number = wholeNumberIn("the contract", id);
-  return acting(flags, async (society, signer) => {
+  const number = parseWholeNumber("the contract", id);
+  return withSigner(flags, async (society, signer) => {
     const member = memberNamed(society.state, about);
     await society.act(signer, {
       type: "feedback",
@@ -107,6 +116,6 @@ export function feedback(id: string, about: string, verdict: string, flags: Soci
       about: member.id,
       score: verdict === "good" ? 1 : -1,
     });
-    report(flags, { karma: member.karma }, `${member.name} has ${member.karma} karma.`);
+    printOutcome(flags, { karma: member.karma }, `${member.name} has ${member.karma} karma.`);
   });
 }

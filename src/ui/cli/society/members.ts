@@ -2,15 +2,15 @@
 import { balanceOf } from "../../../agents/society/machine/state.js";
 import { endGeneration, joinSociety, memberNamed } from "../../../agents/society/membership.js";
 import { Society } from "../../../agents/society/society.js";
+import { count } from "../../../base/display.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
-import { count } from "../../../base/words.js";
-import { wholeNumberIn } from "../numbers.js";
-import { acting, report, type SocietyFlags, withSociety } from "./open.js";
+import { parseWholeNumber } from "../arguments/numbers.js";
+import { printOutcome, type SocietyFlags, withSigner, withSociety } from "./open.js";
 
 type FoundingFlags = Readonly<Record<"supply" | "endowment" | "quorum" | "trust", string>>;
 
 export async function found(name: string, flags: SocietyFlags & FoundingFlags): Promise<void> {
-  const number = (key: keyof FoundingFlags): number => wholeNumberIn(`--${key}`, flags[key]);
+  const number = (key: keyof FoundingFlags): number => parseWholeNumber(`--${key}`, flags[key]);
   const charter = {
     supply: number("supply"),
     endowment: number("endowment"),
@@ -19,7 +19,7 @@ export async function found(name: string, flags: SocietyFlags & FoundingFlags): 
   };
   const society = await Society.found(resolveHome(), { name, ...charter });
   society.close();
-  report(
+  printOutcome(
     flags,
     { id: society.replay.id },
     `Founded ${name}, with ${count(charter.supply, "credit")}. You are its steward.`,
@@ -31,7 +31,7 @@ export function join(flags: SocietyFlags): Promise<void> {
     const agent = resolveAgent(flags.agent);
     const { id } = await joinSociety(society, agent);
     const credits = balanceOf(society.state, id);
-    report(
+    printOutcome(
       flags,
       { id, credits },
       `${agent} joined ${society.name} as ${id}, with ${count(credits, "credit")}.`,
@@ -40,16 +40,16 @@ export function join(flags: SocietyFlags): Promise<void> {
 }
 
 export function pay(to: string, credits: string, flags: SocietyFlags): Promise<void> {
-  const amount = wholeNumberIn("the amount", credits);
-  return acting(flags, async (society, signer) => {
+  const amount = parseWholeNumber("the amount", credits);
+  return withSigner(flags, async (society, signer) => {
     const record = await society.act(signer, { type: "pay", to: memberNamed(society.state, to).id, amount });
-    report(flags, { record }, `Paid ${count(amount, "credit")} to ${to}.`);
+    printOutcome(flags, { record }, `Paid ${count(amount, "credit")} to ${to}.`);
   });
 }
 
 export function retire(flags: SocietyFlags): Promise<void> {
-  return acting(flags, async (society, signer) => {
-    report(
+  return withSigner(flags, async (society, signer) => {
+    printOutcome(
       flags,
       { record: await society.act(signer, { type: "retire" }) },
       "Retired. It can still teach, and earn royalties.",
@@ -62,7 +62,7 @@ export function generation(flags: SocietyFlags): Promise<void> {
     const bankrupt = await endGeneration(society);
     const { state } = society;
     const bankruptLines = bankrupt.length > 0 ? [`Bankrupt: ${bankrupt.join(", ")}`] : [];
-    report(
+    printOutcome(
       flags,
       { generation: state.generation, bankrupt },
       `Generation ${state.generation} has begun.`,

@@ -1,9 +1,9 @@
 // What all `lorica society` commands share.
 import { readMembership, signerOf } from "../../../agents/society/membership.js";
-import type { Signer } from "../../../agents/society/replay.js";
+import type { ActSigner } from "../../../agents/society/replay.js";
 import { Society } from "../../../agents/society/society.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
-import { print, printJson } from "../output.js";
+import { print, printJson } from "../terminal/output.js";
 
 export interface SocietyFlags {
   readonly society?: string;
@@ -30,9 +30,9 @@ export async function withSociety<Result>(
 }
 
 /** Like `withSociety`, and also passes the signer: the agent, or with `--steward` the operator. */
-export function acting(
+export function withSigner(
   flags: SocietyFlags,
-  use: (society: Society, signer: Signer) => Promise<void>,
+  use: (society: Society, signer: ActSigner) => Promise<void>,
 ): Promise<void> {
   return withSociety(flags, async (society) =>
     use(society, flags.steward ? society.steward : await signerOf(society, resolveAgent(flags.agent))),
@@ -40,7 +40,7 @@ export function acting(
 }
 
 /** Prints `fields` with `--json`, and otherwise `lines`. */
-export function report(
+export function printOutcome(
   { json }: SocietyFlags,
   fields: object,
   ...lines: (string | readonly string[])[]

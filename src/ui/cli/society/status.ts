@@ -1,15 +1,17 @@
 // `lorica society status`. `verify` prints the same views.
 import { budgetOf } from "../../../agents/society/machine/firms.js";
-import { balanceOf, nameOf, STEWARD, standingOf } from "../../../agents/society/machine/state.js";
-import type { Replay } from "../../../agents/society/replay.js";
-import { count, grouped } from "../../../base/words.js";
-import { report, type SocietyFlags, withSociety } from "./open.js";
+import { balanceOf, memberName, memberStatus, STEWARD } from "../../../agents/society/machine/state.js";
+import type { SocietyLog } from "../../../agents/society/replay.js";
+import { count, formatThousands } from "../../../base/display.js";
+import { printOutcome, type SocietyFlags, withSociety } from "./open.js";
 
 export function status(flags: SocietyFlags): Promise<void> {
-  return withSociety(flags, async ({ replay }) => report(flags, jsonOf(replay), linesOf(replay)));
+  return withSociety(flags, async ({ replay }) =>
+    printOutcome(flags, societyJson(replay), describeSociety(replay)),
+  );
 }
 
-export function jsonOf({ id, head, size, state }: Replay): object {
+export function societyJson({ id, head, size, state }: SocietyLog): object {
   const { charter, generation, members, firms, contracts, assets, proposals } = state;
   return {
     ...{ id, head, records: size, charter, generation },
@@ -19,7 +21,7 @@ export function jsonOf({ id, head, size, state }: Replay): object {
       return {
         id: member.id,
         name,
-        standing: standingOf(member),
+        standing: memberStatus(member),
         credits: balanceOf(state, member.id),
         karma,
         total,
@@ -46,16 +48,16 @@ export function jsonOf({ id, head, size, state }: Replay): object {
   };
 }
 
-export function linesOf({ size, head, state }: Replay): string[] {
+export function describeSociety({ size, head, state }: SocietyLog): string[] {
   const { charter, generation, members, firms, contracts, assets, proposals } = state;
-  const name = (id: string): string => nameOf(state, id);
+  const name = (id: string): string => memberName(state, id);
   const section = (heading: string, lines: readonly string[]): string[] =>
     lines.length > 0 ? [heading, ...lines.map((line) => `  ${line}`)] : [];
   const open = [...contracts.values()].filter((contract) => contract.status === "open");
   const pending = [...proposals.values()].filter(({ isAdopted }) => !isAdopted);
   return [
     `Society ${charter.name}, generation ${generation}: ${count(size, "record")}, up to ${head}`,
-    `  the treasury has ${grouped(balanceOf(state, STEWARD))} of ${count(charter.supply, "credit")}`,
+    `  the treasury has ${formatThousands(balanceOf(state, STEWARD))} of ${count(charter.supply, "credit")}`,
     ...section(
       "Members",
       Array.from(members.values(), (member) => {
@@ -63,8 +65,8 @@ export function linesOf({ size, head, state }: Replay): string[] {
           .slice(-3)
           .map(({ roc }) => roc.toFixed(1))
           .join(" → ");
-        const credits = grouped(balanceOf(state, member.id)).padStart(13);
-        return `${member.name.padEnd(20)} ${standingOf(member).padEnd(10)} ${credits} credits, ${member.karma} karma${rocs && `, ROC ${rocs}`}`;
+        const credits = formatThousands(balanceOf(state, member.id)).padStart(13);
+        return `${member.name.padEnd(20)} ${memberStatus(member).padEnd(10)} ${credits} credits, ${member.karma} karma${rocs && `, ROC ${rocs}`}`;
       }),
     ),
     ...section(
@@ -77,7 +79,7 @@ export function linesOf({ size, head, state }: Replay): string[] {
     ...section(
       "Open contracts",
       open.flatMap((contract) => [
-        `${contract.id}  ${contract.title}: ${grouped(budgetOf(contract))} from ${name(contract.client)}, through generation ${contract.lastGeneration}`,
+        `${contract.id}  ${contract.title}: ${formatThousands(budgetOf(contract))} from ${name(contract.client)}, through generation ${contract.lastGeneration}`,
         `    check: ${contract.command}`,
         ...contract.roles.map(
           ({ role, member, delivers }) =>
@@ -89,9 +91,9 @@ export function linesOf({ size, head, state }: Replay): string[] {
       "Assets",
       Array.from(assets.values(), ({ asset, kind, owner, author, royalty, auction, ...rest }) => {
         const sale = auction
-          ? `; for sale, ${auction.bid ? `at ${grouped(auction.bid.amount)}` : "with no bid"}`
+          ? `; for sale, ${auction.bid ? `at ${formatThousands(auction.bid.amount)}` : "with no bid"}`
           : "";
-        return `${asset.slice(0, 12)}  ${kind} "${rest.name}" by ${name(author)}, owned by ${name(owner)}, royalty ${grouped(royalty)}${sale}`;
+        return `${asset.slice(0, 12)}  ${kind} "${rest.name}" by ${name(author)}, owned by ${name(owner)}, royalty ${formatThousands(royalty)}${sale}`;
       }),
     ),
     ...section(

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { count } from "../../../base/display.js";
 import { errorMessage } from "../../../base/errors.js";
 import { SerialQueue } from "../../../base/serial-queue.js";
-import { count } from "../../../base/words.js";
 import { assessOwnChain, type VerifyFailure } from "../../../ledger/verify/assessment.js";
-import type { ChainState } from "../model.js";
+import type { ChainState } from "../api-types.js";
 
 const RECHECK_AFTER_MS = 5000;
 /** Long chains are re-verified less often, so that verifying takes at most this share of the time. */

@@ -1,16 +1,16 @@
-import { measure, measureChain } from "../../../agents/loop/metrics.js";
-import { count } from "../../../base/words.js";
+import { measureAgent, measureChain } from "../../../agents/loop/metrics.js";
+import { count } from "../../../base/display.js";
 import { readAnchorStates } from "../../../ledger/anchors/anchoring.js";
 import { serviceName } from "../../../ledger/anchors/model.js";
-import { blocksSealedBy, Custodian, certifierFor } from "../../../memory/custodian.js";
 import { readCustody } from "../../../memory/custody/custody.js";
+import { countSealedBlocks, KeylessVault, memoryRecordBuilder } from "../../../memory/keyless-vault.js";
 import { Vault } from "../../../memory/vault.js";
-import { decode, reveal } from "../../../record/decode.js";
+import { decode, decodeWithText } from "../../../record/decode.js";
 import { ERASURE_DOMAIN, MEMORY_DOMAIN, OPERATOR_DOMAIN } from "../../../record/envelope.js";
-import { certifierOf, sealAct } from "../../../warden/operator/memory-acts.js";
 import type { OpenAgent } from "../../../warden/operator/open-agent.js";
-import type { ChainView } from "../desk.js";
-import type { LearningView, MemoryView, TimelineRow } from "../model.js";
+import { createOperatorCertifier, recordVaultAction } from "../../../warden/operator/vault-actions.js";
+import type { LearningView, MemoryView, TimelineRow } from "../api-types.js";
+import type { ChainView } from "../backend.js";
 import { toTimelineRow } from "../timeline.js";
 
 const OPEN_FOR_MS = 10 * 60_000;
@@ -24,14 +24,14 @@ const CONTENT_CHARACTERS_MAX = 5000;
  * the warden, but cannot read them. Contents are shown only for ten minutes after the owner opens it.
  */
 export class AgentVault {
-  readonly #custodian: Custodian;
+  readonly #custodian: KeylessVault;
   #open: { vault: Vault; timer: NodeJS.Timeout } | undefined;
 
   constructor(
     private readonly agent: OpenAgent,
     private readonly chain: ChainView,
   ) {
-    this.#custodian = new Custodian({ home: agent.home, agent: agent.name });
+    this.#custodian = new KeylessVault({ home: agent.home, agent: agent.name });
   }
 
   /** Unlocks the vault. Nothing becomes readable until the act of opening it is sealed in the ledger. */
@@ -39,8 +39,8 @@ export class AgentVault {
     await this.lock();
     const vault = new Vault({ home: this.agent.home, agent: this.agent.name, passphrase });
     try {
-      await vault.records.settle();
-      await sealAct(this.#custodian, "open-vault", "the vault was opened in the console");
+      await vault.records.reconcile();
+      await recordVaultAction(this.#custodian, "open-vault", "the vault was opened in the console");
     } catch (error) {
       await vault.close();
       throw error;
@@ -58,7 +58,7 @@ export class AgentVault {
   }
 
   async forget(cid: string): Promise<string> {
-    const forgotten = await this.#custodian.forget([cid], certifierOf(this.#custodian, "forget"));
+    const forgotten = await this.#custodian.forget([cid], createOperatorCertifier(this.#custodian, "forget"));
     return forgotten.length > 0 ? "The block was forgotten." : "The block had already been forgotten.";
   }
 
@@ -69,7 +69,7 @@ export class AgentVault {
   async memory(before: number = Number.MAX_SAFE_INTEGER): Promise<MemoryView | null> {
     const custodian = this.#custodian;
     if (!(await custodian.hasMemory())) return null;
-    const { count: total } = await custodian.settle();
+    const { count: total } = await custodian.reconcile();
     const { states } = await readAnchorStates(custodian);
     const anchoredBlocks = await this.#blocksWithin(
       Math.max(0, ...states.map(({ latest }) => latest?.size ?? 0)),
@@ -111,7 +111,10 @@ export class AgentVault {
   async learning(): Promise<LearningView> {
     const openedBy = await this.#openedBy();
     if (!this.#open) return { openedBy, metrics: await measureChain(this.#custodian), rules: null };
-    const mind = new (await import("../../../memory/rules/mind.js")).Mind(this.#open.vault, certifierFor());
+    const mind = new (await import("../../../memory/rules/agent-knowledge.js")).AgentKnowledge(
+      this.#open.vault,
+      memoryRecordBuilder(),
+    );
     try {
       const rules = [];
       for (const { id, text, origin, status, helped, harmed, broken, evidence } of (
@@ -127,7 +130,7 @@ export class AgentVault {
           broken,
           evidence: await Promise.all(evidence.map((uri) => this.#resolve(uri))),
         });
-      return { openedBy, metrics: await measure(mind), rules };
+      return { openedBy, metrics: await measureAgent(mind), rules };
     } finally {
       mind.close();
     }
@@ -150,7 +153,7 @@ export class AgentVault {
         ? (await ledger.sequences({ domain: MEMORY_DOMAIN })).findLast((each) => each < size)
         : undefined;
     const record = sequence === undefined ? undefined : await ledger.newest({ sequence });
-    return blocksSealedBy(record);
+    return countSealedBlocks(record);
   }
 
   async #contentOf(kind: string | null, cid: string): Promise<string | undefined> {
@@ -172,6 +175,6 @@ export class AgentVault {
    */
   async #resolve(uri: string): Promise<TimelineRow | string> {
     const found = uri.startsWith("capsule://") ? await this.agent.ledger.resolve(uri) : undefined;
-    return found ? toTimelineRow(await reveal(found.record, this.chain)) : uri;
+    return found ? toTimelineRow(await decodeWithText(found.record, this.chain)) : uri;
   }
 }

@@ -1,7 +1,7 @@
 // The page of one agent and the page of one run, each with its tabs.
 import type { VNode } from "preact";
 import { shortId } from "../../../record/describe/phrases.js";
-import type { AgentCard, ConsoleOverview, RunView } from "../../console/model.js";
+import type { AgentCard, ConsoleOverview, RunView } from "../../console/api-types.js";
 import { Text } from "../shared/components.js";
 import { useAction } from "./actions.js";
 import { agentPath, post, useLoaded } from "./api.js";
@@ -109,13 +109,13 @@ function RunPage({ overview, agent, route: [id = "", tab = "timeline"] }: Props)
   );
 }
 
-function Controls({ overview, agent: { name, level, chain, cure } }: Omit<Props, "route">): VNode {
+function Controls({ overview, agent: { name, level, chain, remedy } }: Omit<Props, "route">): VNode {
   return (
     <div class="row">
       <ChainBadge chain={chain} />
       <LevelBadge level={level} />
       {overview.canAct && <ContainButton target={name} name={name} />}
-      {overview.canAct && level !== 0 && !cure && <ReleaseButton target={name} name={name} />}
+      {overview.canAct && level !== 0 && !remedy && <ReleaseButton target={name} name={name} />}
     </div>
   );
 }

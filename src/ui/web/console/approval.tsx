@@ -2,9 +2,9 @@
 // sure that the operator approves the call that they read, and not one that took its place.
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { unicodeEscape } from "../../../base/words.js";
-import { duration } from "../../../record/describe/phrases.js";
-import type { ConsoleOverview } from "../../console/model.js";
+import { unicodeEscape } from "../../../base/display.js";
+import { formatRunDuration } from "../../../record/describe/phrases.js";
+import type { ConsoleOverview } from "../../console/api-types.js";
 import { Badge, ErrorBoundary, Facts, Text, TextBlock } from "../shared/components.js";
 import { useAction } from "./actions.js";
 import { agentPath, post } from "./api.js";
@@ -105,7 +105,7 @@ function HeldCallCard({ call, position, swaps, onAnswer }: Props): VNode {
           </code>
         </h3>
         <Badge tone="warn">
-          {duration(Math.max(0, Date.parse(expires) - Date.now())).replace(/\.\d/, "")} left
+          {formatRunDuration(Math.max(0, Date.parse(expires) - Date.now())).replace(/\.\d/, "")} left
         </Badge>
       </div>
       <Facts

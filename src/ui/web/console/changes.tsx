@@ -1,9 +1,9 @@
 // A run's "Changed files" tab, with its diffs and the Undo button.
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
-import { count } from "../../../base/words.js";
-import { some } from "../../../record/describe/phrases.js";
-import type { ChangesView, UndoView } from "../../console/model.js";
+import { count } from "../../../base/display.js";
+import { listFirstFew } from "../../../record/describe/phrases.js";
+import type { ChangesView, UndoView } from "../../console/api-types.js";
 import { Badge, Facts, Text, visibleLines } from "../shared/components.js";
 import { ConfirmButton } from "./actions.js";
 import { agentPath, type Loaded, post, useLoaded } from "./api.js";
@@ -75,7 +75,7 @@ export function FileChanges({ agent, run, isLive }: { agent: string; run: string
 function Undo({ path }: { path: string }): VNode {
   async function undo(): Promise<string> {
     const { restored, removed, left } = await post<UndoView>(path, { dryRun: false });
-    return `Undone: ${restored.length} restored, ${removed.length} removed${left.length > 0 ? `; left as they are: ${some(left)}` : "."}`;
+    return `Undone: ${restored.length} restored, ${removed.length} removed${left.length > 0 ? `; left as they are: ${listFirstFew(left)}` : "."}`;
   }
   return (
     <ConfirmButton label="Undo this run…" isDestructive title="Undo this run" confirm="Undo" action={undo}>
@@ -94,7 +94,7 @@ function Preview({ path }: { path: string }): VNode {
     );
   }, [path]);
   const row = (label: string, names: readonly string[]) =>
-    [label, names.length > 0 ? <Text key={label}>{some(names)}</Text> : undefined] as const;
+    [label, names.length > 0 ? <Text key={label}>{listFirstFew(names)}</Text> : undefined] as const;
   return (
     <WhenLoaded of={plan}>
       {({ restored, removed, left }) =>

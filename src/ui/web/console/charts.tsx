@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { printable } from "../../../base/words.js";
+import { printable } from "../../../base/display.js";
 
 const [WIDTH, HEIGHT] = [300, 90];
 const BARS_MIN = 12;

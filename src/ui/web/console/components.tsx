@@ -1,7 +1,7 @@
 // Small components and formatters that several of the console's views use.
 import type { ComponentChildren, VNode } from "preact";
 import { levelName } from "../../../record/events.js";
-import type { ChainState } from "../../console/model.js";
+import type { ChainState } from "../../console/api-types.js";
 import { Badge, Text, type Tone } from "../shared/components.js";
 import type { ApiError, Loaded } from "./api.js";
 

@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import type { Remedy } from "../../../record/describe/remedies.js";
-import type { DetailLine, RecordDetailView } from "../../console/model.js";
+import type { DetailLine, RecordDetailView } from "../../console/api-types.js";
 import { Facts, Text, TextBlock } from "../shared/components.js";
 import { Sections } from "../shared/sections.js";
 import { agentPath, useLoaded } from "./api.js";

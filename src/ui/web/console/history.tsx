@@ -1,7 +1,7 @@
 // An agent's Runs tab: charts and a table of its latest runs.
 import type { VNode } from "preact";
-import { grouped } from "../../../base/words.js";
-import type { AgentCard, RunHistory, RunView } from "../../console/model.js";
+import { formatThousands } from "../../../base/display.js";
+import type { AgentCard, RunHistory, RunView } from "../../console/api-types.js";
 import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
 import { Chart } from "./charts.js";
@@ -88,9 +88,9 @@ export function RunsTab({ agent }: { agent: AgentCard }): VNode {
                     </span>,
                     <RunState key="end" run={run} agent={agent} />,
                     <span key="tokens" class="whole">
-                      {grouped(run.tokens)}
+                      {formatThousands(run.tokens)}
                     </span>,
-                    grouped(run.refusals),
+                    formatThousands(run.refusals),
                   ])}
                 />
               )}

@@ -1,7 +1,7 @@
 // An agent's Learning tab: its metrics, and its learned rules once the vault is open.
 import type { VNode } from "preact";
-import { count, grouped } from "../../../base/words.js";
-import type { LearningView } from "../../console/model.js";
+import { count, formatThousands } from "../../../base/display.js";
+import type { LearningView } from "../../console/api-types.js";
 import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
 import { Chart } from "./charts.js";
@@ -80,15 +80,15 @@ function metricTiles(metrics: LearningView["metrics"]): [name: string, value: st
     [
       "Refused (SVR)",
       percent(metrics.svr),
-      `${grouped(actions.refused)} of ${count(actions.proposed, "action")}`,
+      `${formatThousands(actions.refused)} of ${count(actions.proposed, "action")}`,
     ],
-    ["Credits", grouped(metrics.balance), `${grouped(credits.reward)} earned`],
-    ["Return on learning (ROC)", decimal(metrics.roc), `${grouped(credits.learning)} spent on it`],
+    ["Credits", formatThousands(metrics.balance), `${formatThousands(credits.reward)} earned`],
+    ["Return on learning (ROC)", decimal(metrics.roc), `${formatThousands(credits.learning)} spent on it`],
     ["Bankrupt (TBR)", percent(metrics.tbr), "of the agents with tasks"],
     ["Rules followed", percent(metrics.rule_compliance), lockedNote ?? `${rules?.in_force} in force`],
     ["Compaction (VTCR)", decimal(metrics.vtcr), lockedNote ?? "full size over compacted size"],
     ["Drift", decimal(metrics.drift), "in its choice of tools"],
-    ["Interventions", grouped(metrics.owner_interventions), "by its owner"],
+    ["Interventions", formatThousands(metrics.owner_interventions), "by its owner"],
     ["Age", decimal(metrics.age_days), "days"],
   ];
 }

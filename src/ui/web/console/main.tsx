@@ -4,7 +4,7 @@ import "./console.css";
 import { render, type VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { shortId } from "../../../record/describe/phrases.js";
-import type { ConsoleOverview } from "../../console/model.js";
+import type { ConsoleOverview } from "../../console/api-types.js";
 import { Text } from "../shared/components.js";
 import { Announcer } from "./actions.js";
 import { AgentPage } from "./agent.js";

@@ -1,8 +1,8 @@
 // An agent's Memory tab: its blocks, anchors, erasures and grants.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { count } from "../../../base/words.js";
-import type { MemoryView, TimelineRow } from "../../console/model.js";
+import { count } from "../../../base/display.js";
+import type { MemoryView, TimelineRow } from "../../console/api-types.js";
 import { Badge, Text, TextBlock } from "../shared/components.js";
 import { ConfirmButton } from "./actions.js";
 import { agentPath, post, useLoaded } from "./api.js";

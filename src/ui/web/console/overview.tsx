@@ -1,9 +1,9 @@
 // The console's first screen: whatever needs the operator's attention, then the list of agents.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { count, grouped } from "../../../base/words.js";
+import { count, formatThousands } from "../../../base/display.js";
 import { levelName } from "../../../record/events.js";
-import type { AgentCard, ConsoleOverview } from "../../console/model.js";
+import type { AgentCard, ConsoleOverview } from "../../console/api-types.js";
 import { Text, type Tone } from "../shared/components.js";
 import { HeldCalls } from "./approval.js";
 import { ChainBadge, Empty, LevelBadge, Panel, Table, toneOfLevel, toSentence } from "./components.js";
@@ -26,13 +26,13 @@ export interface Concern {
 }
 
 export function agentConcerns(agent: AgentCard): Concern[] {
-  const { chain, level, cause, cure } = agent;
-  const words = `${toSentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${cure ? ` ${toSentence(cure)}` : ""}`;
+  const { chain, level, cause, remedy } = agent;
+  const words = `${toSentence(`it is at ${levelName(level ?? 0)}: ${cause}`)}${remedy ? ` ${toSentence(remedy)}` : ""}`;
   return [
     ...(chain.state === "broken"
       ? [{ agent, tone: "bad", words: `Its chain does not verify. ${chain.detail}` } as const]
       : []),
-    ...(level ? [{ agent, tone: toneOfLevel(level), words, isReleasable: !cure }] : []),
+    ...(level ? [{ agent, tone: toneOfLevel(level), words, isReleasable: !remedy }] : []),
     ...agent.concerns.map((each) => ({ agent, tone: "warn", words: each }) as const),
   ];
 }
@@ -68,7 +68,7 @@ export function OverviewPage({ overview }: { overview: ConsoleOverview }): VNode
             : `${count(needs, "item")} need${needs === 1 ? "s" : ""} your attention`}
         </h1>
         {agents.length > 0 && (
-          <p class="quiet">{`${count(agents.length, "agent")}, ${running === 0 ? "none" : grouped(running)} running.${chains}`}</p>
+          <p class="quiet">{`${count(agents.length, "agent")}, ${running === 0 ? "none" : formatThousands(running)} running.${chains}`}</p>
         )}
       </div>
       <section class="stack" hidden={needs === 0}>

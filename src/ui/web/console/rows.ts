@@ -1,5 +1,5 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { TimelineRow } from "../../console/model.js";
+import type { TimelineRow } from "../../console/api-types.js";
 import { type ApiError, agentPath, get } from "./api.js";
 
 const FOLLOW_EVERY_MS = 1000;

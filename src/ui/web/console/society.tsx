@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { count, grouped } from "../../../base/words.js";
-import type { SocietyView } from "../../console/model.js";
+import { count, formatThousands } from "../../../base/display.js";
+import type { SocietyView } from "../../console/api-types.js";
 import { Badge, Text } from "../shared/components.js";
 import { agentPath, useLoaded } from "./api.js";
 import { Empty, Panel, Table, WhenLoaded } from "./components.js";
@@ -32,8 +32,8 @@ export function SocietyTab({ agent }: { agent: string }): VNode {
                   name,
                   <Text key="name">{name}</Text>,
                   standing,
-                  grouped(credits),
-                  grouped(karma),
+                  formatThousands(credits),
+                  formatThousands(karma),
                 ])}
               />
             </Panel>
@@ -51,7 +51,7 @@ export function SocietyTab({ agent }: { agent: string }): VNode {
                     </Badge>,
                     <Text key="client">{client}</Text>,
                     <Text key="parties">{parties.join(", ")}</Text>,
-                    grouped(budget),
+                    formatThousands(budget),
                   ])}
                 />
               )}

@@ -1,8 +1,8 @@
 // The scrolling list of records, with the selected record's details next to it.
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { count } from "../../../base/words.js";
-import type { TimelineRow } from "../../console/model.js";
+import { count } from "../../../base/display.js";
+import type { TimelineRow } from "../../console/api-types.js";
 import { ErrorBoundary, Text } from "../shared/components.js";
 import { Empty, formatTime, WhenLoaded } from "./components.js";
 import { RecordDetail } from "./detail.js";

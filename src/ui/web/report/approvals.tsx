@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import { decode } from "../../../record/decode.js";
 import { describe } from "../../../record/describe/describe.js";
 import { Badge, ErrorBoundary, Text } from "../shared/components.js";

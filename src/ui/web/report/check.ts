@@ -2,13 +2,13 @@
 import { errorMessage } from "../../../base/errors.js";
 import { parseExactIntegers } from "../../../base/exact-json.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
-import type { Verdict } from "../../../record/proof/chain.js";
+import type { ChainVerdict } from "../../../record/proof/chain.js";
 import { keyPrefix } from "../../../record/proof/examine.js";
 import { newFlaw } from "../../../record/proof/faults.js";
 import { RangeVerifier } from "../../../record/proof/range.js";
 import { type OpenedReport, openReport } from "../../../record/proof/report-opening.js";
-import { Digest } from "./digest.js";
 import { BROWSER_PRIMITIVES, preverifySignatures, type SignedText } from "./primitives.js";
+import { ReportTotals } from "./totals.js";
 
 const SLICE_RECORDS = 256;
 /** How often verification pauses so that the browser can update the page. */
@@ -16,10 +16,10 @@ const YIELD_EVERY_MS = 80;
 
 export interface CheckedReport {
   readonly report: OpenedReport;
-  readonly fault: Verdict["fault"];
-  readonly operators: Verdict["operators"];
+  readonly fault: ChainVerdict["fault"];
+  readonly operators: ChainVerdict["operators"];
   /** Covers only the records that passed verification. */
-  readonly totals: Digest;
+  readonly totals: ReportTotals;
 }
 
 /**
@@ -45,7 +45,7 @@ async function checkRecords(
 ): Promise<CheckedReport> {
   const { lines } = report;
   const verifier = new RangeVerifier(report, BROWSER_PRIMITIVES);
-  const totals = new Digest(report);
+  const totals = new ReportTotals(report);
   let yieldedAt = performance.now();
   for (let at = 0; at < lines.length && totals.size === at; at += SLICE_RECORDS) {
     const slice = lines

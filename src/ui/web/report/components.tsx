@@ -1,7 +1,7 @@
 // Small components and formatters that several of the report's sections use.
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
-import { grouped } from "../../../base/words.js";
+import { formatThousands } from "../../../base/display.js";
 import { ErrorBoundary } from "../shared/components.js";
 
 /** Formats a time in UTC, so that it is the same for every reader and on every printout. */
@@ -51,7 +51,8 @@ export function Paged<Item>({ name, items, size, startsAtEnd, children }: PagedP
       {pages > 1 && (
         <div class="row apart small">
           <p class="quiet" aria-live="polite">
-            {grouped(first + 1)} to {grouped(first + shown.length)} of {grouped(items.length)}
+            {formatThousands(first + 1)} to {formatThousands(first + shown.length)} of{" "}
+            {formatThousands(items.length)}
             <span class="on-paper"> are printed. The file holds all of them.</span>
           </p>
           <div class="row on-screen">

@@ -1,6 +1,6 @@
 // The report's "Read this first" section.
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import { shortId } from "../../../record/describe/phrases.js";
 import { Badge, Text } from "../shared/components.js";
 import type { CheckedReport } from "./check.js";

@@ -1,6 +1,6 @@
 // The report's section on compliance controls.
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import { levelName } from "../../../record/events.js";
 import { CAVEAT, type Evidence, FRAMEWORKS } from "../../report/compliance.js";
 import { Facts } from "../shared/components.js";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import { shortId } from "../../../record/describe/phrases.js";
 import { Text, TextBlock } from "../shared/components.js";
 import type { CheckedReport } from "./check.js";

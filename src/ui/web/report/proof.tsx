@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import { isObject, type Json } from "../../../record/capsule/canonical.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
 import { Facts, Text } from "../shared/components.js";

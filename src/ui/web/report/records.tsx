@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { grouped } from "../../../base/words.js";
+import { formatThousands } from "../../../base/display.js";
 import { VERDICTS } from "../../../record/calls.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
 import { isKind } from "../../../record/decode.js";
@@ -9,7 +9,7 @@ import { Badge, ErrorBoundary, Facts, Text, TextBlock } from "../shared/componen
 import { Sections } from "../shared/sections.js";
 import { type CheckedReport, parseRecordLine } from "./check.js";
 import { formatUtc, Paged, Section } from "./components.js";
-import { decodeReportRecord } from "./digest.js";
+import { decodeReportRecord } from "./totals.js";
 
 const TONES = { plain: "plain", refused: "bad", failed: "bad", held: "warn", level: "warn" } as const;
 
@@ -39,7 +39,7 @@ export function RecordsSection({ checked }: { checked: CheckedReport }): VNode {
             aria-pressed={name === view}
             onClick={() => setView(name)}
           >
-            {name} ({grouped(length)})
+            {name} ({formatThousands(length)})
           </button>
         ))}
       </div>

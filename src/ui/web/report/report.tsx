@@ -2,7 +2,7 @@
 // verified.
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { count, grouped } from "../../../base/words.js";
+import { count, formatThousands } from "../../../base/display.js";
 import { shortId } from "../../../record/describe/phrases.js";
 import { Text, TextBlock } from "../shared/components.js";
 import { Approvals } from "./approvals.js";
@@ -34,7 +34,8 @@ export function Checking({ done, total }: { done: number; total: number }): VNod
         <h2>Checking the records…</h2>
         <progress aria-label="Records checked" value={done} max={Math.max(total, 1)} />
         <p>
-          {total > 0 && `${grouped(done)} of ${grouped(total)}. `}Nothing is shown until it has been checked.
+          {total > 0 && `${formatThousands(done)} of ${formatThousands(total)}. `}Nothing is shown until it
+          has been checked.
         </p>
       </section>
     </>

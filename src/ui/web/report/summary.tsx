@@ -1,12 +1,12 @@
 import type { VNode } from "preact";
-import { count, grouped } from "../../../base/words.js";
-import { shortId, shortPath, some } from "../../../record/describe/phrases.js";
+import { count, formatThousands } from "../../../base/display.js";
+import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
 import { Facts, Text } from "../shared/components.js";
 import type { CheckedReport } from "./check.js";
 import { formatRecordRange, formatUtc, Paged, Section } from "./components.js";
-import type { ReportRun } from "./digest.js";
 import { recordAt } from "./records.js";
+import type { ReportRun } from "./totals.js";
 
 export function Summary({ checked }: { checked: CheckedReport }): VNode {
   const { totals, report } = checked;
@@ -14,7 +14,7 @@ export function Summary({ checked }: { checked: CheckedReport }): VNode {
   const runs = [...totals.runs.values()];
   const workspace = runs[0]?.workspace ?? "";
   const named = (names: string[]): VNode | undefined =>
-    names.length > 0 ? <Text>{some(names)}</Text> : undefined;
+    names.length > 0 ? <Text>{listFirstFew(names)}</Text> : undefined;
   const figures = {
     "Programs started": counts.programs,
     "Files changed": changed.size,
@@ -32,7 +32,7 @@ export function Summary({ checked }: { checked: CheckedReport }): VNode {
           {Object.entries(figures).map(([name, value]) => (
             <div key={name}>
               <dt>{name}</dt>
-              <dd>{grouped(value)}</dd>
+              <dd>{formatThousands(value)}</dd>
             </div>
           ))}
         </dl>

@@ -1,7 +1,7 @@
 // The banner of a report whose records all verify, with the field in which the reader confirms the signer's
 // key.
 import type { VNode } from "preact";
-import { count } from "../../../base/words.js";
+import { count } from "../../../base/display.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
 import { formatRecordRange } from "./components.js";
 

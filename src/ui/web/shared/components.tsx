@@ -1,7 +1,7 @@
 // Components that both pages use. Show all text from an agent or a record through `Text` or `Block`.
 import type { ComponentChildren, VNode } from "preact";
 import { useErrorBoundary } from "preact/hooks";
-import { printable } from "../../../base/words.js";
+import { printable } from "../../../base/display.js";
 
 export type Tone = "plain" | "good" | "warn" | "bad";
 

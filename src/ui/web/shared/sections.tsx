@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import { count } from "../../../base/display.js";
 import { stringifyExact } from "../../../base/exact-json.js";
-import { count } from "../../../base/words.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
 import { Facts, visibleLines } from "./components.js";
 

@@ -1,23 +1,23 @@
 import type { Tool } from "@modelcontextprotocol/client";
 import { errorMessage } from "../../../base/errors.js";
-import { type ArgumentCheck, compileArgumentCheck } from "../../../policy/constitution/argument-schemas.js";
 import { TOOL_NAME } from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
-import type { Session } from "../../../record/envelope.js";
-import type { Pin } from "../../../record/events.js";
+import { type ArgumentCheck, compileArgumentCheck } from "../../../policy/tools/argument-schemas.js";
+import type { RunIdentity } from "../../../record/envelope.js";
+import type { ToolPin } from "../../../record/events.js";
 import { isTooDeep } from "../proposal.js";
-import { type Pins, pinOf } from "./pins.js";
-import { type Address, Upstream } from "./upstream.js";
+import { createToolPin, type Pins } from "./pins.js";
+import { Upstream, type UpstreamAddress } from "./upstream.js";
 
 const TOOLS_MAX = 512;
 const DEFINITION_CHARACTERS_MAX = 128 << 10;
 const FRESH_MS = 1000;
 
-export interface Entry {
+export interface CatalogueEntry {
   readonly upstream: Upstream;
   /** The tool as its server describes it. */
   readonly tool: Tool;
-  readonly pin: Pin;
+  readonly pin: ToolPin;
   readonly check: ArgumentCheck;
 }
 
@@ -28,24 +28,24 @@ export interface CatalogueParts {
   readonly guarded: readonly string[];
   /** Called when the list of tools that the agent can see has changed. */
   onChanged(): void;
-  onHeld(pins: readonly Pin[]): void;
+  onHeld(pins: readonly ToolPin[]): void;
   onTrouble(message: string): void;
 }
 
 /** The current list of one server's tools, keyed by the names that the agent sees: `SERVER__TOOL`. */
 export class Catalogue {
   readonly upstream: Upstream;
-  entries: ReadonlyMap<string, Entry> = new Map();
+  entries: ReadonlyMap<string, CatalogueEntry> = new Map();
   /** Why the last listing failed, if it did. */
-  trouble: string | undefined;
+  listingError: string | undefined;
   #listing: Promise<void> = Promise.resolve();
   #listedAt = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly server: string,
-    address: Address,
+    address: UpstreamAddress,
     private readonly pins: Pins,
-    private readonly session: Session,
+    private readonly session: RunIdentity,
     private readonly parts: CatalogueParts,
   ) {
     this.upstream = new Upstream(address, () => {
@@ -58,7 +58,7 @@ export class Catalogue {
    * Lists the tools again, unless that was done within `ageMs` and the server has announced no change since.
    */
   refresh(ageMs: number = FRESH_MS): Promise<void> {
-    if (performance.now() - this.#listedAt > (this.trouble ? FRESH_MS : ageMs)) {
+    if (performance.now() - this.#listedAt > (this.listingError ? FRESH_MS : ageMs)) {
       this.#listedAt = performance.now();
       this.#listing = this.#listing.then(() => this.#list());
     }
@@ -66,15 +66,15 @@ export class Catalogue {
   }
 
   async #list(): Promise<void> {
-    let entries: Map<string, Entry>;
+    let entries: Map<string, CatalogueEntry>;
     try {
       const tools = await this.upstream.listTools();
       if (tools.length > TOOLS_MAX) throw new Error(`it has more than ${TOOLS_MAX} tools`);
       entries = new Map(tools.map((tool) => this.#createEntry(tool)).map((entry) => [entry.pin.tool, entry]));
     } catch (error) {
       const trouble = `server ${this.server} is unavailable: ${errorMessage(error)}`;
-      if (trouble !== this.trouble) this.parts.onTrouble(trouble);
-      [this.trouble, this.entries] = [trouble, new Map()];
+      if (trouble !== this.listingError) this.parts.onTrouble(trouble);
+      [this.listingError, this.entries] = [trouble, new Map()];
       return;
     }
     const held = await this.pins.compare(
@@ -83,7 +83,7 @@ export class Catalogue {
       Array.from(entries.values(), ({ pin }) => pin),
     );
     if (this.entries.size === 0) this.#warnOfUnmatchedPatterns([...entries.keys()]);
-    [this.trouble, this.entries] = [undefined, entries];
+    [this.listingError, this.entries] = [undefined, entries];
     if (held.length > 0) this.parts.onHeld(held);
   }
 
@@ -99,11 +99,11 @@ export class Catalogue {
         );
   }
 
-  #createEntry(tool: Tool): Entry {
+  #createEntry(tool: Tool): CatalogueEntry {
     const name = `${this.server}__${tool.name}`;
     if (!TOOL_NAME.test(name))
       throw new Error("one of its tools has a name with odd characters, or a very long one");
-    const pin = isTooDeep(tool) ? undefined : pinOf(this.server, name, tool, this.parts.secrets);
+    const pin = isTooDeep(tool) ? undefined : createToolPin(this.server, name, tool, this.parts.secrets);
     if (!pin || pin.definition.length > DEFINITION_CHARACTERS_MAX)
       throw new Error(`the definition of ${name} is too large`);
     const known = this.entries.get(name);

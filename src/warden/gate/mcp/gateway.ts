@@ -15,19 +15,19 @@ import type { LedgerFollower } from "../../../ledger/follower.js";
 import type { Ledger } from "../../../ledger/ledger.js";
 import { MEMORY_INSTRUCTIONS, textForModel } from "../../../memory/tool-definitions.js";
 import type { MemoryToolResult } from "../../../memory/tool-results.js";
-import type { ArgumentCheck } from "../../../policy/constitution/argument-schemas.js";
 import { TOOL_NAME } from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
-import type { Verdict } from "../../../policy/constitution/verdict.js";
-import type { Session } from "../../../record/envelope.js";
+import type { ArgumentCheck } from "../../../policy/tools/argument-schemas.js";
+import type { Verdict } from "../../../policy/tools/verdict.js";
+import type { RunIdentity } from "../../../record/envelope.js";
 import type { Gate } from "../gate.js";
-import { explain, isTooDeep, type Refusal } from "../proposal.js";
-import { finishScreened, type Screen } from "../screening.js";
-import { Catalogue, type CatalogueParts, type Entry } from "./catalogue.js";
-import { LineTransport } from "./lines.js";
+import { explainGateRefusal, type GateRefusal, isTooDeep } from "../proposal.js";
+import { finishScreened, type ResultScreen } from "../screening.js";
+import { Catalogue, type CatalogueEntry, type CatalogueParts } from "./catalogue.js";
+import { LineTransport } from "./line-transport.js";
 import { fromLibrary, outgoingText, toLibrary } from "./numbers.js";
 import { Pins } from "./pins.js";
-import { type Address, UnansweredError } from "./upstream.js";
+import { UnansweredError, type UpstreamAddress } from "./upstream.js";
 
 const CALLS_MAX = 64;
 const REQUEST_BYTES_MAX = 4 << 20;
@@ -61,12 +61,12 @@ export interface GatewayParts extends Omit<CatalogueParts, "onChanged"> {
   readonly gate: Gate;
   readonly ledger: Ledger;
   readonly follower: Pick<LedgerFollower, "subscribe">;
-  readonly session: Session;
+  readonly session: RunIdentity;
   readonly own: readonly OwnTool[];
-  readonly servers: Readonly<Record<string, Address>>;
+  readonly servers: Readonly<Record<string, UpstreamAddress>>;
   /** Patterns of the denied tools, which are left out of the list that the agent sees. */
   readonly denied: readonly string[];
-  readonly screen: Screen;
+  readonly screen: ResultScreen;
   /** Whether that server may be contacted at the current containment level. */
   isReachable(server: string): boolean;
 }
@@ -104,7 +104,7 @@ export class Gateway {
   }
 
   /** Returns the servers' tools that are accepted and not denied, named `SERVER__TOOL`. */
-  async serversTools(): Promise<Tool[]> {
+  async listServerTools(): Promise<Tool[]> {
     const catalogues = [...this.#catalogues];
     await Promise.all(
       catalogues.map(([name, catalogue]) => this.parts.isReachable(name) && catalogue.refresh()),
@@ -121,7 +121,9 @@ export class Gateway {
     signal: AbortSignal,
     /** `begin` is called if the call is held for approval, and `end` once there is a verdict. */
     wait?: { begin(): void; end(): void },
-  ): Promise<{ readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: Refusal }> {
+  ): Promise<
+    { readonly result: CallToolResult; readonly worked: boolean } | { readonly refusal: GateRefusal }
+  > {
     if (this.#calls.size >= CALLS_MAX)
       return { result: failure(`Lorica takes at most ${CALLS_MAX} calls at once.`), worked: false };
     const [server = ""] = name.split("__");
@@ -148,7 +150,7 @@ export class Gateway {
       });
       wait?.end();
       if (!("finish" in admitted)) return { refusal: admitted };
-      const { result, ending } = await this.#execute(entry as Entry | OwnTool, args, call.signal);
+      const { result, ending } = await this.#execute(entry as CatalogueEntry | OwnTool, args, call.signal);
       const status = call.signal.aborted ? "cancelled" : ending;
       const summary = call.signal.aborted ? String(call.signal.reason) : SUMMARIES[ending];
       const outcome = { status, summary, result } as const;
@@ -191,7 +193,7 @@ export class Gateway {
     const own = this.parts.own
       .map(({ tool }) => tool)
       .filter(({ name }) => !matchesAny(this.parts.denied, name));
-    const upstream = (await this.serversTools()).map((tool) => {
+    const upstream = (await this.listServerTools()).map((tool) => {
       const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
       return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
     });
@@ -212,14 +214,17 @@ export class Gateway {
     const answer = await this.call({ name, arguments: fromLibrary(args) }, mcpReq.signal, wait).finally(
       wait.end,
     );
-    return "refusal" in answer ? failure(explain(answer.refusal)) : toLibrary(answer.result);
+    return "refusal" in answer ? failure(explainGateRefusal(answer.refusal)) : toLibrary(answer.result);
   }
 
   /**
    * Finds the tool, or returns the denial for one that cannot be called. With no `verdict`, the tool policy
    * decides.
    */
-  async #lookUp(server: string, name: string): Promise<{ entry?: Entry | OwnTool; verdict?: Verdict }> {
+  async #lookUp(
+    server: string,
+    name: string,
+  ): Promise<{ entry?: CatalogueEntry | OwnTool; verdict?: Verdict }> {
     const own = this.parts.own.find(({ tool }) => tool.name === name);
     if (own) return { entry: own };
     const deny = (rule: string, reason: string, advice: string): { verdict: Verdict } => ({
@@ -233,7 +238,7 @@ export class Gateway {
         "a tool of another server",
       );
     await catalogue?.refresh(Number.MAX_SAFE_INTEGER);
-    if (catalogue?.trouble)
+    if (catalogue?.listingError)
       return deny("unavailable", `server ${server} is unavailable`, "the same call, once it is back");
     const entry = catalogue?.entries.get(name);
     if (!entry) return deny("unknown", "there is no such tool", "one that tools/list names");
@@ -247,7 +252,7 @@ export class Gateway {
   }
 
   async #execute(
-    entry: Entry | OwnTool,
+    entry: CatalogueEntry | OwnTool,
     args: Record<string, unknown>,
     signal: AbortSignal,
   ): Promise<{ result: CallToolResult; ending: keyof typeof SUMMARIES }> {

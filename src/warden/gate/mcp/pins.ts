@@ -10,23 +10,28 @@ import type { Ledger } from "../../../ledger/ledger.js";
 import type { CapsuleDraft, SealedCapsule } from "../../../record/capsule/model.js";
 import { requireAs } from "../../../record/decode.js";
 import { encode } from "../../../record/encode.js";
-import { type Session, TOOLS_DOMAIN } from "../../../record/envelope.js";
-import type { Event, KindIn, Pin } from "../../../record/events.js";
+import { type RunIdentity, TOOLS_DOMAIN } from "../../../record/envelope.js";
+import type { Event, KindIn, ToolPin } from "../../../record/events.js";
 import type { Operator } from "../operator.js";
 
 const PIN_KINDS = ["tools/first", "tools/changed", "tools/accepted", "tools/restored"] as const;
 const CHANGED_CHARACTERS_MAX = 4 << 20; // The most text of changed definitions that one run records.
 
-export type { Pin };
+export type { ToolPin as Pin };
 
 /** A definition that awaits acceptance, and the one that it would replace. */
-export interface Change {
-  readonly accepted: Pin | undefined;
-  readonly offered: Pin;
+export interface PinChange {
+  readonly accepted: ToolPin | undefined;
+  readonly offered: ToolPin;
 }
 
 /** The hash covers the whole definition. Only the stored copy has the secrets redacted. */
-export function pinOf(server: string, tool: string, described: object, secrets: readonly string[]): Pin {
+export function createToolPin(
+  server: string,
+  tool: string,
+  described: object,
+  secrets: readonly string[],
+): ToolPin {
   const definition = stringifyExact(normalizeNumbers(described), withSortedKeys);
   return {
     server,
@@ -41,8 +46,8 @@ export function pinOf(server: string, tool: string, described: object, secrets: 
 
 /** An agent's accepted and pending tool definitions, as recorded in its chain. */
 export class Pins {
-  readonly #accepted = new Map<string, Pin>();
-  readonly #offered = new Map<string, Pin>();
+  readonly #accepted = new Map<string, ToolPin>();
+  readonly #offered = new Map<string, ToolPin>();
   readonly #servers = new Set<string>();
   #last = -1;
   #charactersSealed = 0;
@@ -55,15 +60,15 @@ export class Pins {
       this.#apply(record);
   }
 
-  acceptedFor(tool: string): Pin | undefined {
+  acceptedFor(tool: string): ToolPin | undefined {
     return this.#accepted.get(tool);
   }
 
-  isAccepted({ tool, hash }: Pin): boolean {
+  isAccepted({ tool, hash }: ToolPin): boolean {
     return this.#accepted.get(tool)?.hash === hash;
   }
 
-  get changes(): Change[] {
+  get changes(): PinChange[] {
     return Array.from(this.#offered.values(), (offered) => ({
       accepted: this.#accepted.get(offered.tool),
       offered,
@@ -74,7 +79,7 @@ export class Pins {
    * Compares a server's tools with their pins, and seals the differences. Returns the definitions that are
    * newly held.
    */
-  async compare(session: Session, server: string, listed: readonly Pin[]): Promise<Pin[]> {
+  async compare(session: RunIdentity, server: string, listed: readonly ToolPin[]): Promise<ToolPin[]> {
     await this.catchUp();
     // A server with no tools gets a placeholder pin, so that a tool which it adds later needs acceptance.
     const isUnseen = !this.#servers.has(server);
@@ -93,7 +98,7 @@ export class Pins {
     return events.filter(({ kind }) => kind === "tools/changed");
   }
 
-  async accept(operator: Operator, pin: Pin): Promise<void> {
+  async accept(operator: Operator, pin: ToolPin): Promise<void> {
     const act = { act: "accept", tool: pin.tool, hash: pin.hash };
     const summary = `accepted the new definition of ${pin.tool}`;
     await this.ledger.append(operator.record(act, summary, { ...pin, kind: "tools/accepted" }));
@@ -111,7 +116,7 @@ export class Pins {
   }
 }
 
-function pinRecord(run: Session, event: Event<KindIn<"tools">>): CapsuleDraft {
+function pinRecord(run: RunIdentity, event: Event<KindIn<"tools">>): CapsuleDraft {
   const outcome =
     event.kind === "tools/changed"
       ? { status: "blocked", summary: `${event.tool} is new or changed, and held until accepted` }

@@ -9,7 +9,7 @@ import {
 import { errorMessage } from "../../../base/errors.js";
 import { ownVersion } from "../../../base/installation.js";
 import { guardedFetch, MESSAGE_BYTES_MAX } from "./http.js";
-import { LineTransport } from "./lines.js";
+import { LineTransport } from "./line-transport.js";
 import { fromLibrary, toLibrary } from "./numbers.js";
 
 const START_MS_MAX = 60_000;
@@ -25,7 +25,7 @@ export interface LocalServer {
   stop(): Promise<string | undefined>;
 }
 
-export type Address =
+export type UpstreamAddress =
   { readonly url: string; readonly token: string | undefined } | { start(): Promise<LocalServer> };
 
 /** The server was sent the call and gave no answer, so it may have carried it out. */
@@ -47,7 +47,7 @@ export class Upstream {
   #starting: LocalServer | undefined;
 
   constructor(
-    private readonly address: Address,
+    private readonly address: UpstreamAddress,
     private readonly onToolsChanged: () => void,
   ) {}
 
@@ -122,7 +122,7 @@ export class Upstream {
   }
 
   #overHttp(): Transport {
-    const { url, token } = this.address as Extract<Address, { url: string }>;
+    const { url, token } = this.address as Extract<UpstreamAddress, { url: string }>;
     return new StreamableHTTPClientTransport(new URL(url), {
       requestInit: { headers: token ? { authorization: `Bearer ${token}` } : {} },
       fetch: guardedFetch,

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { readEnvironment, readSettings } from "../../../../src/agents/hosts/openclaw/settings.js";
+import { readEnvironment, readPluginSettings } from "../../../../src/agents/hosts/openclaw/settings.js";
 import { createWorld } from "../../../support/world.js";
 
 /** Each of AegisMemory's documented settings, with its variable and a value. */
@@ -41,8 +41,8 @@ const DOCUMENTED: [string, string | undefined, unknown][] = [
 
 test.each(DOCUMENTED)("%s is taken, or has one notice that does not quote it", (key, suffix, value) => {
   const variable = `AEGISMEMORY_${suffix}`;
-  const readings = [[key, readSettings({ [key]: value }, {})] as const];
-  if (suffix) readings.push([variable, readSettings({}, { [variable]: String(value) })]);
+  const readings = [[key, readPluginSettings({ [key]: value }, {})] as const];
+  if (suffix) readings.push([variable, readPluginSettings({}, { [variable]: String(value) })]);
   for (const [name, { settings, notices }] of readings) {
     expect(notices.join()).not.toMatch(/hush|no such setting|must be/);
     if (notices.length === 0) expect(settings).toHaveProperty(key, value);
@@ -59,27 +59,27 @@ test("the config comes first, then the process, then the three .env files, as Wi
   onTestFinished(() => void vi.unstubAllEnvs());
   vi.stubEnv("HOME", world.userHome).stubEnv("AEGISMEMORY_MAX_MESSAGE_CHARS", "5");
   vi.stubEnv("AEGISMEMORY_AGENT_ID", "theirs");
-  expect(readSettings({ agentId: "mine", captureStrategy: "full_session" }, readEnvironment())).toMatchObject(
-    {
-      notices: [],
-      settings: {
-        addEnabled: false,
-        memoryFormat: "json",
-        memoryLimitNumber: 3,
-        maxMessageChars: 5,
-        agentId: "mine",
-        captureStrategy: "full",
-      },
+  expect(
+    readPluginSettings({ agentId: "mine", captureStrategy: "full_session" }, readEnvironment()),
+  ).toMatchObject({
+    notices: [],
+    settings: {
+      addEnabled: false,
+      memoryFormat: "json",
+      memoryLimitNumber: 3,
+      maxMessageChars: 5,
+      agentId: "mine",
+      captureStrategy: "full",
     },
-  );
+  });
 });
 
 test("a wrong value or an unknown name is told, and no service is named by default", () => {
-  const { settings, notices } = readSettings(
+  const { settings, notices } = readPluginSettings(
     { captureStrategy: "all", baseUrl: "hush", recallEnable: false },
     { AEGISMEMORY_MEMORY_LIMIT: "ten", AEGISMEMORY_COLOUR: "hush" },
   );
-  expect(settings).toEqual(readSettings({}, {}).settings);
+  expect(settings).toEqual(readPluginSettings({}, {}).settings);
   expect(JSON.stringify(settings)).not.toContain("http");
   expect(notices).toEqual([
     "captureStrategy is not used: it must be one of last_turn, full, summary",

@@ -1,0 +1,158 @@
+// Selects the changes to undo: those that the run made, and that can be reverted without losing any of the
+// user's work.
+import { ancestors } from "../../base/paths.js";
+import { type RawPath, toText } from "../workspace/raw-paths.js";
+import {
+  type EntryChange,
+  isSameEntry,
+  isUntouched,
+  type ObservedPaths,
+  readSnapshotEntry,
+  type SnapshotEntry,
+  withContent,
+} from "./entries.js";
+import { isBehindLink, type UnlockedFolders } from "./folders.js";
+import { enclosingGitFolder, hasGitActivitySince, isGitObject, isIndex, isLocalRef } from "./git-state.js";
+import { hashContent, type SnapshotObjects } from "./objects.js";
+import type { RunChanges } from "./snapshots.js";
+
+export const CHANGED_SINCE = "changed since the run";
+
+export interface UndoOptions {
+  /** Report what would be done, without changing anything. */
+  readonly dryRun: boolean;
+  /** If undefined, every change is attributed to the run. */
+  readonly seen: ObservedPaths | undefined;
+}
+
+export interface UndoResult {
+  /** The paths that were restored to their state before the run. */
+  readonly restored: string[];
+  /** The paths that the run created, and that have been removed. */
+  readonly removed: string[];
+  /** The run's changes that could not be undone. */
+  readonly left: { readonly path: string; readonly reason: string }[];
+  /** The paths that changed during the run, but that the run was not seen to change. They are left alone. */
+  readonly others: string[];
+}
+
+export interface UndoStep extends EntryChange {
+  /** What was at the path when the change was selected. */
+  readonly now: SnapshotEntry | undefined;
+}
+
+/**
+ * Returns the changes to undo, with folders before their contents. Changes that are skipped are added to
+ * `result.left` or `result.others`.
+ */
+export function planUndo(
+  { changes, endedMs }: RunChanges,
+  seen: UndoOptions["seen"],
+  objects: SnapshotObjects,
+  opened: UnlockedFolders,
+  result: UndoResult,
+): UndoStep[] {
+  const isByRun = createAttributionTest(changes, seen);
+  const unstoredInodes = new Set(
+    changes.flatMap(({ before }) => (isNotStored(before) ? (before?.inode ?? []) : [])),
+  );
+  const leave = (path: RawPath, reason: string): [] => {
+    result.left.push({ path: toText(path), reason });
+    return [];
+  };
+  const select = (step: UndoStep): UndoStep | [] => {
+    const { path, before, after, now } = step;
+    if (!isByRun(step)) {
+      if (!enclosingGitFolder(`${path}/`)) result.others.push(toText(path));
+      return [];
+    }
+    // An interrupted undo removed the run's file or folder, but did not get to restore the original.
+    if (
+      !now &&
+      before &&
+      after &&
+      (before.kind === "folder") !== (after.kind === "folder") &&
+      !isNotStored(before)
+    )
+      return { path, before, now };
+    const isAsLeft =
+      isSameEntry(after, now) && (after?.kind === "folder" || (after?.changedMs ?? 0) <= endedMs);
+    if (!isAsLeft && !(isIndex(path) && after && now)) return leave(path, CHANGED_SINCE);
+    // Also keep a file that the snapshot could not store and the run renamed, because it is the only copy.
+    return isNotStored(before) ||
+      (after && !after.hash && after.kind === "file" && unstoredInodes.has(after.inode))
+      ? leave(path, "the snapshot has no copy of it")
+      : step;
+  };
+
+  const all = [...byRepository(changes)].flatMap(([gitFolder, group]) => {
+    const pending = group
+      .map((change) => ({ ...change, now: readCurrentEntry(change, opened) }))
+      .filter(({ before, now }) => !isSameEntry(before, now));
+    if (!gitFolder) return pending.flatMap(select);
+    if (!pending.some(isByRun)) return [];
+    const isUsed =
+      group.some((change) => !isByRun(change) && isLocalRef(change.path)) ||
+      hasGitActivitySince(gitFolder, endedMs, group, objects);
+    return isUsed ? leave(gitFolder, "you have also used git in this repository") : pending.flatMap(select);
+  });
+  return all.sort((a, b) => (a.path < b.path ? -1 : 1));
+}
+
+/** True if the path has not changed since it was selected. */
+export function isUnchangedSincePlanning(step: UndoStep, opened: UnlockedFolders): boolean {
+  const now = readCurrentEntry(step, opened);
+  // Compare with `after` too, because removing one hard link changes the ctime of the file's other names.
+  return isSameEntry(step.now, now) || (now !== undefined && isSameEntry(step.after, now));
+}
+
+function isNotStored(before: SnapshotEntry | undefined): boolean {
+  return before?.kind === "other" || (before?.kind === "file" && !before.hash);
+}
+
+/** Returns a test for whether the run made a change. */
+function createAttributionTest(
+  changes: readonly EntryChange[],
+  seen: UndoOptions["seen"],
+): (change: EntryChange) => boolean {
+  if (!seen) return () => true;
+  const isNamed = ({ path }: EntryChange): boolean => {
+    const text = toText(path);
+    return seen.changed.has(text) || [text, ...ancestors(text)].some((step) => seen.moved.has(step));
+  };
+  const written = new Set(
+    changes.filter(isNamed).flatMap(({ after }) => (after?.kind === "file" ? after.inode : [])),
+  );
+  // The observer does not report chmod or new sockets, and reports a write under only one of a file's hard
+  // links.
+  const isUnseen = ({ before, after }: EntryChange): boolean =>
+    after?.kind === "other" ||
+    (!!before &&
+      !!after &&
+      (isSameEntry({ ...before, mode: after.mode }, after) || written.has(after.inode)));
+  return (change) => isNamed(change) || isUnseen(change);
+}
+
+/** Groups changes by git folder. Changes outside any git folder have the key `undefined`. */
+function byRepository(changes: readonly EntryChange[]): Map<RawPath | undefined, EntryChange[]> {
+  const made = new Set(changes.filter(({ before }) => !before).map(({ path }) => path));
+  const groups = new Map<RawPath | undefined, EntryChange[]>();
+  for (const change of changes) {
+    const gitFolder = enclosingGitFolder(`${change.path}/`);
+    // Keep new git objects. They are harmless, and let the user still inspect the run's commits.
+    if (gitFolder && isGitObject(change.path) && !change.before && !made.has(gitFolder)) continue;
+    if (groups.get(gitFolder)?.push(change) === undefined) groups.set(gitFolder, [change]);
+  }
+  return groups;
+}
+
+function readCurrentEntry(
+  { path, before, after }: EntryChange,
+  opened: UnlockedFolders,
+): SnapshotEntry | undefined {
+  const found = isBehindLink(path) ? undefined : readSnapshotEntry(path);
+  const now = found && { ...found, mode: opened.modeOf(path) ?? found.mode };
+  if (now?.kind !== "file" || isUntouched(after, now) || ![before?.size, after?.size].includes(now.size))
+    return now;
+  return { ...now, hash: withContent(path, (file) => hashContent(file, now.size)) };
+}

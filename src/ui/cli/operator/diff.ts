@@ -1,0 +1,65 @@
+import { once } from "node:events";
+import { count, printable } from "../../../base/display.js";
+import { shortId, shortPath } from "../../../record/describe/phrases.js";
+import type { EntryChange as SnapshotChange } from "../../../sandbox/snapshot/entries.js";
+import { toText } from "../../../sandbox/workspace/raw-paths.js";
+import { isGitInternal } from "../../../warden/confined/recorder.js";
+import { withAgent } from "../../../warden/operator/open-agent.js";
+import { changeVerb, formatFileMode, formatPatch } from "../../../warden/operator/patch.js";
+import { findSnapshot } from "../../../warden/operator/snapshot.js";
+import { print, printJson, printNote } from "../terminal/output.js";
+import { withProgress } from "../terminal/progress.js";
+
+type SnapshotEntry = SnapshotChange["before"];
+
+export async function diff(flags: {
+  agent?: string;
+  run?: string;
+  stat?: boolean;
+  json?: boolean;
+}): Promise<void> {
+  const snapshot = await withProgress(
+    true,
+    () => withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, printNote)),
+    "comparing",
+  );
+  const { run, workspace, outcome } = snapshot;
+  if (flags.json) {
+    const brief = (entry: SnapshotEntry): object | null =>
+      entry ? { kind: entry.kind, mode: formatFileMode(entry), size: entry.size, sha256: entry.hash } : null;
+    const changes = outcome.changes.map((change) => ({
+      path: toText(change.path),
+      how: changeVerb(change),
+      before: brief(change.before),
+      after: brief(change.after),
+    }));
+    return printJson({ run, changes });
+  }
+
+  const outsideGit = outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  for (const change of outsideGit) {
+    const name = shortPath(toText(change.path), workspace);
+    if (flags.stat)
+      print(
+        `${changeVerb(change).padEnd(8)} ${name}${(change.after ?? change.before)?.kind === "folder" ? "/" : ""}`,
+      );
+    else
+      process.stdout.write(
+        formatPatch(change, printable(name), snapshot)
+          .map((line) => `${escapeControls(line)}\n`)
+          .join(""),
+      );
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
+  const git = outsideGit.length < outcome.changes.length ? ", and git's history, index or branches" : "";
+  printNote(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${git}.`);
+}
+
+/**
+ * Escapes terminal control characters, but keeps tabs and line endings so that the output is still a valid
+ * patch.
+ */
+function escapeControls(line: string): string {
+  const [, text = "", end = ""] = /^(.*?)(\r?)$/s.exec(line) ?? [];
+  return text.split("\t").map(printable).join("\t") + end;
+}
