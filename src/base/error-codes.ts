@@ -191,7 +191,7 @@ export const ERROR_CODES = {
   REPOSITORY_NOTE_UNREADABLE:
     "The file in which Lorica tracks who made a repository's commits cannot be read; if you remove it, every commit there counts as yours.",
   REQUEST_INVALID: "An HTTP request to the overseer or console is malformed.",
-  REQUEST_TOO_LARGE: "A request to the overseer has too many bytes or records.",
+  REQUEST_TOO_LARGE: "A request to the overseer or console has too many bytes or records.",
   RESTORE_INCOMPLETE:
     "The backup and its sources lack some memory blocks or their keys; add a source, or use a newer backup.",
   RESULT_WITHHELD: "The tool ran, but the warden withheld its result from the model.",

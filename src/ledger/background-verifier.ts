@@ -5,6 +5,7 @@ import type { AgentLedger } from "./agent-ledger.js";
 import { readEpochs } from "./epochs.js";
 import { Identity } from "./keys/identity.js";
 import { NODE_PRIMITIVES } from "./keys/primitives.js";
+import type { Head } from "./store.js";
 
 /**
  * Detects tampering during a run. It verifies the live chain a slice at a time, and starts over at the end.
@@ -12,19 +13,34 @@ import { NODE_PRIMITIVES } from "./keys/primitives.js";
 export class BackgroundVerifier {
   #verifier: ChainVerifier | undefined;
   #last = -1;
+  /**
+   * This process's records that must still be in the chain: the newest of each stretch that it wrote without
+   * a break. Remembering only the very newest would let an append cover up a cut that came just before it.
+   */
+  readonly #ownRecords: Head[] = [];
 
   constructor(
     private readonly ledger: AgentLedger,
     private readonly place: { readonly home: string; readonly agent: string },
-  ) {}
+  ) {
+    if (ledger.lastSealed) this.#ownRecords.push(ledger.lastSealed);
+    ledger.onSealed = ({ sequence, hash, previous_hash }) => {
+      if (this.#ownRecords.at(-1)?.hash === previous_hash) this.#ownRecords.pop();
+      this.#ownRecords.push({ sequence, hash });
+    };
+  }
 
   /**
    * Verifies records for about `ms` milliseconds. Returns a description of the fault that it found, if any.
    */
   async step(ms: number): Promise<string | undefined> {
-    const own = this.ledger.lastSealed;
-    if (own && (await this.ledger.newest({ sequence: own.sequence }))?.hash !== own.hash)
-      return `record ${own.sequence}, which this warden sealed, is gone or changed`;
+    const checked = [...this.#ownRecords];
+    for (const { sequence, hash } of checked) {
+      if ((await this.ledger.newest({ sequence }))?.hash !== hash)
+        return `record ${sequence}, which this warden sealed, is gone or changed`;
+    }
+    // The last of them now vouches for the others, through the chain's links.
+    this.#ownRecords.splice(0, checked.length - 1);
 
     this.#verifier ??= await this.#begin();
     const verifier = this.#verifier;

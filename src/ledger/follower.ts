@@ -1,11 +1,12 @@
 // Tells a long-running process when any process has appended to a ledger. There is no control socket, so this
 // is how approvals and containment orders reach a warden.
-import { type FSWatcher, watch } from "node:fs";
+import type { FSWatcher } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../base/errors.js";
 import type { CancelTimer, Clock } from "../base/time-source.js";
+import { onWatchActivity, watchFolder } from "../base/watch-folder.js";
 
-/** The regular poll. It is the longest that a change can go unnoticed if the kernel drops its event. */
+/** The regular poll. It is the longest that a change can go unnoticed if it raises no event. */
 export const POLL_MS = 1000;
 /**
  * The poll that replaces events when there are no watches, and the longest gap between checks after a write.
@@ -39,6 +40,8 @@ export interface FollowedLedger {
  *
  * Without watches it polls quickly instead. That happens when the user's inotify limit is used up, on systems
  * other than Linux, and during the first second, because closing an inotify instance would slow a short run.
+ * It also polls quickly from any watch's event in this process until the next regular poll, so that an agent
+ * cannot delay an order by flooding a watched folder.
  */
 export class LedgerFollower {
   readonly #listeners = new Set<(reason: WakeReason) => void>();
@@ -47,6 +50,8 @@ export class LedgerFollower {
   #nextPollMs = 0;
   #checkUntilMs = 0;
   #checkDelayMs = FAST_POLL_MS;
+  #hadActivity = false;
+  #ignoreActivity: (() => void) | undefined;
   #knownSize: number | undefined;
   #isChecking = false;
   #isClosed = false;
@@ -62,9 +67,13 @@ export class LedgerFollower {
     if (this.#listeners.size === 0) this.#nextPollMs = this.clock.monotonic() + POLL_MS;
     this.#knownSize = undefined; // The next check then reports whatever the new listener may have missed.
     this.#listeners.add(listener);
+    this.#ignoreActivity ??= onWatchActivity(() => {
+      this.#hadActivity = true;
+      this.#schedule();
+    });
     this.#schedule();
     return () => {
-      if (this.#listeners.delete(listener) && this.#listeners.size === 0) this.#stop();
+      if (this.#listeners.delete(listener) && this.#listeners.size === 0) this.#idle();
     };
   }
 
@@ -107,11 +116,22 @@ export class LedgerFollower {
   close(): void {
     this.#isClosed = true;
     this.#listeners.clear();
-    this.#stop();
+    this.#idle();
   }
 
   get #isRunning(): boolean {
     return this.#listeners.size > 0 && !this.#isClosed;
+  }
+
+  /** True if an event may never come: there are no watches, or a busy one may have filled the kernel's queue. */
+  get #mayMissEvents(): boolean {
+    return this.#watchers.length === 0 || this.#hadActivity;
+  }
+
+  #idle(): void {
+    this.#ignoreActivity?.();
+    this.#ignoreActivity = undefined;
+    this.#stop();
   }
 
   #stop(): void {
@@ -123,7 +143,7 @@ export class LedgerFollower {
   #schedule(): void {
     if (!this.#isRunning) return;
     const nowMs = this.clock.monotonic();
-    const needsChecks = this.#watchers.length === 0 || nowMs < this.#checkUntilMs;
+    const needsChecks = this.#mayMissEvents || nowMs < this.#checkUntilMs;
     const dueMs = needsChecks ? Math.min(this.#nextPollMs, nowMs + this.#checkDelayMs) : this.#nextPollMs;
     if (this.#timer && this.#timer.dueMs <= dueMs) return;
     this.#timer?.cancel();
@@ -136,10 +156,11 @@ export class LedgerFollower {
     this.#checkDelayMs = Math.min(2 * this.#checkDelayMs, FAST_POLL_MS);
     if (nowMs >= this.#nextPollMs) {
       this.#nextPollMs = nowMs + POLL_MS;
+      this.#hadActivity = false;
       this.#renewWatches();
       this.#notify("poll");
     } else {
-      if (this.#watchers.length === 0) this.#notify("files");
+      if (this.#mayMissEvents) this.#notify("files");
       void this.#checkLedger();
     }
     this.#schedule();
@@ -185,9 +206,9 @@ export class LedgerFollower {
   #watch(path: string, onChange: () => void): void {
     const folder = dirname(path);
     try {
-      const watcher = watch(folder, { persistent: false }, (kind, name) => {
+      const watcher = watchFolder(folder, (name, kind) => {
         // An event about the folder itself carries the folder's name.
-        if (name !== null && name !== basename(path) && name !== basename(folder)) return;
+        if (name !== basename(path) && name !== basename(folder)) return;
         if (kind === "rename") this.#renewWatches();
         onChange();
         this.#schedule();

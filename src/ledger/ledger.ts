@@ -95,6 +95,8 @@ interface PendingAppend {
 export class StoredLedger<Stored extends Backend> implements Ledger {
   /** The last record that `append` wrote. */
   lastSealed: Head | undefined;
+  /** Receives each record that `append` writes, once it is durable. */
+  onSealed: ((record: SealedCapsule) => void) | undefined;
   private readonly queue: PendingAppend[] = [];
   private draining: Promise<void> | undefined;
   private lastAppend: Promise<unknown> = Promise.resolve();
@@ -176,8 +178,11 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
         );
         for (const [index, { record, resolve, reject }] of batch.entries()) {
           const row = rows[index];
-          if (row) resolve(JSON.parse(row.json));
-          else
+          if (row) {
+            const sealed: SealedCapsule = JSON.parse(row.json);
+            this.onSealed?.(sealed);
+            resolve(sealed);
+          } else
             reject(new LoricaError("RECORD_DUPLICATE", `the chain has a record ${record.lookup[0]} already`));
         }
         const last = rows.findLast(Boolean);

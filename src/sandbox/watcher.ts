@@ -1,8 +1,9 @@
 // Notices changes to the host's files through inotify, and polls wherever inotify cannot be relied on.
-import { type FSWatcher, statfsSync, watch } from "node:fs";
+import { type FSWatcher, statfsSync } from "node:fs";
 import { join } from "node:path";
 import { errorCode } from "../base/errors.js";
-import { ancestors, decodePath, encodePath, tryLstat } from "../base/paths.js";
+import { ancestors, encodePath, tryLstat } from "../base/paths.js";
+import { onWatchActivity, watchFolder } from "../base/watch-folder.js";
 
 const FAST_POLL_MS = 50;
 const SLOW_POLL_MS = 1000;
@@ -24,24 +25,6 @@ const LOCAL_FILE_SYSTEMS = new Set([
   0x794c7630, // overlayfs
 ]);
 
-/** Called for every event of every `watchFolder` in this process, since they share one kernel queue. */
-const queueListeners = new Set<() => void>();
-
-/**
- * Reports each change to an entry of `folder`. The kind is `rename` if the entry was created, removed or
- * moved, and `change` if it was written to. Throws if the watch cannot be set. Use this in place of
- * `fs.watch`, so that a `PathWatcher` learns when the queue is in use.
- */
-export function watchFolder(
-  folder: string,
-  onEvent: (name: string, kind: "rename" | "change") => void,
-): FSWatcher {
-  return watch(encodePath(folder), { persistent: false, encoding: "buffer" }, (kind, name) => {
-    for (const listener of queueListeners) listener();
-    if (name) onEvent(decodePath(name), kind);
-  });
-}
-
 /**
  * Calls `check` whenever one of `paths`, which must be real paths, may have come to name another file.
  *
@@ -62,6 +45,7 @@ export class PathWatcher {
   readonly #eventCounts = new Map<string, number>();
   #hasUnwatchedFolder = false;
   #hasStaleWatches = false;
+  #ignoreActivity: (() => void) | undefined;
   #slowPoll: NodeJS.Timeout | undefined;
   #fastPoll: NodeJS.Timeout | undefined;
   #pendingCheck: NodeJS.Immediate | undefined;
@@ -76,13 +60,13 @@ export class PathWatcher {
 
   /** Checks once before it returns, for a change that came before the watches were set. */
   start(): void {
-    queueListeners.add(this.#startFastPoll);
+    this.#ignoreActivity = onWatchActivity(this.#startFastPoll);
     this.#slowPoll = setInterval(() => this.#refresh(), SLOW_POLL_MS);
     this.#refresh();
   }
 
   close(): void {
-    queueListeners.delete(this.#startFastPoll);
+    this.#ignoreActivity?.();
     clearInterval(this.#slowPoll);
     clearInterval(this.#fastPoll);
     clearImmediate(this.#pendingCheck);

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { afterEach, beforeEach, expect, onTestFinished, test, vi } from "vitest";
+import { watchFolder } from "../../src/base/watch-folder.js";
 import { Tripwire } from "../../src/sandbox/tripwire.js";
-import { watchFolder } from "../../src/sandbox/watcher.js";
 
 vi.mock("node:fs", async (original) => {
   const real = await original<typeof fs>();

@@ -52,7 +52,7 @@ test("L1 tells the operator and records traffic", async () => {
     network: { allow: [host] },
     approvals: { webhook: hook.url },
   });
-  await world.sh(`curl -s ${url}; sleep 0.3; cat ~/.aws/*; sleep 0.2; curl -s ${url}; sleep 0.3`);
+  await world.sh(`curl -s ${url}; sleep 0.3; cat ~/.aws/*; sleep 0.2; curl -s ${url}`);
   expect(notices).toMatchObject([{ event: "level", level: 1, cause: expect.stringContaining("decoy-read") }]);
   expect((await world.events()).filter(({ op }) => op === "traffic")).toMatchObject([
     { received: expect.any(Number) },

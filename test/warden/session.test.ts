@@ -86,7 +86,21 @@ test("the policy is frozen, and a session has one timer", async () => {
   expect(clock.pendingTimers).toBe(1);
 });
 
-test("a cut tail ends the run within 50 ms, before another append can cover it up", async () => {
+test("a cut tail ends the run even if the warden appends before it looks", async () => {
+  const { session, clock, propose } = await open();
+  await propose("forbidden");
+  await clock.advance(UNTIL_IDLE_MS);
+  new Database(session.services.ledger.path).exec("DELETE FROM records WHERE sequence > 0");
+  await propose("forbidden");
+  await propose("forbidden");
+  await clock.advance(1000);
+  expect(await session.aborted).toMatchObject({
+    code: 125,
+    error: expect.stringContaining("is gone or changed"),
+  });
+});
+
+test("a cut tail ends the run within 50 ms", async () => {
   const { session, clock, propose } = await open();
   await propose("forbidden");
   await clock.advance(UNTIL_IDLE_MS);

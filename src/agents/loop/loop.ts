@@ -120,10 +120,10 @@ async function buildGuidance(
     });
     offer = { ...offer, skipped: [...offer.skipped, ...bans] };
   }
-  const { schema, omitted, skipped: yielded } = offer;
+  const { schema, omitted, skipped } = offer;
   if (omitted.length === tools.length) throw noToolError(omitted);
   const dropped = new Set(
-    narrowings.filter((each) => !each.isBinding && yielded.includes(each)).map(({ id }) => id),
+    narrowings.filter((each) => !each.isBinding && skipped.includes(each)).map(({ id }) => id),
   );
   const offered = tools.filter((tool) => !omitted.some(({ name }) => name === tool.name));
   const shownRules = rules.filter(

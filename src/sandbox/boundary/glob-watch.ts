@@ -3,8 +3,8 @@ import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { errorCode } from "../../base/errors.js";
 import { ancestors, encodePath, tryLstat } from "../../base/paths.js";
+import { watchFolder } from "../../base/watch-folder.js";
 import type { Observation } from "../launcher/observation.js";
-import { watchFolder } from "../watcher.js";
 import { type GlobMatch, type GlobPosition, GlobSearch } from "./glob-search.js";
 import type { FileView } from "./view.js";
 

@@ -77,6 +77,8 @@ export class Relays {
     this.#closed = true;
     // They are destroyed with an error so that the outcome of a pending attempt is recorded.
     for (const socket of this.#sockets.keys()) socket.destroy(new Error("the run ended first"));
+    // Their `close` handlers record the traffic. Node runs those after a turn's immediates, so wait two turns.
+    await nextTurn();
     await nextTurn();
   }
 }

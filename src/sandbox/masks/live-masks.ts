@@ -25,11 +25,11 @@ import { basename, dirname, join } from "node:path";
 import { errorCode, errorMessage } from "../../base/errors.js";
 import { withFile, writeDurably } from "../../base/files.js";
 import { decodePath, encodePath, isPermittedInSandbox, isSameFile, tryLstat } from "../../base/paths.js";
+import { watchFolder } from "../../base/watch-folder.js";
 import type { FileView } from "../boundary/view.js";
 import { affectedPaths, type ChangeRuling } from "../git/ruling.js";
 import type { GuardedChange } from "../launcher/observation.js";
 import { coverWhileRunning } from "../launcher/subcommands.js";
-import { watchFolder } from "../watcher.js";
 import {
   O_PATH,
   rawToBytes,

@@ -1,3 +1,4 @@
+import { SerialQueue } from "../../base/serial-queue.js";
 import { CollisionDetector } from "./collision-detector.js";
 import { ContactReader } from "./contacts.js";
 import { installMonitors } from "./limit-monitors.js";
@@ -19,7 +20,7 @@ import type { Scene, SceneOptions } from "./types.js";
  */
 export async function loadScene(options: SceneOptions): Promise<Scene> {
   const scene = await prepareScene(parseSceneOptions(options));
-  let queue: Promise<unknown> = Promise.resolve();
+  const queue = new SerialQueue();
   return {
     planSchema: buildPlanSchema(scene.modelInfo),
     async rehearse(plan, state = {}) {
@@ -30,9 +31,7 @@ export async function loadScene(options: SceneOptions): Promise<Scene> {
         const { refusal, ...progress } = checked;
         return denyPlan(refusal, { phase: "check", ...progress, time: 0, extremes: [], samples: [] });
       }
-      const verdict = queue.then(() => new PlanSimulation(scene).run(checked.ramps, start));
-      queue = verdict.catch(() => {});
-      return verdict;
+      return queue.run(() => new PlanSimulation(scene).run(checked.ramps, start));
     },
   };
 }

@@ -75,7 +75,12 @@ export function createConsole({ scheme, backendFor }: ConsoleOptions): ConsoleAp
         throw new LoricaError("CONSOLE_REFUSED", "that request did not come from the console's own page");
       await next();
     },
-    bodyLimit({ maxSize: BODY_BYTES_MAX }),
+    bodyLimit({
+      maxSize: BODY_BYTES_MAX,
+      onError: () => {
+        throw new LoricaError("REQUEST_TOO_LARGE", `a request may have at most ${BODY_BYTES_MAX} bytes`);
+      },
+    }),
   );
   app.get("/", (context) => context.html(PAGE));
   for (const [name, type] of [
@@ -131,7 +136,12 @@ function addAgentRoute(
       agent,
       part,
       query: context.req.query(),
-      body: () => context.req.json(),
+      body: () =>
+        context.req.json().catch((cause) => {
+          throw cause instanceof SyntaxError
+            ? new LoricaError("REQUEST_INVALID", "the request is not JSON")
+            : cause;
+        }),
     };
     return context.body(stringifyExact((await handle(request)) ?? null), 200, {
       "content-type": "application/json",

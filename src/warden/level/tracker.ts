@@ -1,5 +1,7 @@
 // Works out the agent's current containment level. `LevelEnforcer` acts on it.
+
 import { clockJumpSince, clockSetting } from "../../base/clock.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
@@ -72,7 +74,7 @@ export class LevelTracker {
   #sequence = -1;
   #unsealedFindings = 0;
   #isReadQueued = false;
-  #queue: Promise<void> = Promise.resolve();
+  readonly #queue = new SerialQueue();
   readonly #lastFoundMs = new Map<string, number>();
 
   constructor(
@@ -164,7 +166,7 @@ export class LevelTracker {
 
   /** Resolves once every finding so far is durable. */
   settled(): Promise<void> {
-    return this.#queue;
+    return this.#queue.drained();
   }
 
   async #readLedger(): Promise<void> {
@@ -221,7 +223,7 @@ export class LevelTracker {
   }
 
   #enqueue(step: () => Promise<unknown>): void {
-    this.#queue = this.#queue.then(step).then(() => {}, this.callbacks.onFailure);
+    this.#queue.run(step).catch(this.callbacks.onFailure);
   }
 }
 

@@ -1,6 +1,8 @@
 // Writes one run to the ledger. Every opening and closing record, confined or not, is built here.
+
 import { randomUUID } from "node:crypto";
 import { clockSetting } from "../../base/clock.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { Clock } from "../../base/time-source.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { SideStore } from "../../ledger/side-store.js";
@@ -49,7 +51,7 @@ interface ClosingDetails extends Partial<Pick<RunCloseFields, "changed" | "used"
  */
 export class RunWriter {
   readonly identity: RunIdentity;
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new SerialQueue();
   #openedMs: number;
   #markName: string | undefined;
 
@@ -139,12 +141,11 @@ export class RunWriter {
 
   async seal(event: Event<KindIn<"run">>, report: RunRecordFields): Promise<SealedCapsule> {
     const timed = { time: new Date(this.parts.clock.now()), ...report };
-    const queued = this.#queue.then(async () => {
+    const queued = this.#queue.run(async () => {
       const stored = await this.keepFreeText(event);
       // The append is not awaited here, so that records which are sealed together share one commit.
       return { sealed: this.parts.ledger.append(buildRunRecord(this.identity, stored, timed)) };
     });
-    this.#queue = queued.catch(() => {});
     return (await queued).sealed;
   }
 

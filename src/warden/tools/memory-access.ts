@@ -1,5 +1,6 @@
 import { isAbsolute, resolve } from "node:path";
 import { errorMessage, LoricaError } from "../../base/errors.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import { KeylessVault, memoryRecordBuilder } from "../../memory/keyless-vault.js";
 import { RemoteVault } from "../../memory/process/remote.js";
 import { readEmbeddingSetup } from "../../memory/search/embedder.js";
@@ -23,7 +24,7 @@ const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
 export class MemoryAccess {
   readonly #custodian: KeylessVault;
   readonly #vault: RemoteVault;
-  #forgetting: Promise<unknown> = Promise.resolve();
+  readonly #forgetting = new SerialQueue();
 
   constructor(
     { home, agent }: RunSpec,
@@ -70,16 +71,15 @@ export class MemoryAccess {
 
   /** Permanently erases memories, and resolves to their number. */
   forget(target: Target): Promise<number> {
-    const done = this.#forgetting.then(async () => {
+    const done = this.#forgetting.run(async () => {
       await this.#requireErasableByAgent(target);
       return this.#custodian.forget(target);
     });
-    this.#forgetting = done.catch(() => {});
     return done.then(({ length }) => length);
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#vault.close(), this.#forgetting]);
+    await Promise.all([this.#vault.close(), this.#forgetting.drained()]);
     await this.#custodian.close();
   }
 

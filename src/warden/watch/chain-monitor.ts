@@ -1,4 +1,5 @@
 import { errorCode, errorMessage } from "../../base/errors.js";
+import { SerialQueue } from "../../base/serial-queue.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { BackgroundVerifier } from "../../ledger/background-verifier.js";
 import { type LedgerFollower, POLL_MS, type WakeReason } from "../../ledger/follower.js";
@@ -9,7 +10,7 @@ const STEP_MS = POLL_MS / 100;
 
 /** Verifies the agent's chain in the background, over and over, so that tampering with it ends the run. */
 export class ChainMonitor {
-  #queue: Promise<void> = Promise.resolve();
+  readonly #queue = new SerialQueue();
   #unsubscribe: (() => void) | undefined;
 
   constructor(
@@ -19,14 +20,14 @@ export class ChainMonitor {
   ) {}
 
   start(follower: Pick<LedgerFollower, "subscribe">): void {
-    const rereader = new BackgroundVerifier(this.ledger, this.spec);
+    const verifier = new BackgroundVerifier(this.ledger, this.spec);
     const queued = new Set<WakeReason>();
     this.#unsubscribe = follower.subscribe((reason) => {
       if (reason === "files" || queued.has(reason)) return;
       queued.add(reason);
-      this.#queue = this.#queue.then(() => {
+      void this.#queue.run(() => {
         queued.delete(reason);
-        return this.#check(rereader, reason);
+        return this.#check(verifier, reason);
       });
     });
   }
@@ -34,14 +35,14 @@ export class ChainMonitor {
   /** Resolves once the checks in progress have finished. */
   async stop(): Promise<void> {
     this.#unsubscribe?.();
-    await this.#queue;
+    await this.#queue.drained();
   }
 
-  async #check(rereader: BackgroundVerifier, reason: WakeReason): Promise<void> {
+  async #check(verifier: BackgroundVerifier, reason: WakeReason): Promise<void> {
     let fault: string | undefined;
     try {
-      // A cut tail cannot wait for the poll, because this warden's next append would cover it up.
-      if (reason === "poll" || (await this.#isTailCut())) fault = await rereader.step(STEP_MS);
+      // A cut tail is cheap to see, so it does not wait for the poll.
+      if (reason === "poll" || (await this.#isTailCut())) fault = await verifier.step(STEP_MS);
     } catch (error) {
       // A storage error is not evidence of tampering. If it lasts, the next write fails and ends the run.
       if (errorCode(error) !== "LEDGER_STORAGE") fault = errorMessage(error);

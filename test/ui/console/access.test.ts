@@ -88,9 +88,11 @@ test("each kind of bad request has its own error code, and changes nothing", asy
   await expect(post("/agents/a/level", { level: 6 })).rejects.toMatchObject({ code: "REQUEST_INVALID" });
 
   const order = (body: string) => send("/api/agents/a/level", { authorization, origin }, body);
-  const failed = { status: 400, text: expect.stringContaining("CONSOLE_FAILED") };
-  expect(await order("{")).toMatchObject(failed);
-  expect(await order(JSON.stringify({ level: 4, padding: "x".repeat(17_000) }))).toMatchObject(failed);
+  const failed = (code: string) => ({ status: 400, text: expect.stringContaining(code) });
+  expect(await order("{")).toMatchObject(failed("REQUEST_INVALID"));
+  expect(await order(JSON.stringify({ level: 4, padding: "x".repeat(17_000) }))).toMatchObject(
+    failed("REQUEST_TOO_LARGE"),
+  );
   expect((await get("/overview")).agents).toMatchObject([{ name: "a", level: 0, size: 4 }]);
 });
 

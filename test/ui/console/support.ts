@@ -61,7 +61,7 @@ export async function openConsole(world: Pick<World, "home">) {
 
 /** Opens an unconfined run of agent "a" under the world's policy, with a real gate. */
 export async function startRun(world: WardedWorld, command = ["helper", "--fix"]) {
-  const setting = { home: world.home, agent: "a", flags: { policy: world.policy } };
+  const spec = { home: world.home, agent: "a", flags: { policy: world.policy } };
   const session = await openSession({ spec, command, onNote: () => {} });
   let ending: Promise<unknown> | undefined;
   const end = (code = 0) => {
