@@ -2,8 +2,8 @@
 // is how approvals and containment orders reach a warden.
 import type { FSWatcher } from "node:fs";
 import { basename, dirname } from "node:path";
+import type { CancelTimer, Clock } from "../base/clock.js";
 import { errorCode } from "../base/errors.js";
-import type { CancelTimer, Clock } from "../base/time-source.js";
 import { onWatchActivity, watchFolder } from "../base/watch-folder.js";
 
 /** The regular poll. It is the longest that a change can go unnoticed if it raises no event. */
@@ -51,6 +51,7 @@ export class LedgerFollower {
   #checkUntilMs = 0;
   #checkDelayMs = FAST_POLL_MS;
   #hadActivity = false;
+  #isAlwaysFast = false;
   #ignoreActivity: (() => void) | undefined;
   #knownSize: number | undefined;
   #isChecking = false;
@@ -112,6 +113,15 @@ export class LedgerFollower {
     this.#schedule();
   }
 
+  /**
+   * Polls quickly from now on. A file that expires needs this: no event reports that, and a timer stands still
+   * while the machine is suspended.
+   */
+  keepPollingQuickly(): void {
+    this.#isAlwaysFast = true;
+    this.#schedule();
+  }
+
   /** Stops permanently. End every `until` first, because it would wait forever. */
   close(): void {
     this.#isClosed = true;
@@ -125,7 +135,7 @@ export class LedgerFollower {
 
   /** True if an event may never come: there are no watches, or a busy one may have filled the kernel's queue. */
   get #mayMissEvents(): boolean {
-    return this.#watchers.length === 0 || this.#hadActivity;
+    return this.#watchers.length === 0 || this.#hadActivity || this.#isAlwaysFast;
   }
 
   #idle(): void {
@@ -160,7 +170,7 @@ export class LedgerFollower {
       this.#renewWatches();
       this.#notify("poll");
     } else {
-      if (this.#mayMissEvents) this.#notify("files");
+      if (this.#mayMissEvents && this.files.length > 0) this.#notify("files");
       void this.#checkLedger();
     }
     this.#schedule();

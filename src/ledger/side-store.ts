@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
 import { existsSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { nowForExpiry } from "../base/clock.js";
+import { nowForExpiry } from "../base/clock-jumps.js";
 import { LoricaError } from "../base/errors.js";
 import { freeTextOf } from "../record/encode.js";
 import { readEnvelope } from "../record/envelope.js";

@@ -1,4 +1,4 @@
-import { nowForExpiry } from "../base/clock.js";
+import { nowForExpiry } from "../base/clock-jumps.js";
 import { count as counted } from "../base/display.js";
 import { LoricaError } from "../base/errors.js";
 import { agentFolder, memoryFolder, resolveAgent, resolveHome } from "../base/home.js";

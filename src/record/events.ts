@@ -19,7 +19,7 @@ import {
 const LEVEL = z.literal([0, 1, 2, 3, 4, 5]);
 /** Milliseconds since 1970, within what a `Date` can hold. */
 const TIME = number.check(z.gte(-8e15), z.lte(8e15));
-/** The clock setting when the record was written, so that a later jump can be detected. See base/clock.ts. */
+/** The clock setting when the record was written, so that a later jump can be detected. See base/clock-jumps.ts. */
 const CLOCK = z.optional(z.object({ boot: text, bootedMs: number }));
 
 /** A run's running totals, which count against its budgets. */

@@ -29,7 +29,12 @@ export class Tripwire {
     hiddenPaths: readonly string[],
     private readonly coverable: readonly string[],
   ) {
-    for (const path of hiddenPaths) this.#remember(path);
+    try {
+      for (const path of hiddenPaths) this.#remember(path);
+    } catch (error) {
+      this.release();
+      throw error;
+    }
   }
 
   /**

@@ -1,10 +1,10 @@
 // Serves a client that runs outside any sandbox, over a pair of streams: `lorica mcp` and `lorica uplink`.
 import { once } from "node:events";
 import { Duplex, type Readable, type Writable } from "node:stream";
-import { SYSTEM_CLOCK } from "../base/time-source.js";
+import { SYSTEM_CLOCK } from "../base/clock.js";
 import type { RunCloseFields } from "../record/events.js";
 import { Claims } from "./endpoints/claims.js";
-import { UNCONFINED_LIMITS, Uplink } from "./endpoints/uplink.js";
+import { UNCONFINED_LIMITS, UplinkConnection } from "./endpoints/uplink.js";
 import { UplinkHandler } from "./endpoints/uplink-handler.js";
 import { openSession } from "./session/open.js";
 import { type UnconfinedFlags, unconfinedHostRequest } from "./session/run-spec.js";
@@ -39,7 +39,7 @@ export function serveUplink(
       openProposalsMax: UNCONFINED_LIMITS.openProposals,
       onAbuse: () => levels.noteDenial(),
     });
-    await new Uplink({
+    await new UplinkConnection({
       limits: UNCONFINED_LIMITS,
       clock: SYSTEM_CLOCK,
       run: run.identity.id,

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, watch, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { watchFolder } from "../../src/base/watch-folder.js";
 import { AgentLedger } from "../../src/ledger/agent-ledger.js";
 import { LedgerFollower, POLL_MS, type WakeReason } from "../../src/ledger/follower.js";
 import { ManualClock } from "../support/manual-clock.js";
@@ -86,9 +87,27 @@ test.each([20, 300, 4200])(
     writeLog();
     expect(await after(flushMs)).not.toContain("ledger");
     state.size++;
-    expect(await after(50)).toEqual(["ledger"]);
+    expect((await after(50)).filter((reason) => reason !== "files")).toEqual(["ledger"]);
   },
 );
+
+test("while any other watch is busy, it finds a change that raised no event within 50 ms", async () => {
+  const { state, after } = follow();
+  const { root, write } = createWorld();
+  const other = watchFolder(root, () => {});
+  onTestFinished(() => other.close());
+  await after(UNTIL_IDLE_MS);
+  write(join(root, "noise"), "");
+  state.size++;
+  expect(await after(50)).toEqual(["files", "ledger"]);
+});
+
+test("asked to poll quickly, it has the files checked every 50 ms", async () => {
+  const { follower, after } = follow();
+  await after(UNTIL_IDLE_MS);
+  follower.keepPollingQuickly();
+  expect(await after(100)).toEqual(["files", "files"]);
+});
 
 test("a watched file wakes it at once, even if its folder is new or was replaced", async () => {
   const { file, after } = follow();

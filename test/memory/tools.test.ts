@@ -140,7 +140,7 @@ test("a sandbox gets neither the key, wherever it lies, nor the passphrase, nor 
   const env = { LORICA_VAULT_KEY: "key", LORICA_VAULT_PASSPHRASE: "open sesame" };
   const { stdout, stderr } = await world.sh("lorica memory add x; env; cat key", { env });
   expect(stdout).not.toMatch(/sesame|"key"/);
-  expect(stderr).toContain("a sandbox cannot reach the vault");
+  expect(stderr).toContain("the vault is not available inside the sandbox");
   expect(existsSync(join(world.workspace, "key"))).toBe(true);
 });
 

@@ -45,6 +45,7 @@ export function librarySurface(root: string, entries: [string, string][], isShow
       };
 
       const expand = (type, path: string, open: number[]): string => {
+        if (path.endsWith("Error.code")) return "an error code"; // Each has a line of its own.
         if (type.isUnionType()) {
           const parts = new Set(type.getTypes().map((part) => describe(part, path, open)));
           if (parts.has("true") && parts.delete("false") && parts.delete("true")) parts.add("boolean");

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Argument, Option } from "commander";
 import { expect, test } from "vitest";
+import { ERROR_CODES } from "../../src/base/error-codes.js";
 import { allRoutes } from "../../src/fleet/server/routes/all.js";
 import { createProgram } from "../../src/ui/cli/program.js";
 import { commandPath, commandsUnder } from "../../src/ui/cli/usage.js";
@@ -94,6 +95,7 @@ const PRESENT = [
   ...commandLine(),
   ...policyKeys(JSON.parse(read("lorica.schema.json"))),
   ...routes(),
+  ...Object.keys(ERROR_CODES).map((code) => `error ${code}`),
 ];
 
 test("nothing that the docs showed has gone, or changed its type", () => {

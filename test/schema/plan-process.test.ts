@@ -79,7 +79,7 @@ test("a scene that is let go of is collected, with all of its MuJoCo", async () 
 
 test("without MuJoCo the module loads, and the error gives the install command", async () => {
   const { workspace, exec, write } = createWorld();
-  for (const path of ["dist/schema/plans", "dist/base/errors.js"])
+  for (const path of ["dist/schema/plans", "dist/base"])
     cpSync(join(PROJECT, path), join(workspace, path), { recursive: true });
   mkdirSync(join(workspace, "node_modules"));
   symlinkSync(join(PROJECT, "node_modules/zod"), join(workspace, "node_modules/zod"));

@@ -1,5 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import type { CancelTimer, Clock } from "../../src/base/time-source.js";
+import type { CancelTimer, Clock } from "../../src/base/clock.js";
 
 /** Enough turns of the event loop for what a timer starts, such as a few commits, to finish. */
 const TURNS_PER_TIMER = 10;

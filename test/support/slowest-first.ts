@@ -19,7 +19,7 @@ const SLOWEST = [
   "warden/misbehaving",
   "warden/freeze",
   "memory/share",
-  "memory/carry",
+  "memory/backup",
   "gate/gateway",
 ];
 

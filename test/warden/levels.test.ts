@@ -4,6 +4,7 @@ import Database from "libsql";
 import { expect, test } from "vitest";
 import { eventually } from "../support/confined.js";
 import { createWardedWorld, said, serve } from "../support/warded.js";
+import { PROJECT } from "../support/world.js";
 
 const AWAIT_LINE = `const nextLine = () => new Promise((go) => process.stdin.resume().once("data", () => go(process.stdin.pause())));`;
 
@@ -181,4 +182,20 @@ test.each([
     code: 125,
     stderr: expect.stringMatching(/no longer verifies|could not be kept/),
   });
+});
+
+test("a run that is refused before it starts leaves no hidden file open", async () => {
+  const world = createWardedWorld();
+  const secret = world.write("secret", "x");
+  await world.sh("true", { flags: ["--agent", "a"] });
+  await world.lorica(["contain", "4", "--agent", "a"]);
+  const script = `
+    import { readdirSync, realpathSync } from "node:fs";
+    const { runConfined } = await import(${JSON.stringify(join(PROJECT, "dist/warden/run.js"))});
+    const spec = { agent: "a", flags: { denyPath: ["secret"] } };
+    await runConfined({ spec, command: ["true"], onNote() {} }).catch(({ code }) => console.log(code));
+    for (const fd of readdirSync("/proc/self/fd")) try { console.log(realpathSync("/proc/self/fd/" + fd)) } catch {}`;
+  const { stdout } = await world.exec(process.execPath, ["--input-type=module", "-e", script]);
+  expect(stdout).toMatch(/^AGENT_CONTAINED\n/);
+  expect(stdout).not.toContain(secret);
 });

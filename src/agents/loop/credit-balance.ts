@@ -2,7 +2,7 @@ import { LoricaError } from "../../base/errors.js";
 import type { Account } from "../../record/events.js";
 import type { AgentServices } from "../../warden/session/agent-services.js";
 import { balanceOf, memberStatus } from "../society/machine/state.js";
-import { findMember, memberNamed, readMembership, reportCosts } from "../society/membership.js";
+import { findMember, memberNamed, readSocietyMembership, reportCosts } from "../society/membership.js";
 import { Society } from "../society/society.js";
 import { syncMember } from "../society/sync.js";
 
@@ -16,7 +16,7 @@ export interface CreditBalance {
 
 /** Opens the society that the agent is a member of, if any. The caller must close it. */
 export async function openAgentSociety(home: string, agent: string): Promise<Society | undefined> {
-  const membership = readMembership(home, agent);
+  const membership = readSocietyMembership(home, agent);
   const society = membership && (await Society.open(home, membership.society));
   if (society && findMember(society.state, agent)) return society;
   society?.close();

@@ -17,13 +17,13 @@ import { memberStatus, refuseAct, type SocietyMember, type SocietyState } from "
 import type { ActSigner } from "./replay.js";
 import type { Society } from "./society.js";
 
-const FORMAT: StoredFormat<Membership> = {
+const FORMAT: StoredFormat<SocietyMembership> = {
   ...KEY_FILE,
   version: 1,
   isValid: ({ secret }) => publicKeyOfSeed(secret),
 };
 
-export interface Membership {
+export interface SocietyMembership {
   readonly society: string;
   readonly secret: string;
   /** What the agent had spent before it joined. */
@@ -35,11 +35,11 @@ export interface Membership {
   readonly adopted: readonly number[];
 }
 
-export function readMembership(home: string, agent: string): Membership | undefined {
+export function readSocietyMembership(home: string, agent: string): SocietyMembership | undefined {
   return readStored(societyMembershipPath(home, agent), FORMAT, readSecretFile);
 }
 
-export function writeMembership(home: string, agent: string, membership: Membership): void {
+export function writeSocietyMembership(home: string, agent: string, membership: SocietyMembership): void {
   writeSecretFile(
     home,
     societyMembershipPath(home, agent),
@@ -57,10 +57,10 @@ export async function joinSociety(society: Society, agent: string): Promise<Soci
   if (findMember(society.state, agent)) refuseAct(`${agent} is a member already`);
   if (agent.startsWith("society."))
     refuseAct("names that start with society. are reserved for the agents that run checks");
-  const known = readMembership(home, agent);
+  const known = readSocietyMembership(home, agent);
   if (known && known.society !== society.name) refuseAct(`${agent} belongs to the society ${known.society}`);
   const secret = known?.secret ?? randomBytes(32).toString("hex");
-  writeMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
+  writeSocietyMembership(home, agent, { society: society.name, secret, spentBefore, adopted: [] });
 
   const consent = { kind: "society", society: society.replay.id, key: publicKeyOfSeed(secret) } as const;
   const ledger = new AgentLedger({ home, agent });
@@ -94,7 +94,8 @@ export function memberNamed(state: SocietyState, name: string): SocietyMember {
 export async function signerOf(society: Society, agent: string): Promise<ActSigner> {
   const { id } = memberNamed(society.state, agent);
   await recordTerminations(society, [id]);
-  const secret = readMembership(society.home, agent)?.secret ?? refuseAct(`the key of ${agent} is missing`);
+  const secret =
+    readSocietyMembership(society.home, agent)?.secret ?? refuseAct(`the key of ${agent} is missing`);
   return { id, sign: (text) => sign(null, Buffer.from(text), privateKeyOf(secret)).toString("hex") };
 }
 
@@ -119,7 +120,7 @@ export async function recordTerminations(society: Society, ids: Iterable<string>
  * cost.
  */
 export async function reportCosts(society: Society, agent: string, spent: Account["spent"]): Promise<void> {
-  const before = readMembership(society.home, agent)?.spentBefore ?? spent;
+  const before = readSocietyMembership(society.home, agent)?.spentBefore ?? spent;
   await society.act(await signerOf(society, agent), (state) => {
     const member = memberNamed(state, agent);
     const inference = Math.max(0, spent.inference - before.inference - member.total.inference);

@@ -3,7 +3,7 @@ import { messageWithHint } from "../../base/errors.js";
 import { deriveRuleId } from "../../memory/rules/edits.js";
 import type { NewRule } from "../../memory/rules/model.js";
 import type { SafetyPair } from "../../memory/safety.js";
-import { readMembership, recordTerminations, writeMembership } from "./membership.js";
+import { readSocietyMembership, recordTerminations, writeSocietyMembership } from "./membership.js";
 import type { Society } from "./society.js";
 import { distrustedMembers } from "./teaching.js";
 
@@ -28,7 +28,7 @@ export async function syncMember(society: Society, agent: string, vault: MemberV
     society,
     teachers.map(({ author }) => author),
   );
-  const membership = readMembership(home, agent);
+  const membership = readSocietyMembership(home, agent);
   if (!membership) return 0;
   const unapplied = [...state.proposals.values()].filter(
     ({ id, isAdopted }) => isAdopted && !membership.adopted.includes(id),
@@ -58,6 +58,6 @@ export async function syncMember(society: Society, agent: string, vault: MemberV
     }
   }
   if (applied.length > 0)
-    writeMembership(home, agent, { ...membership, adopted: [...membership.adopted, ...applied] });
+    writeSocietyMembership(home, agent, { ...membership, adopted: [...membership.adopted, ...applied] });
   return applied.length;
 }

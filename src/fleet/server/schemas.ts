@@ -15,7 +15,7 @@ const text = (charactersMax: number): z.ZodString =>
     .string()
     .max(charactersMax)
     .refine((value) => value.isWellFormed(), "it contains an unpaired surrogate");
-export const COUNT = z.int().min(0);
+export const NON_NEGATIVE_INTEGER = z.int().min(0);
 export const COUNT_IN_URL = z
   .string()
   .regex(/^\d{1,15}$/, "expected a whole number")
@@ -35,10 +35,10 @@ export const CHAIN = z
 export const MEMBER = z.object({ role: z.enum(ROLES), name: z.string().regex(MEMBER_NAME) });
 export const EMPTY_RESPONSE = z.object({});
 export const RECORD = z
-  .looseObject({ id: z.string(), sequence: COUNT, hash: hex(32) })
+  .looseObject({ id: z.string(), sequence: NON_NEGATIVE_INTEGER, hash: hex(32) })
   .describe("A sealed Capsule, byte for byte.");
 export const QUOTE = z.record(z.string(), z.string());
-export const POSITION = z.object({ size: COUNT, head: hex(32).nullable() });
+export const POSITION = z.object({ size: NON_NEGATIVE_INTEGER, head: hex(32).nullable() });
 const TIME = z.iso.datetime().nullable();
 export const ID = z.string().regex(/^[0-9a-f-]{36}$/);
 
@@ -72,13 +72,18 @@ export const MEMBER_SUMMARY = MEMBER.extend({
   removed: z.boolean(),
   seen: TIME,
   in_touch: z.boolean(),
-  serial: COUNT,
+  serial: NON_NEGATIVE_INTEGER,
   key_exchange: z.string().nullable(),
   attested: TIME,
-  stored_bytes: COUNT.describe("The bytes that count against the member's quota."),
+  stored_bytes: NON_NEGATIVE_INTEGER.describe("The bytes that count against the member's quota."),
 });
 
-const STATEMENT_FIELDS = { target: z.string().regex(TARGET), who: text(2048), key: hex(32), at_ms: COUNT };
+const STATEMENT_FIELDS = {
+  target: z.string().regex(TARGET),
+  who: text(2048),
+  key: hex(32),
+  at_ms: NON_NEGATIVE_INTEGER,
+};
 
 export const SIGNED_ORDER = z.strictObject({
   statement: z.discriminatedUnion("act", [
@@ -87,7 +92,7 @@ export const SIGNED_ORDER = z.strictObject({
       act: z.literal("hold"),
       level: z.literal([0, 1, 2, 3, 4, 5]),
       reason: text(500),
-      release_within: COUNT.optional(),
+      release_within: NON_NEGATIVE_INTEGER.optional(),
     }),
     z.strictObject({ ...STATEMENT_FIELDS, act: z.literal("constitution"), hash: hex(32).nullable() }),
     z.strictObject({

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { invalidPolicy, withLocation } from "./errors.js";
 import type { DraftConstitution, FileSetting, PolicySource } from "./model.js";
 import { POLICY_FILE_BYTES_MAX, readPolicySource } from "./read.js";
-import { applySetting, completeDraft, newDraft } from "./settings.js";
+import { applySetting, completeConstitution, newDraft } from "./settings.js";
 import { parsePath } from "./values.js";
 
 const FILES_MAX = 32;
@@ -55,6 +55,6 @@ export async function readWithIncludes(
   }
 
   await add(readPolicySource(path, POLICY_FILE_BYTES_MAX), []);
-  withLocation(path, () => completeDraft(draft));
+  withLocation(path, () => completeConstitution(draft));
   return draft;
 }

@@ -14,7 +14,7 @@ import {
   type PolicySource,
 } from "./model.js";
 import { parseSettings } from "./parse.js";
-import { applyFlags, applySetting, completeDraft, flagNames, newDraft } from "./settings.js";
+import { applyFlags, applySetting, completeConstitution, flagNames, newDraft } from "./settings.js";
 import { readTrust } from "./store.js";
 import { parseBoolean } from "./values.js";
 
@@ -41,7 +41,7 @@ export function parseFleetConstitution(
       applySetting(draft, setting, cwd);
     });
   }
-  withLocation(source.path, () => completeDraft(draft));
+  withLocation(source.path, () => completeConstitution(draft));
   applyFlags(draft, { denyPath }, cwd);
   return deepFreeze(draft);
 }

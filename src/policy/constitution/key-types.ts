@@ -163,7 +163,7 @@ const HOST = scalar<HostRule>(
   parseHostRule,
   formatHostRule,
 );
-export const HOSTS = listOf(HOST, (a, b) => a.host === b.host && a.kind === b.kind && a.port === b.port);
+export const HOST_LIST = listOf(HOST, (a, b) => a.host === b.host && a.kind === b.kind && a.port === b.port);
 
 export const PUBLISHED_PORTS = listOf<PublishedPort>(
   scalar(

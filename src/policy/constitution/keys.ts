@@ -16,7 +16,7 @@ import {
   duration,
   FORMAT_VERSION,
   HEADER_NAME,
-  HOSTS,
+  HOST_LIST,
   type KeyType,
   listOf,
   oneOf,
@@ -157,7 +157,7 @@ export const SECTIONS = {
     guide: "guides/constitution.md#hosts",
     keys: {
       allow: {
-        type: HOSTS,
+        type: HOST_LIST,
         flag: "--allow-host",
         isUnprivileged: isPublicName,
         example: "example.com:443",
@@ -165,14 +165,14 @@ export const SECTIONS = {
           "Hosts that the agent may connect to: a name, `*.name` or an address. Add `:PORT` to allow only one port.",
       },
       ask: {
-        type: HOSTS,
+        type: HOST_LIST,
         isUnprivileged: isPublicName,
         example: "deploy.example.com",
         description: "Hosts for which a connection waits for an operator's approval.",
         guide: "guides/gate.md#approvals",
       },
       essential: {
-        type: HOSTS,
+        type: HOST_LIST,
         isUnprivileged: isPublicName,
         example: "api.example.com",
         description: "The allowed hosts that stay reachable at containment level L2.",
@@ -365,7 +365,7 @@ export const SECTIONS = {
         description: "Paths that a local server may read and write.",
       },
       hosts: {
-        type: HOSTS,
+        type: HOST_LIST,
         example: "api.example.com",
         description: "Hosts that a local server may connect to.",
       },
@@ -579,8 +579,8 @@ export const SECTIONS = {
   },
 } as const satisfies Record<string, SectionDefinition>;
 
-export type Sections = typeof SECTIONS;
-export type SectionName = keyof Sections;
+export type PolicySections = typeof SECTIONS;
+export type SectionName = keyof PolicySections;
 
 type YamlNames<Keys> = {
   [Field in keyof Keys]: Keys[Field] extends { name: infer Name } ? Name : Field;
@@ -591,7 +591,7 @@ type YamlNames<Keys> = {
 export type SettingKey =
   | keyof typeof LOADER_KEYS
   | {
-      [Name in SectionName]: `${Name}${Sections[Name] extends { names: string } ? ".*" : ""}.${YamlNames<Sections[Name]["keys"]>}`;
+      [Name in SectionName]: `${Name}${PolicySections[Name] extends { names: string } ? ".*" : ""}.${YamlNames<PolicySections[Name]["keys"]>}`;
     }[SectionName];
 
 /** A key's definition, together with where its value goes in a constitution. */

@@ -1,6 +1,6 @@
 // The types of a loaded constitution. Its sections and fields are derived from the table in keys.ts.
 import type { KeyType, WrittenValue } from "./key-types.js";
-import type { SectionName, Sections, SettingKey } from "./keys.js";
+import type { PolicySections, SectionName, SettingKey } from "./keys.js";
 
 export const POLICY_FILE_NAME = "lorica.yaml";
 
@@ -47,9 +47,9 @@ type Fields<Keys> = {
 };
 
 type SectionValues = {
-  -readonly [Name in keyof Sections]: Sections[Name] extends { names: string }
-    ? Record<string, Fields<Sections[Name]["keys"]>>
-    : Fields<Sections[Name]["keys"]>;
+  -readonly [Name in keyof PolicySections]: PolicySections[Name] extends { names: string }
+    ? Record<string, Fields<PolicySections[Name]["keys"]>>
+    : Fields<PolicySections[Name]["keys"]>;
 };
 
 /** A constitution that is still being loaded. Only the loaders in this folder see it. */
@@ -68,7 +68,9 @@ export type ServerPolicy = Constitution["servers"][string];
 export type CredentialPolicy = Constitution["credentials"][string];
 export type ContainmentPolicy = Constitution["containment"];
 
-type AnyKey = { [Name in SectionName]: Sections[Name]["keys"][keyof Sections[Name]["keys"]] }[SectionName];
+type AnyKey = {
+  [Name in SectionName]: PolicySections[Name]["keys"][keyof PolicySections[Name]["keys"]];
+}[SectionName];
 type CamelCase<Text> = Text extends `${infer Head}-${infer Tail}`
   ? `${Head}${Capitalize<CamelCase<Tail>>}`
   : Text & string;

@@ -104,7 +104,7 @@ function flagSettings(
 }
 
 /** Fills in the defaults and makes the checks that depend on several keys. Call it once every file has been read. */
-export function completeDraft({ servers, credentials, prices, budgets }: DraftConstitution): void {
+export function completeConstitution({ servers, credentials, prices, budgets }: DraftConstitution): void {
   for (const [name, { command, url, key, read, write, hosts, environment }] of Object.entries(servers)) {
     if (command.length > 0 === (url !== undefined))
       throw invalidPolicy(`server ${name} needs either a command or a url`);

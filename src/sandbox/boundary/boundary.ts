@@ -45,6 +45,8 @@ export interface Boundary {
   readonly masks: RunMasks;
   readonly tripwire: Tripwire;
   readonly globWatch: GlobWatch;
+  /** Closes the descriptors and watches of those two. Call it whether or not the command ever starts. */
+  release(): void;
   /** The paths that stdout and stderr can resolve to inside the sandbox. */
   readonly streams: readonly string[];
   /** A `node_modules` that is read-only because Lorica runs from it. */
@@ -75,10 +77,26 @@ interface BoundaryExtras {
  * launcher follows no link in a real path.
  */
 export function buildBoundary(setting: RunSpec, extras: BoundaryExtras): Boundary {
-  return withStableLinks(() => build(setting, extras));
+  const opened: Releasable[] = [];
+  const release = (): void => {
+    for (const resource of opened) resource.release();
+  };
+  try {
+    return { ...withStableLinks(() => build(setting, extras, opened)), release };
+  } catch (error) {
+    release();
+    throw error;
+  }
 }
 
-function build(setting: RunSpec, { routes, code, secrets }: BoundaryExtras): Boundary {
+type Releasable = Pick<Boundary, "release">;
+
+/** Adds whatever must be released to `opened`, as soon as it exists. */
+function build(
+  setting: RunSpec,
+  { routes, code, secrets }: BoundaryExtras,
+  opened: Releasable[],
+): Omit<Boundary, "release"> {
   const { home, constitution, server, profile } = setting;
   const workspace = server ? undefined : setting.workspace;
   const grants = new Grants(home, workspace, constitution.files);
@@ -100,7 +118,9 @@ function build(setting: RunSpec, { routes, code, secrets }: BoundaryExtras): Bou
     notes: deniedNotes,
     watch: globWatch,
   } = resolveDenied(constitution.files.deny, view, grants, workspace);
+  opened.push(globWatch);
   const tripwire = hideSecrets(view, setting, grants, denied);
+  opened.push(tripwire);
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);

@@ -76,6 +76,8 @@ export class AtomicGitCommands {
   }
 
   get notes(): string[] {
+    if (this.#rollback.wasIncomplete)
+      return ["a refused git command changed too many files for all to be restored; check git status"];
     const [example] = this.#notUndone;
     if (example === undefined) return [];
     return [

@@ -47,6 +47,8 @@ interface Journal {
 }
 
 export class Rollback {
+  /** True if an undo came after more changes than can be remembered, so it may have left some. */
+  wasIncomplete = false;
   /** Keyed by the pid of the git process. */
   readonly #journals = new Map<number, Journal>();
   #total = { steps: 0, heldFiles: 0, bytes: 0 };
@@ -83,7 +85,7 @@ export class Rollback {
         return true;
       }
     });
-    if (this.#total.steps > STEPS_MAX) failed.push({ path: "the files past the first 500,000" });
+    if (this.#total.steps > STEPS_MAX) this.wasIncomplete = true;
     this.forget(pid);
     return [...new Set(failed.map(({ path }) => path))];
   }

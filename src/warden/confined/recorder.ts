@@ -1,4 +1,4 @@
-import type { CancelTimer, Clock } from "../../base/time-source.js";
+import type { CancelTimer, Clock } from "../../base/clock.js";
 import type { RunEvent, UntimedRunEvent } from "../../record/activity.js";
 import type { RunCloseFields } from "../../record/events.js";
 import type { Change } from "../../sandbox/workspace/changes.js";

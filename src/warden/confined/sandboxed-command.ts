@@ -134,6 +134,7 @@ export class SandboxedCommand {
     } catch (error) {
       await sandbox?.destroy();
       limiter.release();
+      boundary.release();
       removeCopies(boundary.survey.sweepPlan, liveSweepPlans(spec.home));
       throw error;
     }
@@ -191,6 +192,7 @@ export class SandboxedCommand {
     this.ebpf?.release();
     this.limiter.release();
     this.#guard.release();
+    this.boundary.release();
     // A run that was marked is cleaned up by `#close` or, after a failure, by the next session's recovery.
     if (!this.parts.run.wasMarked)
       removeCopies(this.boundary.survey.sweepPlan, liveSweepPlans(this.parts.spec.home));

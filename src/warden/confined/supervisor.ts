@@ -1,5 +1,5 @@
+import type { Clock } from "../../base/clock.js";
 import { errorMessage } from "../../base/errors.js";
-import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { Level, Standing } from "../../policy/containment/levels.js";
 import type { UntimedRunEvent } from "../../record/activity.js";

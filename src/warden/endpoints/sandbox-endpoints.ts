@@ -1,4 +1,4 @@
-import type { Clock } from "../../base/time-source.js";
+import type { Clock } from "../../base/clock.js";
 import { hostAndPort } from "../../base/urls.js";
 import type { Level } from "../../policy/containment/levels.js";
 import type { NetworkAccess, NetworkTarget } from "../../sandbox/egress/access.js";
@@ -17,7 +17,7 @@ import type { RunWriter } from "../session/run-writer.js";
 import type { AnomalyDetector } from "../watch/anomaly-detector.js";
 import { Heartbeat } from "../watch/heartbeat.js";
 import { Claims } from "./claims.js";
-import { CONFINED_LIMITS, Uplink } from "./uplink.js";
+import { CONFINED_LIMITS, UplinkConnection } from "./uplink.js";
 import { UplinkHandler } from "./uplink-handler.js";
 
 const GATEWAY_CLIENTS_MAX = 16;
@@ -49,7 +49,7 @@ interface EndpointParts extends AgentEndpointParts {
  */
 export class SandboxEndpoints {
   readonly doors = new Map<string, EndpointHandler>();
-  readonly #uplink: Uplink;
+  readonly #uplink: UplinkConnection;
   readonly #handler: UplinkHandler;
   readonly #closing = new AbortController();
   #routes: RouteServer | undefined;
@@ -69,7 +69,7 @@ export class SandboxEndpoints {
       openProposalsMax: CONFINED_LIMITS.openProposals,
       onAbuse,
     });
-    this.#uplink = new Uplink({
+    this.#uplink = new UplinkConnection({
       limits: CONFINED_LIMITS,
       clock,
       run: services.session.id,

@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
+import type { Clock } from "../../base/clock.js";
 import { errorMessage } from "../../base/errors.js";
-import type { Clock } from "../../base/time-source.js";
 import {
   type FromAgent,
   type FromWarden,
@@ -50,7 +50,7 @@ interface UplinkParts {
  * The warden's end of the uplink: it splits the stream into JSON lines and enforces the limits. Nothing that
  * arrives is trusted.
  */
-export class Uplink {
+export class UplinkConnection {
   readonly #sockets = new Set<Duplex>();
   #allowance: { messages: number; atMs: number };
 

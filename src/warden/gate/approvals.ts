@@ -2,9 +2,9 @@
 // between the gate and an operator. An answer counts only if this home's operator key signed it for exactly
 // that call, so a sandboxed agent, which cannot read that key, can neither forge an approval nor reuse one.
 
-import { clockJumpSince } from "../../base/clock.js";
+import { type Clock, SYSTEM_CLOCK } from "../../base/clock.js";
+import { clockJumpSince } from "../../base/clock-jumps.js";
 import { LoricaError } from "../../base/errors.js";
-import { type Clock, SYSTEM_CLOCK } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { LedgerFollower } from "../../ledger/follower.js";
 import type { Ledger } from "../../ledger/ledger.js";

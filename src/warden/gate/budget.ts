@@ -1,4 +1,4 @@
-import type { Clock } from "../../base/time-source.js";
+import type { Clock } from "../../base/clock.js";
 import type { Budgets, Price } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import type { RunFacts, Verdict } from "../../policy/tools/verdict.js";

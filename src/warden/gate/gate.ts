@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { clockSetting } from "../../base/clock.js";
+import type { Clock } from "../../base/clock.js";
+import { clockSetting } from "../../base/clock-jumps.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
 import { isRedacted, redactJson, redactText } from "../../base/secrets.js";
-import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
 import { type SideStore, STORED_TEXT_CHARACTERS_MAX, type TextOwner } from "../../ledger/side-store.js";

@@ -1,7 +1,7 @@
 // Rebuilds the gate's state from the chain. Outside a sandbox there is no long-lived warden: each hook is a
 // separate process, and must read what earlier ones did.
 
-import { clockJumpSince } from "../../base/clock.js";
+import { clockJumpSince } from "../../base/clock-jumps.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { answerUriOf, CALL_KINDS } from "../../record/calls.js";

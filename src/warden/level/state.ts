@@ -1,7 +1,7 @@
 // An agent's level is stored as the newest containment record in its chain. So it survives a restart, every
 // change is sealed, and operators and wardens need to share nothing but the chain.
 
-import { clockJumpSince, clockSetting } from "../../base/clock.js";
+import { clockJumpSince, clockSetting } from "../../base/clock-jumps.js";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readRunOpenings } from "../../ledger/runs.js";

@@ -1,8 +1,8 @@
 // Works out the agent's current containment level. `LevelEnforcer` acts on it.
 
-import { clockJumpSince, clockSetting } from "../../base/clock.js";
+import type { Clock } from "../../base/clock.js";
+import { clockJumpSince, clockSetting } from "../../base/clock-jumps.js";
 import { SerialQueue } from "../../base/serial-queue.js";
-import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
 import type { ContainmentPolicy } from "../../policy/constitution/model.js";
@@ -16,7 +16,7 @@ import {
   nextChangeMs,
   type Standing,
 } from "../../policy/containment/levels.js";
-import { fleetPath, membershipPath, readClocks, readLease } from "../../policy/orders/fleet-files.js";
+import { fleetPath, membershipPath } from "../../policy/orders/fleet-files.js";
 import { type Hold, NO_HOLD, readFleetHold } from "../../policy/orders/holds.js";
 import { ensureSyncRunning } from "../../policy/orders/sync-launcher.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
@@ -40,7 +40,7 @@ export interface TrackerParts {
   readonly spec: Pick<RunSpec, "home" | "agent" | "constitution">;
   readonly ledger: Pick<AgentLedger, "newest" | "append" | "appendAfterNewest">;
   /** It must also watch `holdFiles`. */
-  readonly follower: Pick<LedgerFollower, "subscribe" | "pollWithin">;
+  readonly follower: Pick<LedgerFollower, "subscribe" | "pollWithin" | "keepPollingQuickly">;
   readonly clock: Clock;
   readonly run: Pick<RunWriter, "identity" | "keepFreeText">;
 }
@@ -102,6 +102,7 @@ export class LevelTracker {
   }
 
   follow(): void {
+    if (this.#policy.lease) this.parts.follower.keepPollingQuickly();
     this.parts.follower.subscribe((reason) => {
       if (reason !== "ledger") this.#readHold(); // Not queued, because a hold must not wait for the ledger's disk.
       if (reason === "files" || this.#isReadQueued) return;
@@ -214,8 +215,6 @@ export class LevelTracker {
     ensureSyncRunning(home);
     const before = this.level;
     if (before === 5) return;
-    // A lease runs out without any file changing, so ask to be woken at that moment.
-    if (this.#policy.lease) this.parts.follower.pollWithin(leaseLeftMs(home));
     this.hold = readFleetHold(home, agent, this.#policy.lease);
     const { level, cause } = this.standing;
     if (level !== before)
@@ -224,15 +223,5 @@ export class LevelTracker {
 
   #enqueue(step: () => Promise<unknown>): void {
     this.#queue.run(step).catch(this.callbacks.onFailure);
-  }
-}
-
-/** The time until the fleet's lease runs out by either of its clocks, or 0 if there is none. */
-function leaseLeftMs(home: string): number {
-  try {
-    const [lease, { wallMs, uptimeMs }] = [readLease(home), readClocks()];
-    return lease ? lease.lastsMs - Math.max(wallMs - lease.asked.wallMs, uptimeMs - lease.asked.uptimeMs) : 0;
-  } catch {
-    return 0; // `holdOn` freezes the agent if the lease cannot be read.
   }
 }

@@ -49,11 +49,11 @@ export async function withAgent<Result>(
   use: (agent: OpenAgent) => Promise<Result>,
   onProgress?: (records: number) => void,
 ): Promise<Result> {
-  const agent = openAgent(resolveHome(), resolveAgent(given), onProgress);
+  const agent = openAgentStores(resolveHome(), resolveAgent(given), onProgress);
   return use(agent).finally(agent.close);
 }
 
-export function openAgent(
+export function openAgentStores(
   home: string,
   name: string,
   onProgress?: (records: number) => void,

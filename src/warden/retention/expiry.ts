@@ -2,7 +2,7 @@
 // snapshots.
 import { existsSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { nowForExpiry } from "../../base/clock.js";
+import { nowForExpiry } from "../../base/clock-jumps.js";
 import { makePrivateFolder } from "../../base/files.js";
 import { agentFolder } from "../../base/home.js";
 import { isRunning } from "../../sandbox/workspace/run-markers.js";

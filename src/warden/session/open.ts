@@ -1,9 +1,9 @@
 // The only way to start a session: `lorica run`, `lorica mcp`, `lorica uplink`, hooks and Lorica's own loop
 // all use it.
 import { randomUUID } from "node:crypto";
+import { type Clock, SYSTEM_CLOCK } from "../../base/clock.js";
 import { tracePath } from "../../base/paths.js";
 import { secretValues } from "../../base/secrets.js";
-import { type Clock, SYSTEM_CLOCK } from "../../base/time-source.js";
 import { AgentLedger } from "../../ledger/agent-ledger.js";
 import { decode } from "../../record/decode.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
@@ -78,6 +78,7 @@ export async function openSession(request: SessionRequest): Promise<Session> {
     return session;
   } catch (error) {
     await (session ?? ledger).close();
+    boundary?.release();
     throw error;
   }
 }

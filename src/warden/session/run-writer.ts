@@ -1,9 +1,9 @@
 // Writes one run to the ledger. Every opening and closing record, confined or not, is built here.
 
 import { randomUUID } from "node:crypto";
-import { clockSetting } from "../../base/clock.js";
+import type { Clock } from "../../base/clock.js";
+import { clockSetting } from "../../base/clock-jumps.js";
 import { SerialQueue } from "../../base/serial-queue.js";
-import type { Clock } from "../../base/time-source.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { SideStore } from "../../ledger/side-store.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";

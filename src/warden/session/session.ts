@@ -1,9 +1,9 @@
 // Connects the parts that a warden needs for one agent, and starts and stops them in the right order.
 // No part receives the session itself, only the few things that it uses.
 import { setImmediate as nextTurn } from "node:timers/promises";
+import type { Clock } from "../../base/clock.js";
 import { errorCode, errorMessage } from "../../base/errors.js";
 import { agentFolder } from "../../base/home.js";
-import type { Clock } from "../../base/time-source.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { LedgerFollower } from "../../ledger/follower.js";
 import { SideStore } from "../../ledger/side-store.js";

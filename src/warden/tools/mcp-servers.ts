@@ -1,7 +1,7 @@
+import type { Clock } from "../../base/clock.js";
 import { errorMessage } from "../../base/errors.js";
 import { tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
-import type { Clock } from "../../base/time-source.js";
 import { reservedSecretVariables } from "../../policy/constitution/environment.js";
 import type { Constitution, ServerPolicy } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";

@@ -1,6 +1,6 @@
 import { basename } from "node:path";
+import type { Clock } from "../../base/clock.js";
 import { isWithin } from "../../base/paths.js";
-import type { Clock } from "../../base/time-source.js";
 import { hostAndPort } from "../../base/urls.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import { readRunOpenings } from "../../ledger/runs.js";

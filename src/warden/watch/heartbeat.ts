@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import type { CancelTimer, Clock } from "../../base/time-source.js";
+import type { CancelTimer, Clock } from "../../base/clock.js";
 import { heartbeatAnswer } from "../client/protocol.js";
 
 const TICK_MS = 100;

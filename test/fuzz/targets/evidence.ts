@@ -25,7 +25,7 @@ import { openReport } from "../../../src/record/proof/report-opening.js";
 import type { Announcement } from "../../../src/record/proof/succession.js";
 import { DATA_START, isPageStart, ownPageStart, PAGE_END } from "../../../src/ui/report/page.js";
 import { makeReport } from "../../../src/ui/report/write.js";
-import { openAgent } from "../../../src/warden/operator/open-agent.js";
+import { openAgentStores } from "../../../src/warden/operator/open-agent.js";
 import { writeChain } from "../../ledger/chains.js";
 import { createWorld } from "../../support/world.js";
 import { inPieces, type Targets } from "../campaign.js";
@@ -41,7 +41,7 @@ async function writeEvidence() {
   await rotateKey(chain, false);
   const { lines } = await writeChain(world, chain.agent, []);
   const receipt = await makeReceipt(chain, 2);
-  const agent = openAgent(chain.home, chain.agent);
+  const agent = openAgentStores(chain.home, chain.agent);
   const selection = { sinceMs: null, untilMs: null };
   const { pieces } = await makeReport(agent, { selection, withText: true, checkpoints: [], onNote() {} });
   let page = "";

@@ -132,7 +132,7 @@ test("an agent cannot erase its core, and a core that has gone stops it", async 
   const gateway = await connectGateway(world, { confined: true });
   expect(await gateway.call("lorica__memory_forget", { cids: [cid] })).toContain("only its owner");
   expect((await world.run(["lorica", "agent", "core", "--clear"])).stderr).toContain(
-    "a sandbox cannot reach the vault",
+    "the vault is not available inside the sandbox",
   );
   await world.operate("memory", "forget", cid);
   expect(await gateway.call("lorica__memory_recall")).toContain("does not hold the core");

@@ -11,7 +11,7 @@ import { REPORT_BYTES_MAX } from "../../../src/ui/report/page.js";
 import { isReportFile } from "../../../src/ui/report/read.js";
 import { makeReport } from "../../../src/ui/report/write.js";
 import { ReportTotals } from "../../../src/ui/web/report/totals.js";
-import { openAgent } from "../../../src/warden/operator/open-agent.js";
+import { openAgentStores } from "../../../src/warden/operator/open-agent.js";
 import { writeChain } from "../../ledger/chains.js";
 import { createWorld, type World } from "../../support/world.js";
 
@@ -25,7 +25,7 @@ const period = (since: number | null, until: number | null) => ({
 const dataOf = (html: string) => /id="evidence">\n([^<]*)\n</.exec(html)?.[1] ?? "";
 
 function reporter(world: World) {
-  const agent = openAgent(world.home, "a");
+  const agent = openAgentStores(world.home, "a");
   onTestFinished(agent.close);
   async function make(selection: ReportSelection) {
     const request = { selection, withText: false, checkpoints: [], onNote() {} };

@@ -14,7 +14,7 @@ function files(): [settings: SettingsFile, state: SettingsFile] {
 export async function install(options: InstallOptions): Promise<string[]> {
   const [settings, state] = files();
   const { handlers, server } = buildRegistration(HOOKS, options);
-  const hooks = withHandlers(requireHooks(settings), handlers);
+  const hooks = withHandlers(HOOKS, requireHooks(settings), handlers);
   const mcpServers = { ...sectionOf(state.content, "mcpServers"), lorica: { type: "stdio", ...server } };
   return [
     ...changeLines(settings, settings.writeJson({ ...settings.content, hooks }), "Added the hooks to"),
@@ -28,7 +28,7 @@ export async function install(options: InstallOptions): Promise<string[]> {
 export async function uninstall(): Promise<string[]> {
   const [settings, state] = files();
   const servers = sectionOf(state.content, "mcpServers");
-  const unhooked = withSection(settings.content, "hooks", withoutLoricaHooks(requireHooks(settings)));
+  const unhooked = withSection(settings.content, "hooks", withoutLoricaHooks(HOOKS, requireHooks(settings)));
   return [
     ...changeLines(settings, settings.writeJson(unhooked), "Removed the hooks from"),
     ...changeLines(

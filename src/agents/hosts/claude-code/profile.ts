@@ -104,7 +104,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
 /** Lorica's settings. They are passed by flag, so that the project's and the user's cannot override them. */
 function ownSettings(): HostSettings {
   return {
-    hooks: withHandlers({}, loricaHooks(HOOKS, LORICA_INSIDE)),
+    hooks: withHandlers(HOOKS, {}, loricaHooks(HOOKS, LORICA_INSIDE)),
     disableAllHooks: false,
     disableDeepLinkRegistration: "disable",
     permissions: { allow: ["mcp__lorica"] }, // The gate decides on these.
@@ -123,7 +123,7 @@ function usersSettings(request: ProfileRequest, settings: HostSettings): HostSet
   return {
     ...withoutSecrets({ ...harmless, env }),
     permissions: { ...withoutSecrets(permissions), deny, ask },
-    hooks: hooksForSandbox(request, settings.hooks),
+    hooks: hooksForSandbox(HOOKS, request, settings.hooks),
   };
 }
 

@@ -22,7 +22,7 @@ function configFor(config: SettingsFile, file: SettingsFile, hooks: HookSettings
 export async function install(options: InstallOptions): Promise<string[]> {
   const [file, config] = [readCodexHooks(), readCodexConfig()];
   const { handlers, server } = buildRegistration(HOOKS, options);
-  const hooks = withHandlers(requireHooks(file), handlers);
+  const hooks = withHandlers(HOOKS, requireHooks(file), handlers);
   const text = configFor(config, file, hooks, server);
   return [
     ...changeLines(file, file.writeJson({ ...file.content, hooks }), "Added the hooks to"),
@@ -35,7 +35,7 @@ export async function install(options: InstallOptions): Promise<string[]> {
 
 export async function uninstall(): Promise<string[]> {
   const [file, config] = [readCodexHooks(), readCodexConfig()];
-  const hooks = withoutLoricaHooks(requireHooks(file));
+  const hooks = withoutLoricaHooks(HOOKS, requireHooks(file));
   if (isDeepStrictEqual(hooks, requireHooks(file)) && !("lorica" in sectionOf(config.content, "mcp_servers")))
     return [];
   const text = configFor(config, file, hooks);

@@ -42,10 +42,10 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   const folder = codexFolder();
   const config = readCodexConfig().content;
   const file = readCodexHooks();
-  const users = hooksForSandbox(request, file.content.hooks);
+  const users = hooksForSandbox(HOOKS, request, file.content.hooks);
   const { dropped, added } = trustChanges(file.path, file.content.hooks, users, hookStates(config));
   const configured = {
-    ...hooksForSandbox(request, config.hooks),
+    ...hooksForSandbox(HOOKS, request, config.hooks),
     state: { ...withoutKeys(hookStates(config), ...dropped), ...added },
   };
   const { route, policy, logins } = addModelRoute(request, HOOKS.host, "openai", () =>
@@ -53,7 +53,7 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   );
   noteServersLeftOut(request, sectionOf(config, "mcp_servers"));
 
-  const hooks = withHandlers({}, loricaHooks(HOOKS, LORICA_INSIDE));
+  const hooks = withHandlers(HOOKS, {}, loricaHooks(HOOKS, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
   // These are passed as flags, so that the project's settings cannot override them.
   const fixed: HostSettings = {

@@ -1,8 +1,10 @@
 // Codex runs a hook only if its config holds a hash of that hook, under a key that gives the hook's file and
 // position.
+
 import { hash } from "node:crypto";
 import type { HostSettings } from "../coding/settings-file.js";
 import { type HookHandler, isLoricaHook } from "../hooks/registration.js";
+import { HOOKS } from "./conventions.js";
 
 interface KeyedHook {
   readonly key: string;
@@ -36,7 +38,7 @@ export function trustChanges(
 ): { dropped: string[]; added: HostSettings } {
   const earlier = keyedHooks(source, before);
   const changed = keyedHooks(source, after).flatMap(({ key, event, handler }) => {
-    if (isLoricaHook(handler))
+    if (isLoricaHook(HOOKS, handler))
       return { key, state: { enabled: true, trusted_hash: hashOf(event, handler) } as unknown };
     const { key: from = key } = earlier.find((placed) => placed.handler === handler) ?? {};
     return from === key ? [] : { key, state: states[from] };

@@ -7,12 +7,16 @@ import { printableShellWord } from "../../../base/display.js";
 import { isWithin } from "../../../base/paths.js";
 import { containsSecret } from "../../../base/secrets.js";
 import { type HookSettings, isLoricaHook, withoutHandlers } from "../hooks/registration.js";
-import type { ProfileRequest } from "../model.js";
+import type { HookDialect, ProfileRequest } from "../model.js";
 
 /** Returns the hooks without those that Lorica installed, and without those that contain a secret. */
-export function hooksForSandbox({ onNote }: ProfileRequest, given: unknown): HookSettings {
+export function hooksForSandbox(
+  dialect: HookDialect,
+  { onNote }: ProfileRequest,
+  given: unknown,
+): HookSettings {
   return withoutHandlers(given, (handler, event) => {
-    if (isLoricaHook(handler)) return true;
+    if (isLoricaHook(dialect, handler)) return true;
     const isSecret = containsSecret(JSON.stringify(handler));
     if (isSecret)
       onNote(`one of your ${event} hooks seems to hold a secret, and does not run in the sandbox`);

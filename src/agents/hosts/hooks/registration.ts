@@ -9,8 +9,6 @@ import type { HookDialect } from "../model.js";
 const APPROVAL_SECONDS = 24 * 3600;
 /** The first recall may have many memories to index. */
 const MEMORY_SECONDS = 120;
-/** A command that runs `lorica hook HOST`, from any installation or through a wrapper such as `lorica-dev`. */
-const LORICA_HOOK_COMMAND = /\blorica[^\s/\\]* hook [a-z]/;
 
 export interface HookHandler {
   readonly type: "command";
@@ -58,15 +56,19 @@ export function requireHooks({ path, content: { hooks = {} } }: SettingsFile): u
 }
 
 /** Replaces Lorica's hooks with `handlers`, placed after the user's hooks for each event. */
-export function withHandlers(given: unknown, handlers: Readonly<Record<string, HookHandler>>): HookSettings {
-  const hooks = withoutLoricaHooks(given);
+export function withHandlers(
+  dialect: HookDialect,
+  given: unknown,
+  handlers: Readonly<Record<string, HookHandler>>,
+): HookSettings {
+  const hooks = withoutLoricaHooks(dialect, given);
   for (const [event, handler] of Object.entries(handlers))
     hooks[event] = [...(hooks[event] ?? []), { hooks: [handler] }];
   return hooks;
 }
 
-export function withoutLoricaHooks(given: unknown): HookSettings {
-  return withoutHandlers(given, isLoricaHook);
+export function withoutLoricaHooks(dialect: HookDialect, given: unknown): HookSettings {
+  return withoutHandlers(given, (handler) => isLoricaHook(dialect, handler));
 }
 
 /** Removes the unwanted hooks, and any group or event that this leaves empty. */
@@ -86,6 +88,7 @@ export function withoutHandlers(
   return Object.fromEntries(events);
 }
 
-export function isLoricaHook(handler: unknown): handler is HookHandler {
-  return isJsonMapping(handler) && LORICA_HOOK_COMMAND.test(String(handler.command));
+/** True if the hook runs `lorica hook HOST`, from any installation of Lorica or through a wrapper. */
+export function isLoricaHook({ host }: HookDialect, handler: unknown): handler is HookHandler {
+  return isJsonMapping(handler) && new RegExp(`lorica.* hook ${host}\\b`).test(String(handler.command));
 }

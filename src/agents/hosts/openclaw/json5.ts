@@ -91,7 +91,11 @@ export class Json5Text {
   #parse(): JsonNode {
     return parseTree(this.text, (problem) => {
       const message = `${this.name} cannot be read as JSON5: ${problem}`;
-      return new LoricaError("HOST_CONFIG_INVALID", message, "fix it; `openclaw config validate` checks it");
+      return new LoricaError(
+        "HOST_CONFIG_INVALID",
+        message,
+        "fix it, and quote any key named true, false or null; `openclaw config validate` checks the rest",
+      );
     });
   }
 }

@@ -9,7 +9,7 @@ import { isAnnouncement } from "../../../record/proof/succession.js";
 import { BATCH_BYTES_MAX, BATCH_RECORDS_MAX } from "../../member/api-types.js";
 import { requireOwnChain, requireOwnName } from "../chains.js";
 import { type Caller, type OverseerServices, type Route, route } from "../route.js";
-import { CHAIN, COUNT, COUNT_IN_URL, EMPTY_RESPONSE, hex, POSITION } from "../schemas.js";
+import { CHAIN, COUNT_IN_URL, EMPTY_RESPONSE, hex, NON_NEGATIVE_INTEGER, POSITION } from "../schemas.js";
 import { cosignedSize, parseSubmission, requireExtension, SizeConflict } from "../witness.js";
 
 const POLICY_BYTES_MAX = 4 << 20;
@@ -25,7 +25,7 @@ export const INGEST_ROUTES: Route[] = [
     body: z
       .strictObject({ statement: z.looseObject({}), signatures: z.looseObject({}) })
       .describe("The announcement of the chain's first key."),
-    answer: POSITION.extend({ cosigned: COUNT }),
+    answer: POSITION.extend({ cosigned: NON_NEGATIVE_INTEGER }),
     async handle({ caller, input, body }, { replicas }) {
       const first = body as Json;
       requireOwnName(caller, input.chain);

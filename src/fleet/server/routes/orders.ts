@@ -6,7 +6,15 @@ import { EVERYONE, type FleetMember, memberId, wardenOf } from "../../../policy/
 import { hasValidOrderSignature, type SignedOrder } from "../../../policy/orders/orders.js";
 import { requireChain } from "../chains.js";
 import { type Caller, type OverseerServices, READERS, type Route, route } from "../route.js";
-import { CONSTITUTION_TEXT, COUNT, COUNT_IN_URL, hex, LIMIT, pageSchema, SIGNED_ORDER } from "../schemas.js";
+import {
+  CONSTITUTION_TEXT,
+  COUNT_IN_URL,
+  hex,
+  LIMIT,
+  NON_NEGATIVE_INTEGER,
+  pageSchema,
+  SIGNED_ORDER,
+} from "../schemas.js";
 
 export const ORDER_ROUTES: Route[] = [
   route({
@@ -21,7 +29,7 @@ export const ORDER_ROUTES: Route[] = [
       text: CONSTITUTION_TEXT.optional().describe("The constitution's text, if the order publishes one."),
     }),
     bodyBytesMax: 512 << 10,
-    answer: z.object({ serial: COUNT }),
+    answer: z.object({ serial: NON_NEGATIVE_INTEGER }),
     async handle({ caller, body }, services) {
       const [order, text] = [body.order as SignedOrder, body.text ?? null];
       const { statement } = order;
@@ -41,7 +49,7 @@ export const ORDER_ROUTES: Route[] = [
     summary: "Every order that the tenant's operators have given, oldest first, at most 50 on a page",
     roles: READERS,
     input: z.strictObject({ after: COUNT_IN_URL.optional(), limit: LIMIT }),
-    answer: pageSchema(SIGNED_ORDER.extend({ serial: COUNT, text: z.string().nullable() })),
+    answer: pageSchema(SIGNED_ORDER.extend({ serial: NON_NEGATIVE_INTEGER, text: z.string().nullable() })),
     async handle({ caller, input: { after = 0, limit } }, { orderStore, database }) {
       const { entries, last } = await orderStore.history(database, caller.tenant, after, limit);
       return {
@@ -56,7 +64,7 @@ export const ORDER_ROUTES: Route[] = [
     isUrgent: true,
     summary: "The holds that are in force",
     roles: READERS,
-    answer: z.object({ items: z.array(SIGNED_ORDER.extend({ serial: COUNT })) }),
+    answer: z.object({ items: z.array(SIGNED_ORDER.extend({ serial: NON_NEGATIVE_INTEGER })) }),
     async handle({ caller }, { orderStore }) {
       await orderStore.catchUp();
       return { items: orderStore.holdsOf(caller.tenant) };
@@ -71,7 +79,7 @@ export const ORDER_ROUTES: Route[] = [
     roles: ["warden"],
     body: z.strictObject({
       nonce: hex(32),
-      known: COUNT.optional(),
+      known: NON_NEGATIVE_INTEGER.optional(),
       key_exchange: z
         .string()
         .regex(/^[\w-]{1,40}$/)
@@ -79,8 +87,8 @@ export const ORDER_ROUTES: Route[] = [
     }),
     answer: z.object({
       text: z.string(),
-      index: COUNT,
-      size: COUNT,
+      index: NON_NEGATIVE_INTEGER,
+      size: NON_NEGATIVE_INTEGER,
       proof: z.array(hex(32)),
       signatures: z.object({ ed25519: hex(64), ml_dsa_65: z.string() }),
     }),

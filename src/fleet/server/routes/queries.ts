@@ -12,11 +12,11 @@ import { type Caller, type OverseerServices, READERS, type Route, route } from "
 import {
   CHAIN,
   CHAIN_SUMMARY,
-  COUNT,
   COUNT_IN_URL,
   hex,
   LIMIT,
   NAME_CURSOR,
+  NON_NEGATIVE_INTEGER,
   pageSchema,
   RECORD,
 } from "../schemas.js";
@@ -102,7 +102,7 @@ export const QUERY_ROUTES: Route[] = [
     summary: `Only the sequence numbers of the matching records, up to ${SEQUENCES_MAX}`,
     roles: READERS,
     input: SELECTION.omit({ limit: true }),
-    answer: z.object({ items: z.array(COUNT) }),
+    answer: z.object({ items: z.array(NON_NEGATIVE_INTEGER) }),
     handle: async ({ caller, input }, services) => ({
       items: await readSequences(
         ...(await selectionArguments(caller, { ...input, limit: SEQUENCES_MAX }, services)),

@@ -1,6 +1,6 @@
 // `lorica agent fund`: gives an agent credits, or takes some away.
 import { addCredits } from "../../../agents/loop/account.js";
-import { readMembership } from "../../../agents/society/membership.js";
+import { readSocietyMembership } from "../../../agents/society/membership.js";
 import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
@@ -15,7 +15,7 @@ export async function fund(
   const given = parseWholeNumber("the amount", amount);
   warnIfUnknownAgent(flags.agent);
   await withAgent(flags.agent, async ({ home, name, ledger, operator }) => {
-    const society = readMembership(home, name)?.society;
+    const society = readSocietyMembership(home, name)?.society;
     if (society)
       throw new LoricaError(
         "USAGE",

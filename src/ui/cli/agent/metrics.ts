@@ -7,7 +7,7 @@ import { requireRecords, withAgent } from "../../../warden/operator/open-agent.j
 import type { MemoryFlags } from "../memory/open.js";
 import { print, printJson } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
-import { withMind } from "./mind.js";
+import { withMind } from "./knowledge.js";
 
 type Row = readonly [label: string, value: string];
 

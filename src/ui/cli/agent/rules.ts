@@ -16,7 +16,7 @@ import type { ToolLimits } from "../../../policy/tools/limits.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import type { MemoryFlags } from "../memory/open.js";
 import { print, printJson, printNote } from "../terminal/output.js";
-import { withMind } from "./mind.js";
+import { withMind } from "./knowledge.js";
 
 const PAST_TENSE = { pin: "Pinned", unpin: "Unpinned", approve: "Approved", remove: "Removed" } as const;
 const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "needs review" } as const;

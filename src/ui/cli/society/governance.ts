@@ -5,7 +5,7 @@ import type { Society } from "../../../agents/society/society.js";
 import { syncMember } from "../../../agents/society/sync.js";
 import { count } from "../../../base/display.js";
 import { resolveAgent } from "../../../base/home.js";
-import { withMind } from "../agent/mind.js";
+import { withMind } from "../agent/knowledge.js";
 import { type PairFlags, readPairFlags } from "../agent/safety.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import { EXIT, printNote } from "../terminal/output.js";

@@ -1,5 +1,5 @@
 // What all `lorica society` commands share.
-import { readMembership, signerOf } from "../../../agents/society/membership.js";
+import { readSocietyMembership, signerOf } from "../../../agents/society/membership.js";
 import type { ActSigner } from "../../../agents/society/replay.js";
 import { Society } from "../../../agents/society/society.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
@@ -20,7 +20,7 @@ export async function withSociety<Result>(
   const home = resolveHome();
   const society = await Society.open(
     home,
-    flags.society ?? readMembership(home, resolveAgent(flags.agent))?.society,
+    flags.society ?? readSocietyMembership(home, resolveAgent(flags.agent))?.society,
   );
   try {
     return await use(society);

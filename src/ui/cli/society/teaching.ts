@@ -2,7 +2,7 @@
 import { collectMaterial, learnFromOthers, publishLessons } from "../../../agents/society/teaching.js";
 import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { withMind } from "../agent/mind.js";
+import { withMind } from "../agent/knowledge.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import { printOutcome, type SocietyFlags, withSigner } from "./open.js";
 

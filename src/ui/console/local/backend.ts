@@ -16,7 +16,7 @@ import { isGitInternal } from "../../../warden/confined/recorder.js";
 import { type ApprovalChoice, answerCall } from "../../../warden/gate/approvals.js";
 import { orderLevel } from "../../../warden/level/state.js";
 import { readHeldCallDetails, requireFullyVisible } from "../../../warden/operator/held-call.js";
-import { type OpenAgent, openAgent } from "../../../warden/operator/open-agent.js";
+import { type OpenAgent, openAgentStores } from "../../../warden/operator/open-agent.js";
 import { undoRun } from "../../../warden/operator/undo.js";
 import {
   describeLiveRuns,
@@ -32,7 +32,7 @@ import { AgentVault } from "./vault.js";
 /** Shows and controls the agents in one `LORICA_HOME`. Their ledgers and vaults stay open until `close`. */
 export class LocalBackend implements ConsoleBackend {
   readonly checks: Checks;
-  readonly #agents = new Map<string, ReturnType<typeof openAgent>>();
+  readonly #agents = new Map<string, ReturnType<typeof openAgentStores>>();
   readonly #vaults = new Map<string, AgentVault>();
 
   constructor(private readonly home: string) {
@@ -45,7 +45,7 @@ export class LocalBackend implements ConsoleBackend {
   agent(name: string): OpenAgent {
     if (!this.#agents.has(name) && !this.#names().includes(name))
       throw new LoricaError("NOT_FOUND", `there is no agent ${name}`);
-    const agent = this.#agents.get(name) ?? openAgent(this.home, name);
+    const agent = this.#agents.get(name) ?? openAgentStores(this.home, name);
     this.#agents.set(name, agent);
     return agent;
   }

@@ -6,7 +6,7 @@ import { Facts, Text } from "../shared/components.js";
 import type { CheckedReport } from "./check.js";
 import { Paged, Section } from "./components.js";
 
-export function Proof({ checked: { report } }: { checked: CheckedReport }): VNode {
+export function ProofSection({ checked: { report } }: { checked: CheckedReport }): VNode {
   const { header, keys, enclosed, chainSize } = report;
   return (
     <Section id="proof" title="Keys, checkpoints and anchors">

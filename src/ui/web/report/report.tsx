@@ -11,7 +11,7 @@ import { formatUtc, Section } from "./components.js";
 import { Concerns } from "./concerns.js";
 import { ComplianceControls } from "./controls.js";
 import { Policies } from "./policies.js";
-import { Proof } from "./proof.js";
+import { ProofSection } from "./proof.js";
 import { RecordsSection } from "./records.js";
 import { Summary } from "./summary.js";
 import { checkSigner, VerdictBanner } from "./verdict.js";
@@ -89,7 +89,7 @@ export function ReportPage({ checked }: { checked: CheckedReport }): VNode {
           <Approvals checked={checked} />
           <Policies checked={checked} />
           <RecordsSection checked={checked} />
-          <Proof checked={checked} />
+          <ProofSection checked={checked} />
           <ComplianceControls checked={checked} signer={signer} />
         </>
       )}

@@ -157,7 +157,9 @@ test("no output replaces a backup, a wallet or the operator's key", async () => 
   const before = [world.keys, wallet].map((path) => readFileSync(path));
   expect(await world.refusal(["export", "--car", "stick/keys"])).toContain("holds keys");
   expect(await world.refusal(["card", "--out", "id.json"])).toContain("holds keys");
-  expect(await world.refusal(["card", "--out", join(world.home, "operator.json")])).toContain("Lorica's own");
+  expect(await world.refusal(["card", "--out", join(world.home, "operator.json")])).toContain(
+    "holds Lorica's keys and ledgers",
+  );
   expect([world.keys, wallet].map((path) => readFileSync(path))).toEqual(before);
 });
 
