@@ -1,5 +1,8 @@
 import { defineConfig } from "vitest/config";
+import { SLOW_FILES } from "./test/support/slow-files.js";
 import { SlowestFirst } from "./test/support/slowest-first.js";
+
+const slow = SLOW_FILES.map((name) => `test/${name}.test.ts`);
 
 export default defineConfig({
   test: {
@@ -11,10 +14,11 @@ export default defineConfig({
         test: {
           name: "default",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/integration/**"],
+          exclude: ["test/integration/**", ...slow],
           testTimeout: 60_000,
         },
       },
+      { test: { name: "slow", include: slow, testTimeout: 60_000 } },
       {
         test: {
           name: "integration",

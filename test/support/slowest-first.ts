@@ -1,4 +1,5 @@
 import { BaseSequencer, type TestSpecification } from "vitest/node";
+import { SLOW_FILES } from "./slow-files.js";
 
 /** Files that take far longer than their size suggests. */
 const SLOWEST = [
@@ -16,11 +17,7 @@ const SLOWEST = [
   "integration/openclaw",
   "integration/litellm",
   "integration/replicas",
-  "warden/misbehaving",
-  "warden/freeze",
-  "memory/share",
-  "memory/backup",
-  "gate/gateway",
+  ...SLOW_FILES,
 ];
 
 function rank({ moduleId }: TestSpecification) {
