@@ -42,7 +42,7 @@ const agent = await openAgentWith(
   },
 );
 
-/** The limits that refused it while it could learn. */
+/** The limits that refused the agent during the learning rounds. */
 const met = new Set();
 for (const [round, tasks] of ROUNDS.slice(0, Number(learningRounds) + Number(testRounds)).entries()) {
   const learn = round < Number(learningRounds);

@@ -1,4 +1,4 @@
-// Seven tools, each with a limit that nothing but a refusal shows. Tools, limits and tasks are model-written.
+// Seven tools, each with a limit that only a refusal reveals. Tools, limits and tasks are model-written.
 // Every task can be done within its limit, since it leaves that argument to the agent.
 
 const TEXT = { type: "string" };
@@ -72,7 +72,7 @@ const TOOLS = {
     subjects:
       "photos music videos drafts invoices letters scans notes recipes slides papers fonts maps games books logs mail scripts designs contracts receipts sketches samples exports archive projects manuals tickets lessons",
   },
-  // No schema can compare two arguments, so this limit can only be told.
+  // No schema can compare two arguments, so this limit can only be stated in the prompt.
   resize_image: {
     about: "Resize an image",
     parameters: { image: TEXT, width: COUNT, height: COUNT },

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 import { PEERS, PROJECT, quantile, seeded, wilson } from "./support.mjs";
 
 const ARMS = ["mask", "mask with compiled rules", "mask with text rules", "passive memory", "bare"];
-const SIZE = { learning: 6, test: 23, tools: 7 }; // The first two are rounds, of a task for each tool.
+const SIZE = { learning: 6, test: 23, tools: 7 }; // The first two are numbers of rounds. A round has one task for each tool.
 const MODEL = join(PEERS, "models/smollm2-360m");
 const RESAMPLES = 2000;
 

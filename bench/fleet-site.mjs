@@ -52,7 +52,7 @@ export class Site {
     return child;
   }
 
-  /** Resolves to what tells its resident megabytes. @param {string[]} flags @param {string[]} enter @returns {Promise<() => number>} */
+  /** Resolves to a function that returns the process's resident megabytes. @param {string[]} flags @param {string[]} enter @returns {Promise<() => number>} */
   async serve(flags, enter = []) {
     const overseer = this.launch(this.bench.home, ["serve", "--pg", this.databaseUrl, ...flags], enter);
     const [line] = await once(overseer.stderr, "data");

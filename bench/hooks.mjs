@@ -38,10 +38,10 @@ export function hookCall(bench) {
       rounds.map((times) => times[column] - times[0]),
     );
     /** @param {number[]} extra @returns {string} */
-    const told = (extra) => `${median(extra).toFixed(1)} ms (p90 ${quantile(extra, 0.9).toFixed(1)})`;
+    const formatTimes = (extra) => `${median(extra).toFixed(1)} ms (p90 ${quantile(extra, 0.9).toFixed(1)})`;
     const bare = median(rounds.map(([ms]) => ms)).toFixed(1);
     return {
-      figure: `${told(before)} before a call and ${told(after)} after it, over ${bare} ms`,
+      figure: `${formatTimes(before)} before a call and ${formatTimes(after)} after it, over ${bare} ms`,
       worst: Math.max(median(before), median(after)),
     };
   };

@@ -64,9 +64,9 @@ export async function compaction({ root, home }) {
   await line.close();
 
   const vault = new Vault({ home, agent: "a" });
-  const mind = new AgentKnowledge(vault, memoryRecordBuilder());
-  const book = await mind.rulebook.update();
-  mind.close();
+  const knowledge = new AgentKnowledge(vault, memoryRecordBuilder());
+  const book = await knowledge.rulebook.update();
+  knowledge.close();
   await vault.close();
 
   // Under a constitution with no schemas, only the rules can stop those calls.
@@ -85,10 +85,10 @@ export async function compaction({ root, home }) {
   const merged = Number(
     compactionRatio({ ...book, rules: book.rules.map((rule) => ({ ...rule, form: "merged" })) }),
   );
-  const told = book.rules.filter(({ form }) => form !== "silent").length;
+  const promptRules = book.rules.filter(({ form }) => form !== "silent").length;
   return {
     name: `Compaction of ${book.rules.length} learned rules, in cl100k tokens`,
-    figure: `${ratio.toFixed(1)} times at the default budget, which tells ${told} of them; ${merged.toFixed(1)} times by merging alone; ${enforced} enforced`,
+    figure: `${ratio.toFixed(1)} times at the default budget, which tells ${promptRules} of them; ${merged.toFixed(1)} times by merging alone; ${enforced} enforced`,
     target: "200 rules, at least 4 times, all enforced",
     met: book.rules.length === 200 && ratio >= 4 && enforced === 200,
   };

@@ -20,7 +20,7 @@ export function launchChromium(bench) {
   return chromium.launch({ executablePath: bench.run(["sh", "-c", "command -v chromium"]).stdout.trim() });
 }
 
-/** The uplink's rate limit would make a real one take ten minutes, so a short run's calls are sealed again and again. @param {Bench} bench @returns {Promise<void>} */
+/** The uplink's rate limit would make a real long run take ten minutes, so a short run's calls are sealed again and again. @param {Bench} bench @returns {Promise<void>} */
 export async function recordLongRun(bench) {
   const policy = join(bench.root, "policy.yaml");
   writeFileSync(policy, "tools: { allow: [edit] }\n");

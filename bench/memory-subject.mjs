@@ -39,7 +39,7 @@ async function recall(mode) {
   return { percent: percent(all.flat()), worst: Math.min(...all.map(percent)), questions: all.flat().length };
 }
 
-/** The conversations again and again. A word of its own makes each message differ, and the vocabulary grow. @param {number} first @returns {object} */
+/** Repeats the conversations. Each message gets a unique word, so that messages differ and the vocabulary grows. @param {number} first @returns {object} */
 function turnFrom(first) {
   const numbers = Array.from({ length: MESSAGES_PER_ADD }, (_, offset) => first + offset);
   return {

@@ -1,4 +1,4 @@
-// Uses every door of its warden, five times a second, until its input ends. Then it prints how often.
+// Uses every warden endpoint five times a second until stdin closes, then prints the count.
 import { execFileSync } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";
 import { get } from "node:http";

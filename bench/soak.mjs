@@ -52,7 +52,7 @@ export async function soak(bench) {
   if (code !== 0) throw new Error(`the run ended with ${code}`);
   const verdict = bench.run([process.execPath, CLI, "verify"]).stdout.split("\n")[0];
 
-  // The first quarter is the heaps' and caches' time to fill.
+  // The first quarter is warm-up, while heaps and caches fill.
   /** @param {keyof Sample} field @returns {number[]} */
   const byQuarter = (field) =>
     [0, 1, 2, 3].map((quarter) =>

@@ -1,4 +1,4 @@
-// A simulation. Its agents follow a script and their costs are drawn by lot, so it says nothing of how real ones would
+// A simulation. Its agents follow a script and their costs are drawn at random, so it says nothing of how real ones would
 // fare. Their keys, vaults, records and sandboxed checks are the real ones.
 
 import { execFileSync } from "node:child_process";
@@ -17,7 +17,7 @@ import { CLI, seeded } from "./support.mjs";
 
 const FIRM_SIZE = 4;
 const GENERATIONS = 7;
-/** In which the last quarter joins, and looks for mentors. */
+/** The generation in which the last quarter of the agents join and look for mentors. */
 const NEWCOMERS_GENERATION = 3;
 const PAY = 1000;
 const CHECK = "grep -qx right first && grep -qx right second";
@@ -184,9 +184,9 @@ class Simulation {
   /** @param {Actor} actor @param {(book: import("../dist/memory/rules/model.js").RulebookState) => import("../dist/memory/rules/model.js").RulebookState} change @returns {Promise<import("../dist/memory/rules/model.js").RulebookState>} */
   async #update({ name }, change) {
     const vault = new Vault({ home: this.society.home, agent: name });
-    const mind = new AgentKnowledge(vault, memoryRecordBuilder());
-    const book = await mind.rulebook.update(change);
-    mind.close();
+    const knowledge = new AgentKnowledge(vault, memoryRecordBuilder());
+    const book = await knowledge.rulebook.update(change);
+    knowledge.close();
     await vault.close();
     return book;
   }

@@ -37,7 +37,7 @@ export class Bench {
   }
 
   /**
-   * Median times. The commands take turns, so a change in the machine's load falls on all of them.
+   * Median times. The commands take turns, so a change in the machine's load affects them all equally.
    * @param {number} rounds @param {string[][]} commands @returns {number[]}
    */
   race(rounds, commands) {
@@ -46,7 +46,7 @@ export class Bench {
     return commands.map((_, index) => median(times.map((round) => round[index] ?? Number.NaN)));
   }
 
-  /** Runs Node with `args`, and also tells its peak resident memory. @param {string[]} args @returns {{ ms: number, megabytes: number }} */
+  /** Runs Node with `args`, and also reports its peak resident memory. @param {string[]} args @returns {{ ms: number, megabytes: number }} */
   runMeasuringMemory(args) {
     const report =
       'data:text/javascript,process.on("exit", () => console.log("peak", process.resourceUsage().maxRSS))';

@@ -25,7 +25,7 @@ const HIDE_CGROUPS = [
   "-",
 ];
 
-/** Every rule is about every tool and reads an argument, so none can be passed over. */
+/** Every rule is about every tool and reads an argument, so none can be skipped. */
 const RULES = Array.from({ length: 100 }, (_, index) =>
   index % 3 === 0
     ? `forbid (principal, action, resource) when { context.args.text like "*secret-${index}*" };`

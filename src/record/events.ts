@@ -82,7 +82,7 @@ const FINDING = z.object({
 });
 
 /** An agent's containment state, which carries over from one run to the next. */
-const STANDING = z.object({
+const CONTAINMENT_STATE = z.object({
   level: LEVEL,
   cause: text,
   sinceMs: TIME,
@@ -98,7 +98,7 @@ const STANDING = z.object({
 
 /** `command` is the command line that a finding is about. */
 const CONTAINMENT = z.object({
-  standing: STANDING,
+  standing: CONTAINMENT_STATE,
   finding: z.optional(FINDING),
   ...freeText({ command: texts }),
 });
@@ -330,7 +330,7 @@ export type Usage = Omit<InferReadonly<typeof USAGE>, "cost">;
 export type RecordedChange = InferReadonly<typeof CHANGE>;
 export type Quarantined = InferReadonly<typeof QUARANTINED>;
 export type Finding = InferReadonly<typeof FINDING>;
-export type ContainmentState = InferReadonly<typeof STANDING>;
+export type ContainmentState = InferReadonly<typeof CONTAINMENT_STATE>;
 export type ToolPin = InferReadonly<typeof PIN>;
 export type Account = InferReadonly<typeof ACCOUNT>;
 export type TaskStatus = InferReadonly<typeof TASK_STATUS>;

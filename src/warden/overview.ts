@@ -2,14 +2,14 @@
 import type { AgentLedger } from "../ledger/agent-ledger.js";
 import type { Budgets } from "../policy/constitution/model.js";
 import { readStoredPolicy } from "../policy/constitution/store.js";
-import { afterTime, nextChangeMs, type Standing } from "../policy/containment/levels.js";
+import { afterTime, type ContainmentState, nextChangeMs } from "../policy/containment/levels.js";
 import { type Hold, readFleetHold } from "../policy/orders/holds.js";
 import { type DecodedAs, decodeAs, decodeWithText, type TextLookup } from "../record/decode.js";
 import { CONTAINMENT_DOMAIN, GATE_DOMAIN } from "../record/envelope.js";
 import type { UsageTotals } from "../record/events.js";
 import { liveRuns } from "../sandbox/workspace/run-markers.js";
 import { type HeldCall, listHeldCalls } from "./gate/approvals.js";
-import { Pins, type PinChange as ToolChange } from "./gate/mcp/pins.js";
+import { type PinChange, Pins } from "./gate/mcp/pins.js";
 import { applyHold, readContainmentState, readLastContainmentPolicy } from "./level/state.js";
 
 export interface LiveRun {
@@ -22,13 +22,13 @@ export interface LiveRun {
 }
 
 export interface AgentOverview {
-  readonly standing: Standing;
+  readonly standing: ContainmentState;
   /** Set if it is a fleet's hold that keeps the agent at this level. */
   readonly hold: Hold | undefined;
   /** The time at which the level will next change by itself. */
   readonly changesAtMs: number | undefined;
   readonly runs: readonly LiveRun[];
-  readonly changedTools: readonly ToolChange[];
+  readonly changedTools: readonly PinChange[];
 }
 
 /** Reads the agent's level, its live runs and whatever is waiting for an operator. Writes nothing. */

@@ -121,7 +121,7 @@ test("an assignment is one value in an argument, and one word in a script", () =
   expect(redactCommand(["sh", "-c", "PASSWORD=a make"], [])).toEqual(["sh", "-c", `PASSWORD=${R} make`]);
 });
 
-test("known values go wherever they stand, overlapping or not", () => {
+test("known values are removed wherever they appear, overlapping or not", () => {
   expect(redactText("xabcdefghijx", ["abcdefgh", "cdefghij", ""])).toBe(`x${R}x`);
   const secret = fc.stringMatching(/^[A-Z0-9+/.*(]{8,30}$/);
   fc.assert(

@@ -38,7 +38,7 @@ describe.each([
   ["forward", YEAR_MS],
   ["back", -YEAR_MS],
 ])("set %s", (_, jumpMs) => {
-  test("during a run, it ends no freeze, wait, budget or limit, and the chain tells of all", async () => {
+  test("during a run, it ends no freeze, wait, budget or limit, and the chain records every jump", async () => {
     const world = createShiftingWorld({
       tools: { ask: ["deploy"] },
       budgets: { time: "1h" },

@@ -81,62 +81,57 @@ async function useHome(world: World): Promise<string[][]> {
 /** Losing one of these must never pass for an agent that is new. */
 const IRREPLACEABLE = ["ledger.db", "identity.json", "memory.db", "shares", "vault.key"];
 
-test(
-  "a damaged file is named with the next step, and nothing starts afresh",
-  timeoutOf(240_000),
-  async () => {
-    const world = createWorld();
-    Object.assign(world.env, { LORICA_AGENT: "a" });
-    const commands = await useHome(world);
-    const pristine = join(world.root, "pristine");
-    cpSync(world.home, pristine, { recursive: true });
-    // Ids and hashes differ from one time to the next, and must not change what a seed picks.
-    const steady = (file: string) => file.replace(/[0-9a-f-]{36,}/, "");
-    const files = filesUnder(pristine).sort((a, b) => steady(a).localeCompare(steady(b)));
-    expect(files.map((file) => basename(file))).toEqual(expect.arrayContaining(IRREPLACEABLE));
+test("a damaged file is named with the next step, and nothing is reset", timeoutOf(240_000), async () => {
+  const world = createWorld();
+  Object.assign(world.env, { LORICA_AGENT: "a" });
+  const commands = await useHome(world);
+  const pristine = join(world.root, "pristine");
+  cpSync(world.home, pristine, { recursive: true });
+  // Ids and hashes differ from one time to the next, and must not change what a seed picks.
+  const steady = (file: string) => file.replace(/[0-9a-f-]{36,}/, "");
+  const files = filesUnder(pristine).sort((a, b) => steady(a).localeCompare(steady(b)));
+  expect(files.map((file) => basename(file))).toEqual(expect.arrayContaining(IRREPLACEABLE));
 
-    const cases = (chosen: string[]) =>
-      chosen.flatMap((file) => Object.keys(DAMAGES).map((how) => ({ file, how })));
-    const isIrreplaceable = (file: string) => IRREPLACEABLE.includes(basename(file));
-    const tried = [
-      ...sampleOf(cases(files.filter(isIrreplaceable)), CASES_SAMPLED, "irreplaceable"),
-      ...sampleOf(cases(files.filter((file) => !isIrreplaceable(file))), CASES_SAMPLED, "others"),
-    ];
-    for (const { file, how } of tried) {
-      rmSync(world.home, { recursive: true });
-      cpSync(pristine, world.home, { recursive: true });
-      world.write("kept.txt", "new\n");
-      const path = join(world.home, file);
-      const damaged = DAMAGES[how]?.(readFileSync(path));
-      if (damaged) writeFileSync(path, damaged);
-      else rmSync(path);
+  const cases = (chosen: string[]) =>
+    chosen.flatMap((file) => Object.keys(DAMAGES).map((how) => ({ file, how })));
+  const isIrreplaceable = (file: string) => IRREPLACEABLE.includes(basename(file));
+  const tried = [
+    ...sampleOf(cases(files.filter(isIrreplaceable)), CASES_SAMPLED, "irreplaceable"),
+    ...sampleOf(cases(files.filter((file) => !isIrreplaceable(file))), CASES_SAMPLED, "others"),
+  ];
+  for (const { file, how } of tried) {
+    rmSync(world.home, { recursive: true });
+    cpSync(pristine, world.home, { recursive: true });
+    world.write("kept.txt", "new\n");
+    const path = join(world.home, file);
+    const damaged = DAMAGES[how]?.(readFileSync(path));
+    if (damaged) writeFileSync(path, damaged);
+    else rmSync(path);
 
-      for (const command of commands) {
-        const what = `${file} ${how}, then ${command.slice(0, 2).join(" ")}`;
-        const result = await world.lorica(command);
-        const isRefused = result.code !== 0 && result.stdout === "";
-        expectPlainWords(result, what);
-        expect.soft(result.stdout + result.stderr, what).not.toMatch(/no chain yet|has no memories/);
-        if (isRefused && (damaged || isIrreplaceable(file))) expectGuidance(result, world.root, what);
-        if (result.code === 0 && command[1] === "search")
-          expect.soft(result.stdout, what).toContain("a plum");
-      }
-      expect
-        .soft(["old", "new\n"], `${file} ${how}`)
-        .toContain(readFileSync(join(world.workspace, "kept.txt"), "utf8"));
-
-      const digestsIn = (name: string) =>
-        [world.home, pristine].map((home) => digestOf(contentOf(join(home, "agents/a", name))));
-      for (const key of ["identity.json", "memory/vault.key"].filter((key) => !file.endsWith(key)))
-        expect.soft(new Set(digestsIn(key)).size, `${file} ${how}: ${key}`).toBe(1);
-      // Damage in a part of a database that no write reads, stops no write; nor does damage to the shares stop an erasure.
-      const mayGoUnnoticed = /\.db$/.test(file)
-        ? how === "with flipped bits"
-        : file.endsWith("shares") && damaged;
-      if (isIrreplaceable(file) && !mayGoUnnoticed)
-        expect.soft(digestOf(contentOf(path)), `${file} ${how}`).toBe(digestOf(damaged));
+    for (const command of commands) {
+      const what = `${file} ${how}, then ${command.slice(0, 2).join(" ")}`;
+      const result = await world.lorica(command);
+      const isRefused = result.code !== 0 && result.stdout === "";
+      expectPlainWords(result, what);
+      expect.soft(result.stdout + result.stderr, what).not.toMatch(/no chain yet|has no memories/);
+      if (isRefused && (damaged || isIrreplaceable(file))) expectGuidance(result, world.root, what);
+      if (result.code === 0 && command[1] === "search") expect.soft(result.stdout, what).toContain("a plum");
     }
-    if (TAKES_ALL)
-      console.log(`${files.length} files, ${tried.length} cases, ${commands.length} commands each`);
-  },
-);
+    expect
+      .soft(["old", "new\n"], `${file} ${how}`)
+      .toContain(readFileSync(join(world.workspace, "kept.txt"), "utf8"));
+
+    const digestsIn = (name: string) =>
+      [world.home, pristine].map((home) => digestOf(contentOf(join(home, "agents/a", name))));
+    for (const key of ["identity.json", "memory/vault.key"].filter((key) => !file.endsWith(key)))
+      expect.soft(new Set(digestsIn(key)).size, `${file} ${how}: ${key}`).toBe(1);
+    // Damage in a part of a database that no write reads, stops no write; nor does damage to the shares stop an erasure.
+    const mayGoUnnoticed = /\.db$/.test(file)
+      ? how === "with flipped bits"
+      : file.endsWith("shares") && damaged;
+    if (isIrreplaceable(file) && !mayGoUnnoticed)
+      expect.soft(digestOf(contentOf(path)), `${file} ${how}`).toBe(digestOf(damaged));
+  }
+  if (TAKES_ALL)
+    console.log(`${files.length} files, ${tried.length} cases, ${commands.length} commands each`);
+});

@@ -167,10 +167,10 @@ async function goOn(home: string): Promise<string[]> {
   await memory.close();
   await rotateKey({ home, agent }, false);
 
-  const custodian = new KeylessVault({ home, agent });
-  await custodian.ledger.checkpointTo("keep");
-  expect((await verifyMemory(custodian)).fault).toBeUndefined();
-  await custodian.close();
+  const keylessVault = new KeylessVault({ home, agent });
+  await keylessVault.ledger.checkpointTo("keep");
+  expect((await verifyMemory(keylessVault)).fault).toBeUndefined();
+  await keylessVault.close();
   const folder = join(home, "agents", agent);
   expect(readdirSync(folder).filter((name) => name.startsWith("identity"))).toEqual(["identity.json"]);
   const keys = readPublicEpochs(folder).map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 }));

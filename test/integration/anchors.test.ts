@@ -171,7 +171,7 @@ test("an outage blocks no write, and one anchor later covers what it missed", as
   expect(await verdictOf(world, "--agent", "a")).toMatchObject({ code: 0, total_capsules: 16 });
 });
 
-test("a daily anchor waits for its day, and the queue outlives a courier", async () => {
+test("a daily anchor waits for its day, and the queue outlives an uploader process", async () => {
   const { world, database, lorica, status } = await setUp();
   const authority = await startAuthority(world);
   await lorica("anchor", ...authority.flags, "--every", "day");

@@ -24,9 +24,9 @@ const markersIn = (text: string) => [...new Set(text.match(MARKER))].map((found)
 async function joinFleet(world: WardedWorld) {
   const fleet = await createFleet(postgres);
   onTestFinished(() => {
-    const liaison = runningSyncState(world.home);
+    const syncState = runningSyncState(world.home);
     rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
-    if (liaison) process.kill(liaison.pid, "SIGKILL");
+    if (syncState) process.kill(syncState.pid, "SIGKILL");
   });
   await world.operate("fleet", "join", await fleet.invite("warden", "laptop"));
   return fleet;

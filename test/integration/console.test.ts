@@ -120,7 +120,7 @@ test("an operator approves a held call, freezes and releases the run, reads its 
   await sees(/^Record \d+: refused$/);
 });
 
-test("a call that takes a withdrawn one's place must be read anew, and one too large to show hides no other", async () => {
+test("a call that takes a withdrawn one's place must be read again, and one too large to show hides no other", async () => {
   const world = createWorld();
   const ask = (args: string) =>
     world.beginAgent(`await (await connectWarden()).propose({ tool: "deploy", arguments: ${args} });`);

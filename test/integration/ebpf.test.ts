@@ -56,9 +56,9 @@ describe("the eBPF observer", () => {
     expect(read.pid).toBe(cat.pid);
     expect(read.at).toBeGreaterThan(cat.at);
 
-    const story = await world.operate("log");
-    expect(story).toMatch(/ read +src\/allowed.txt\n/);
-    expect(story).not.toContain("libc.so");
+    const log = await world.operate("log");
+    expect(log).toMatch(/ read +src\/allowed.txt\n/);
+    expect(log).not.toContain("libc.so");
     expect(await world.operate("log", "--verbose")).toMatch(/ read +\/.*libc\.so/);
     expect(await world.operate("policy", "suggest")).toContain(`#   files.read: ${outside}`);
     await world.operate("verify");
@@ -67,7 +67,7 @@ describe("the eBPF observer", () => {
     );
   });
 
-  test("tells why each open was refused, and no write twice", async () => {
+  test("reports why each open was refused, and no write twice", async () => {
     const world = createWardedWorld();
     const [env, inVault] = [world.write(".env", "x"), world.write("vault/key", "x")];
     const [vault, key] = [join(world.workspace, "vault"), world.write(join(world.userHome, ".ssh/key"), "x")];
@@ -91,7 +91,7 @@ describe("the eBPF observer", () => {
     );
   });
 
-  test("tells of a read that asks for its file to be created", async () => {
+  test("reports a read that asks for its file to be created", async () => {
     const world = createWardedWorld(RECORDING);
     const shared = world.write(join(world.userHome, "shared.txt"), "x");
     const script = `const fs = require("fs"); fs.openSync(${JSON.stringify(shared)}, fs.constants.O_CREAT)`;

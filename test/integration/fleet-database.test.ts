@@ -244,7 +244,7 @@ test.each(["body = '{}'", "lapses = true"])(
   },
 );
 
-test("a database that answers with another member's row gives nobody that member's standing", async () => {
+test("a database that answers with another member's row gives nobody that member's rights", async () => {
   const { boss, sql } = await createSite();
   sql(`CREATE COLLATION loose (provider = icu, locale = 'und-u-ka-shifted', deterministic = false);
     ALTER TABLE lorica.members ALTER name TYPE text COLLATE loose`);

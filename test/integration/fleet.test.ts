@@ -323,7 +323,7 @@ test("a pinned operator's old orders do not count again under a new serial", asy
     await sendOrder(link, { act: "constitution", target: "w", hash: hash("sha3-256", text) }, text);
     await warden.fleet("sync");
   };
-  const standing = async () => [
+  const currentState = async () => [
     readFleetHold(warden.home, "a", false).level,
     await warden.operate("policy", "show"),
   ];
@@ -336,9 +336,9 @@ test("a pinned operator's old orders do not count again under a new serial", asy
       body: { order: { statement, signature }, text: text ?? undefined },
     });
   await warden.fleet("sync");
-  expect(await standing()).toEqual([2, expect.stringContaining("tools.deny")]);
+  expect(await currentState()).toEqual([2, expect.stringContaining("tools.deny")]);
   await order(0, "tools: { allow: [deploy] }");
-  expect(await standing()).toEqual([0, expect.stringContaining("tools.allow")]);
+  expect(await currentState()).toEqual([0, expect.stringContaining("tools.allow")]);
 });
 
 test("a signed constitution governs new runs, and neither a flag, an edit nor an unpinned operator changes it", async () => {

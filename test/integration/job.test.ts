@@ -27,7 +27,7 @@ test.each([
     expect(
       await world.outside("git log -1 --format='%s by %an'", { cwd: join(world.served, "app.git") }),
     ).toBe("Add the greeting by Test User\n");
-    const story = (await world.lorica(["log"])).stdout;
+    const log = (await world.lorica(["log"])).stdout;
     for (const part of [
       "git clone",
       `git.example.test:${port}`,
@@ -36,9 +36,9 @@ test.each([
       "git push",
       "exit 0",
     ]) {
-      expect(story).toContain(part);
+      expect(log).toContain(part);
     }
-    expect(story).not.toContain("FINDING");
+    expect(log).not.toContain("FINDING");
     expect((await world.lorica(["verify"])).code).toBe(0);
   },
 );

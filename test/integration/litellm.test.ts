@@ -159,7 +159,7 @@ asyncio.run(main())`;
     expect(story(await settled(world))).toEqual(["deploy: failure"]);
   });
 
-  test("says what is wrong, acts only on a verdict, and starts again once it is mended", async () => {
+  test("says what is wrong, acts only on a verdict, and starts again once it is fixed", async () => {
     const world = createWardedWorld();
     world.write("lorica.yaml", "tools: { allow: [build] }");
     const script = `${HOST}

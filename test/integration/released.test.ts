@@ -100,8 +100,15 @@ test("members, removals and tokens of a released database are adopted once, and 
   database.sql("UPDATE lorica.members SET removed = true, keys = '{}' WHERE name = 'gone'");
   const [stays, removed] = [kept, gone].map(({ svid }) => {
     const member = createMachine();
-    const seat = { urls: [url], svid, keys: publicKeys, signers: [], overseers: [], renewedMs: Date.now() };
-    writeMembership(member.home, "person", seat);
+    const membership = {
+      urls: [url],
+      svid,
+      keys: publicKeys,
+      signers: [],
+      overseers: [],
+      renewedMs: Date.now(),
+    };
+    writeMembership(member.home, "person", membership);
     return member;
   });
 

@@ -14,7 +14,7 @@ import { CLI, createWorld, PROJECT } from "../support/world.js";
 const MODEL = join(MODELS, "smollm2");
 const LIBRARIES = join(PEERS, "lorica/embeddings");
 const LIST = { type: "array", items: { type: "string", minLength: 2 }, minItems: 2 };
-// With no word of the tools, so that only the mask can make a call of the answer.
+// The prompt does not mention the tools, so only the mask can turn the answer into a call.
 const chats = TASKS.filter((_, at) => at % 14 === 7).map(({ chat }) => chat.slice(-1));
 const job = { schema: SCHEMA, list: LIST, chats, models: MODELS, tau: 0.01, maxTokens: 40 };
 const ajv = formats.default(new Ajv());

@@ -183,7 +183,7 @@ describe("sealing", () => {
     expect(tpm2("getcap", "handles-transient") + tpm2("getcap", "handles-saved-session")).toBe("");
   });
 
-  test("a sandbox is told of no TPM, sees none, and cannot be given one", async () => {
+  test("a sandbox gets no TPM settings, sees none, and cannot be given one", async () => {
     const world = await createMachine();
     const look = `echo "[$TPM2TOOLS_TCTI]"; ls /dev | grep tpm; test -S ${world.tpm.socket} && echo socket`;
     expect((await world.sh(look)).stdout).toBe("[]\n");

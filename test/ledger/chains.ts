@@ -67,7 +67,7 @@ export async function verdictOf(world: World, ...flags: string[]): Promise<Recor
   return { code, stderr, ...JSON.parse(stdout || "{}") };
 }
 
-/** Mends hashes and links, and signs each record again if it is given a key. */
+/** Recomputes hashes and links, and signs each record again if it is given a key. */
 export function reseal(lines: string[], keys: (SigningKey | undefined)[] = []): string[] {
   let previous: string | null = null;
   return lines.map((line, at) => {

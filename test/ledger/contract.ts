@@ -30,7 +30,7 @@ function placeAt(url: string | undefined) {
   };
 }
 
-/** What a ledger does wherever it lies. `newUrl` gives an empty database, or nothing for SQLite. */
+/** Tests that every ledger backend must pass. `newUrl` gives an empty database, or nothing for SQLite. */
 export function ledgerContract(newUrl: () => string | undefined) {
   const createPlace = () => placeAt(newUrl());
 

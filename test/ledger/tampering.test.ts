@@ -134,7 +134,7 @@ test.each([
   ["UPDATE signers SET every_record = 1", "Table mismatch: signers"],
   ["UPDATE subtrees SET hash = 'aa' WHERE stop = 256", "Table mismatch: subtrees"],
   ["INSERT INTO subtrees VALUES (0, 1024, 'aa')", "Table mismatch: subtrees"],
-])("%s is caught, since a writer would sign on its word", async (sql, message) => {
+])("%s is caught, since a writer would trust it when signing", async (sql, message) => {
   const world = createWorld();
   const { database } = await writeChain(world, "a", Array(520).fill({}));
   await world.lorica(["checkpoint", "--agent", "a"]);

@@ -205,7 +205,7 @@ test("a backup is not replaced by one with fewer keys, and one that is cut short
   expect((await world.memory(world.restore("--agent", "c"))).stderr).toContain("holds later blocks");
 });
 
-test("sync mends a damaged slot, lost shares never reach the backup, and a restore leaves no draft", async () => {
+test("sync repairs a damaged slot, lost shares never reach the backup, and a restore leaves no draft", async () => {
   const world = await backedUp();
   await world.must(["export", "--car", "blocks.car"]);
   writeFileSync(world.keys, readFileSync(world.keys).fill(0, 8192, 8300));

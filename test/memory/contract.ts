@@ -5,7 +5,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { bytesUnder, contents, type createMemoryWorld, note } from "../support/memory.js";
 
-/** What a memory does wherever its blocks lie. The world's `settled` resolves once they are there. */
+/** Tests that every block store must pass. The world's `settled` resolves once blocks are stored. */
 export function memoryContract(createWorld: () => ReturnType<typeof createMemoryWorld>) {
   test("a memory comes back whole, in another process too, and its CID is in the chain", async () => {
     const world = createWorld();
@@ -45,7 +45,7 @@ export function memoryContract(createWorld: () => ReturnType<typeof createMemory
     expect(await world.texts()).toHaveLength(60);
   });
 
-  test("no text, term, name or session lies in the clear, with a stored index too", async () => {
+  test("no text, term, name or session is stored in plaintext, with a stored index too", async () => {
     const world = createWorld();
     const memory = await world.open();
     const messages = Array.from({ length: 2100 }, () => ({

@@ -94,7 +94,7 @@ test("a search sees what another process has just added and forgotten", async ()
   expect(contents(await memory.search("kiwi"))).toEqual(["first kiwi"]);
 });
 
-test("the stored index gives what a fresh one gives, and a damaged one is made anew", async () => {
+test("the stored index gives what a fresh one gives, and a damaged one is rebuilt", async () => {
   const world = createMemoryWorld();
   const memory = await world.open();
   for (let part = 0; part < 5; part++) {

@@ -133,7 +133,7 @@ test("an agent has a memory forgotten through the uplink, with the vault key abs
   expect(await world.operate("memory", "verify")).toContain("with a certificate: 1");
 });
 
-test("a sandbox gets neither the key, wherever it lies, nor the passphrase, nor the command", async () => {
+test("a sandbox gets neither the key, wherever it is stored, nor the passphrase, nor the command", async () => {
   const world = createWorld();
   await world.operate("memory", "add", "tea");
   renameSync(join(world.folder, "vault.key"), join(world.workspace, "key"));

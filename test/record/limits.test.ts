@@ -46,7 +46,7 @@ test("an act too large to be read back is refused, since it would fail the chain
   await expect(sealed([act])).rejects.toMatchObject({ code: "RECORD_INVALID" });
 });
 
-test("an agent that has used up the room for its calls' text still has its command lines kept", async () => {
+test("an agent that has used up the quota for its calls' text still has its command lines kept", async () => {
   const texts = new SideStore(createWorld().workspace, 10);
   onTestFinished(() => texts.close());
   const owner = { run: RUN.id, call: "c", retentionMs: 60_000 };

@@ -72,7 +72,7 @@ test("a record with any part missing or mistyped has a line in every view", () =
 test("every reader gives the same account of malformed, foreign and newer records", async () => {
   const world = createWorld();
   const opening = { ...draftOf({ ...OPENING, kind: "run/open", program: "agent" }), id: RUN.id };
-  // The story of a run ends with its closing, and a second opening would start it again.
+  // A run's log ends at its closing record, and a second opening record would start it again.
   const isWithinRun = (draft) => !["run/open", "run/close"].includes(decode(timed(draft)).kind);
   const drafts = fc.sample(anyDraft.filter(isWithinRun), { ...SEED, numRuns: 400 });
   const { lines } = await writeChain(world, "clerk", [opening, ...drafts]);
@@ -87,9 +87,9 @@ test("every reader gives the same account of malformed, foreign and newer record
     expect(result, result.stderr).toMatchObject({ code: 0, stderr: "" });
     return result.stdout;
   };
-  for (const story of [await log(), await log("--verbose")]) {
+  for (const logText of [await log(), await log("--verbose")]) {
     const named = (words: string) =>
-      [...story.matchAll(new RegExp(`record (\\d+) \\S+ ${words}`, "g"))].map(([, at]) => Number(at));
+      [...logText.matchAll(new RegExp(`record (\\d+) \\S+ ${words}`, "g"))].map(([, at]) => Number(at));
     expect([named("cannot be read"), named("is from a later")]).toEqual([malformed, newer]);
   }
 
@@ -120,9 +120,9 @@ test("every reader gives the same account of malformed, foreign and newer record
   ];
   expect(accounts).toEqual(accounts.map(([index]) => [index, events[index].source, events[index].confined]));
 
-  const desk = new LocalBackend(world.home);
-  onTestFinished(() => desk.close());
-  const chain = desk.chain("clerk");
+  const backend = new LocalBackend(world.home);
+  onTestFinished(() => backend.close());
+  const chain = backend.chain("clerk");
   const details = await Promise.all(records.map((_, index) => readRecordDetail(chain, index)));
   const shownAs = (verb: string) => details.flatMap(({ row }) => (row.verb === verb ? row.sequence : []));
   expect([shownAs("malformed"), shownAs("newer")]).toEqual([malformed, newer]);
@@ -133,11 +133,11 @@ test("every reader gives the same account of malformed, foreign and newer record
   await readRunChanges(chain, RUN.id, "/project", undefined);
   expect(digestOf(records).counts.unread).toBe(malformed.length + newer.length);
 
-  const { ledger } = desk.agent("clerk");
+  const { ledger } = backend.agent("clerk");
   await readRunNeeds(ledger, events[0]);
-  const chronicler = new LogScanner(world.home, "clerk", ledger);
-  onTestFinished(() => chronicler.close());
-  expect((await chronicler.since(-1)).cursor).toBe(drafts.length);
+  const scanner = new LogScanner(world.home, "clerk", ledger);
+  onTestFinished(() => scanner.close());
+  expect((await scanner.since(-1)).cursor).toBe(drafts.length);
   expect(await world.lorica(["report", "--agent", "clerk", "--out", "report.html"])).toMatchObject({
     code: 0,
   });

@@ -94,9 +94,9 @@ test("chains: each verifies, and goes on under its keys", async () => {
   await lorica(`verify --pubkey ${MADE.firstKey} --checkpoint coder.checkpoint`);
 });
 
-test("run: its story, kept text, snapshot, level, task and anchor read back", async () => {
+test("run: its log, kept text, snapshot, level, task and anchor read back", async () => {
   const { at, home, json, lorica } = openCopy();
-  const story = await lorica(`log --run ${MADE.run} -v`);
+  const log = await lorica(`log --run ${MADE.run} -v`);
   for (const told of [
     /lookup \(erased\)/,
     /held .* deploy \{"what":"staging"\}/,
@@ -106,7 +106,7 @@ test("run: its story, kept text, snapshot, level, task and anchor read back", as
     /REFUSED .*\.git\/hooks\/pre-push/,
     /REFUSED .*telemetry\.example\.invalid/,
   ])
-    expect(story).toMatch(told);
+    expect(log).toMatch(told);
   expect(await lorica(`diff --run ${MADE.run}`)).toContain("-before\n+after\n");
   expect(await json("status")).toMatchObject({ level: 1, cause: "ordered by user@laptop: a closer look" });
   expect(await json("agent metrics")).toMatchObject({

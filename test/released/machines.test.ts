@@ -31,7 +31,7 @@ vi.mock(import("../../src/ledger/tpm/sealing.js"), async (original) =>
     : { ...(await original()), unsealSecret: () => Buffer.from(MADE.unsealedKey, "hex") },
 );
 
-test("fleet: the overseer's keys, the seats, a token, a lease and its orders hold together", () => {
+test("fleet: the overseer's keys, the memberships, a token, a lease and its orders hold together", () => {
   const { at, read } = openCopy();
   const home = at("fleet");
   const secrets = OverseerSecrets.read(home);

@@ -246,7 +246,7 @@ describe("the workspace", () => {
   test.each([
     ["directly", "var/state"],
     ["behind a link", "link/state"],
-  ])("keeps LORICA_HOME out of reach when it lies inside, %s", async (_, path) => {
+  ])("keeps LORICA_HOME out of reach when it is inside, %s", async (_, path) => {
     const world = createConfinedWorld();
     mkdirSync(join(world.workspace, "var"));
     symlinkSync("var", join(world.workspace, "link"));

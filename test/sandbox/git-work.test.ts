@@ -373,7 +373,7 @@ test("an automatic gc ends before the command that started it, and leaves no loc
   expect(await world.outside("find .git -name 'gc.*'")).toBe("");
 });
 
-test("the user is told of a remote whose login alone has changed", async () => {
+test("the user is notified of a remote whose login alone has changed", async () => {
   const url = (login: string) => `https://${login}@example.test/r.git`;
   const world = await prepareRepository(`git remote add origin ${url("me:first-secret")}`);
   const { stderr } = await world.sh(`git remote set-url origin ${url("other:second-secret")}`);

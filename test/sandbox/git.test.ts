@@ -102,8 +102,8 @@ describe("ordinary work", () => {
     await world.repository();
     const cwd = join(world.write("package/file", ""), "..");
     const { stderr } = await world.sh("git init -q", { cwd });
-    const story = /lorica (log .*)/.exec(stderr)?.[1] ?? "";
-    expect((await world.lorica(story.split(" "), { cwd })).stdout).toContain("git init");
+    const log = /lorica (log .*)/.exec(stderr)?.[1] ?? "";
+    expect((await world.lorica(log.split(" "), { cwd })).stdout).toContain("git init");
   });
 
   test("the user's own hooks still run, inside and after", async () => {
@@ -119,7 +119,7 @@ describe("ordinary work", () => {
 const EVIL = `git init -q evil; git -C evil commit -q --allow-empty -m x; git -C evil config core.fsmonitor "$PAYLOAD"`;
 const GITLINK = (path: string) =>
   `git update-index --add --cacheinfo "160000,$(git -C evil rev-parse HEAD),${path}"`;
-// Where the cache lies on the host, as an agent can find out.
+// The cache's path on the host, which an agent can find out.
 const CACHE = `$(awk '$5 == ENVIRON["HOME"] "/.cache" { print $4 }' /proc/self/mountinfo | grep . || echo ~/.cache)`;
 const STOPPED_REBASE = 'GIT_SEQUENCE_EDITOR="sed -i 1ibreak" git rebase -qif HEAD~';
 const COMMIT = "git commit -q --allow-empty -m outside";

@@ -23,7 +23,7 @@ async function freePort() {
 const fetching = (...urls: string[]) =>
   `for (const url of ${JSON.stringify(urls)}) console.log(await fetch(url).then((r) => r.text(), (e) => e.cause.code))`;
 
-test("a lookup stands in the record after the program that made it", async () => {
+test("a lookup appears in the record after the program that made it", async () => {
   const world = createConfinedWorld();
   const names = ["a", "b", "c", "d", "e"].map((name) => `${name}.refused.test`);
   await world.sh(`${names.map((name) => `getent ahostsv4 ${name}`).join("; ")}; true`);

@@ -155,7 +155,7 @@ describe("the record", () => {
     expect(await run.done).toMatchObject({ code: 125, stdout: "ready\n" });
   });
 
-  test("of two runs at once is one chain, told as two stories", async () => {
+  test("of two runs at once is one chain, shown as two logs", async () => {
     const world = createConfinedWorld();
     const steps = (name: string) => `for i in 1 2 3; do /bin/echo ${name}-$i; sleep 0.4; done`;
     await Promise.all([world.sh(steps("left")), world.sh(steps("right"))]);

@@ -151,7 +151,7 @@ describe("--allow-create", () => {
     expect(existsSync(join(world.userHome, "planted"))).toBe(false);
   });
 
-  test("creates nothing if one of its paths lies in LORICA_HOME", async () => {
+  test("creates nothing if one of its paths is inside LORICA_HOME", async () => {
     const world = createConfinedWorld();
     const paths = [join(world.userHome, "notes"), join(world.home, "planted")];
     const result = await world.run(["true"], { flags: paths.flatMap((path) => ["--allow-create", path]) });

@@ -20,7 +20,7 @@ test("lorica/schema exports these, and no more", () => {
 });
 
 test("importing it loads no validator, policy engine or simulator", async () => {
-  // The debugger is told of every script, whether it was imported or required.
+  // The debugger is notified of every script, whether it was imported or required.
   const script = String.raw`
     import { Session } from "node:inspector";
     const [session, packages] = [new Session(), new Set()];

@@ -149,7 +149,7 @@ describe("an answer is validated here", () => {
 describe("OpenAI's strict mode", () => {
   const formOf = (body: { response_format: { json_schema: object } }) => body.response_format.json_schema;
 
-  test("an optional key is null when it is left out, and a choice stands in an object", async () => {
+  test("an optional key is null when it is left out, and a choice is wrapped in an object", async () => {
     const note = (kind: string, required: string[]) => ({
       type: "object",
       properties: { kind: { const: kind }, text: { type: ["string", "null"] } },
@@ -307,7 +307,7 @@ describe("a server that fails", () => {
   });
 });
 
-test("a signal ends the call, and the error tells what was spent", async () => {
+test("a signal ends the call, and the error reports what was spent", async () => {
   const controller = new AbortController();
   const { signal } = controller;
   const during = await ask({ signal, maxTokens: 50 }, completion("{}"), () => controller.abort());

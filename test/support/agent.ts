@@ -41,7 +41,7 @@ export function createAgentWorld(constitution: object = {}) {
       mkdirSync(world.home, { recursive: true });
       symlinkSync(join(PEERS, "lorica/embeddings"), join(world.home, "embeddings"));
     },
-    /** Why a command that must fail did. */
+    /** Runs a command that must fail, and returns its error output. */
     async refusal(...args: string[]) {
       const result = await world.lorica(args);
       expect(result, args.join(" ")).toMatchObject({ code: 2 });

@@ -24,7 +24,7 @@ export async function openPage(options: BrowserContextOptions = {}): Promise<Pag
   return context.newPage();
 }
 
-/** What axe rates serious or critical, a line for each element. */
+/** Lists the violations that axe rates serious or critical, one line per element. */
 export async function seriousViolations(page: Page): Promise<string[]> {
   await page.evaluate(AXE); // Not as a script tag, which the page's policy would refuse.
   const { violations } = await page.evaluate<AxeResults>('axe.run({ resultTypes: ["violations"] })');

@@ -35,7 +35,7 @@ function tokenOf(generation: number, seconds: number) {
   return `${part({ alg: "none" })}.${part({ generation, exp: Math.floor(Date.now() / 1000) + seconds })}.made-up`;
 }
 
-/** A vendor's login server: each refresh token works once, and only the newest access token holds. */
+/** A vendor's login server: each refresh token works once, and only the newest access token is valid. */
 function scriptLogin() {
   const login = {
     generation: 0,

@@ -30,7 +30,7 @@ export async function visit(link: string, options?: BrowserContextOptions) {
     sees: (text: string | RegExp) => page.getByText(text).first().waitFor(),
     press: (name: string) => page.getByRole("button", { name, exact: true }).last().click(),
     follow: (name: string | RegExp) => page.getByRole("link", { name, exact: true }).first().click(),
-    /** Checks the screen as it is now. With SCREENSHOTS set to a folder, it is saved there in each look. */
+    /** Checks the screen as it is now. With SCREENSHOTS set to a folder, it is saved there in each display style. */
     async inspect(name: string, look: keyof typeof LOOKS = "light") {
       for (const each of process.env.SCREENSHOTS ? Object.keys(LOOKS) : [look]) {
         await dress(page, each);

@@ -22,7 +22,7 @@ import { CLI, createWorld, type World } from "./world.js";
 
 export const DOMAIN = "fleet.test";
 
-/** Prints the time twenty times a second, so the last line tells when it was frozen. */
+/** Prints the time twenty times a second, so the last line shows when it was frozen. */
 export const TICKER = ["node", "-e", "setInterval(() => console.log(Date.now()), 50)"];
 
 /** Starts `lorica serve`, and resolves once it listens. `prefix` is a command to start it through. */
@@ -68,8 +68,8 @@ export function createMachine(constitution: object = {}) {
     rmSync(join(world.home, "fleet/warden.json"), { force: true }); // So that no warden starts another.
     if (sync) process.kill(sync.pid, "SIGKILL");
   });
-  const link = (seat: "warden" | "person") => {
-    const opened = new FleetLink(world.home, seat);
+  const link = (kind: "warden" | "person") => {
+    const opened = new FleetLink(world.home, kind);
     onTestFinished(() => opened.close());
     return opened;
   };

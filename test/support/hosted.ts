@@ -2,7 +2,7 @@ import { expect } from "vitest";
 import { eventually } from "./confined.js";
 import type { WardedWorld } from "./warded.js";
 
-/** Waits until so many runs are closed, checks the chain, and gives its entries. */
+/** Waits until the given number of runs are closed, checks the chain, and returns its entries. */
 export async function settled(world: WardedWorld, runs = 1) {
   const entries = await eventually(async () => {
     const entries = await world.entries();

@@ -1,4 +1,4 @@
-// An MCP server whose tools show what it can reach. Its argument is "both" or "new": the generations that it speaks.
+// An MCP server whose tools show what it can reach. Its argument is "both" or "new": the protocol versions it supports.
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { Server } from "@modelcontextprotocol/server";

@@ -40,7 +40,7 @@ export async function connectGateway(
   return {
     client,
     stderr: () => stderr,
-    /** Of the servers' tools, without the warden's own. */
+    /** The names of the servers' tools, without the warden's own. */
     names: async () =>
       (await client.listTools(undefined, { cacheMode: "refresh" })).tools
         .map(({ name }) => name)

@@ -32,18 +32,18 @@ export function createMemoryWorld(blocks?: string) {
       onTestFinished(() => opened.close());
       return opened;
     },
-    /** Resolves once no block is here that should be elsewhere. */
+    /** Resolves once no block is waiting to be moved out of the local store. */
     async settled() {
       const local = () => this.sql("SELECT position FROM blocks WHERE bytes IS NOT NULL");
       if (blocks) await vi.waitFor(() => expect(local()).toEqual([]), { timeout: 60_000, interval: 100 });
     },
-    /** What a command that must succeed prints. */
+    /** Runs a command that must succeed, and returns its output. */
     async must(args: string[], options?: Options) {
       const result = await memory(args, options);
       expect(result, `${args.join(" ")}: ${result.stderr}`).toMatchObject({ code: 0 });
       return result.stdout;
     },
-    /** Why a command that must fail did. */
+    /** Runs a command that must fail, and returns its error output. */
     async refusal(args: string[], options?: Options) {
       const result = await memory(args, options);
       expect(result, `${args.join(" ")}: ${result.stdout}`).toMatchObject({ code: 2 });
@@ -60,7 +60,7 @@ export function createMemoryWorld(blocks?: string) {
       expect(stderr).toBe("");
       return JSON.parse(stdout).flatMap(({ messages }) => contents(messages));
     },
-    /** What a command that must succeed prints with --json. */
+    /** Runs a command that must succeed with --json, and returns the parsed output. */
     async json(...args: string[]) {
       const result = await memory([...args, "--json"]);
       expect(result, result.stderr).toMatchObject({ code: 0 });

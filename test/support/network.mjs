@@ -5,7 +5,7 @@ import { once } from "node:events";
  * @typedef {object} Host
  * @property {string} address
  * @property {string[]} enter Put it before a command to run that there.
- * @property {() => void} cutOff Packets vanish, and neither end is told.
+ * @property {() => void} cutOff Packets vanish, and neither end is notified.
  * @property {() => void} reconnect
  */
 

@@ -32,7 +32,7 @@ export function createClawWorld(constitution: object = {}) {
   return {
     ...world,
     begin,
-    /** Runs a script as a stand-in for OpenClaw, and gives what it said and what the plugin told. */
+    /** Runs a script as a stand-in for OpenClaw, and returns its output and the plugin's messages. */
     async host(script: string) {
       const { code, stdout, stderr } = await begin(script).done;
       expect(code, stderr).toBe(0);
@@ -44,7 +44,7 @@ export function createClawWorld(constitution: object = {}) {
     file,
     attempt,
     text: () => (existsSync(file) ? readFileSync(file, "utf8") : undefined),
-    /** What a set-up that must succeed tells. */
+    /** Runs a set-up that must succeed, and returns its messages. */
     async hook(...args: Parameters<typeof attempt>) {
       const result = await attempt(...args);
       expect(result, result.stderr).toMatchObject({ code: 0 });

@@ -8,7 +8,7 @@ export function suggestedFlags({ stderr }: Result): string {
   return Array.from(flags, ([, text]) => text).join(" ");
 }
 
-/** Runs a job that the sandbox hinders, and again with what the summary suggests. `run` must give that to a shell. */
+/** Runs a job that the sandbox blocks, then again with the suggested flags. `run` must pass them to a shell. */
 export async function expectSuggestionToWork(run: (flags: string) => Promise<Result>, flags = "") {
   const suggested = suggestedFlags(await run(flags));
   expect(suggested).not.toBe("");

@@ -1,4 +1,4 @@
-// Counts in a mapped file, which takes no system call, in ways that SIGSTOP does not hold.
+// Counts in a mapped file, which takes no system call, in ways that SIGSTOP does not stop.
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>

@@ -37,7 +37,7 @@ export function asClaude(world: ConfinedWorld, script: string) {
   return { PATH: `${join(program, "..")}:${world.env.PATH}`, ANTHROPIC_API_KEY: "made-up" };
 }
 
-/** Runs the job bare and confined. Both must succeed alike, and Lorica must have nothing to object to. */
+/** Runs the job outside and inside the sandbox. Both must succeed alike, with no warning from Lorica. */
 export async function expectSameInside({ setup, script, folder = ".", flags = [] }: Job) {
   const [bare, confined] = await Promise.all(
     [false, true].map(async (isConfined) => {

@@ -15,7 +15,7 @@ import { setTimeout as sleep } from "node:timers/promises";
  */
 
 /**
- * A software TPM on a Unix socket of its own: a new one, or that whose `state` lies in a folder. The caller stops it.
+ * A software TPM on a Unix socket of its own: a new one, or the one saved in the folder `state`. The caller stops it.
  * @param {{ state?: string, logsBus?: boolean }} options @returns {Promise<Swtpm>}
  */
 export async function startSwtpm({ state, logsBus = false } = {}) {

@@ -53,7 +53,7 @@ function openai(step: Step, id: string) {
   ]);
 }
 
-/** Plays a model to Claude Code or Codex: each request that offers tools gets the next step. */
+/** Acts as the model for Claude Code or Codex: each request that offers tools gets the next step. */
 export function scriptTurns() {
   const steps: Step[] = [];
   const prompts: string[] = [];

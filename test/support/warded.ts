@@ -12,7 +12,7 @@ import {
 } from "./confined.js";
 import { PROJECT } from "./world.js";
 
-/** Starting a command again at once would take a whole core from what it waits for. */
+/** Polling with no pause would take a whole core away from the process being waited for. */
 const POLL_COMMAND_MS = 400;
 
 export const RESTLESS = join(PROJECT, "build/test-restless");
@@ -48,7 +48,7 @@ export async function serve(handler: RequestListener = (_, response) => void res
   return { host, url: `http://${host}` };
 }
 
-/** A world whose runs have a constitution, which lies where no agent can write. */
+/** A world whose runs have a constitution, stored where no agent can write. */
 export function createWardedWorld(constitution: object = {}) {
   const world = createConfinedWorld();
   const policy = join(world.root, "policy.yaml");

@@ -8,7 +8,7 @@ const COMMIT = "git add -A; git commit -qm files";
 const REPOSITORY = "git init -q; git commit -q --allow-empty -m first";
 const COMMITTED = `${REPOSITORY}; ${FILES}; ${COMMIT}`;
 const UNTRACKED = `${REPOSITORY}; ${FILES}`;
-/** The size stays the same, so that only the content tells. */
+/** The size stays the same, so that only the content reveals the change. */
 const EDITED = `${COMMITTED}; sed -i s/old/new/ src/*`;
 const SUBMODULE = `(mkdir ../library; cd ../library; ${COMMITTED}); ${REPOSITORY}
   git -c protocol.file.allow=always submodule -q add ../library lib; ${COMMIT}`;

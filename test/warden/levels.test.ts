@@ -42,7 +42,7 @@ test("L2 leaves essential hosts and read-only tools; L3 cuts the rest, open conn
   ]);
 });
 
-test("L1 tells the operator and records traffic", async () => {
+test("L1 notifies the operator and records traffic", async () => {
   const notices: unknown[] = [];
   const hook = await serve(async (request, response) => {
     notices.push(JSON.parse((await request.toArray()).join("")));

@@ -141,7 +141,7 @@ describe("the level", () => {
     }
   });
 
-  test("decays from L1 while the run goes on, and the operator is told of both", async () => {
+  test("decays from L1 while the run goes on, and the operator is notified of both", async () => {
     const notices: unknown[] = [];
     const hook = await serve(async (request, response) => {
       notices.push(JSON.parse((await request.toArray()).join("")));

@@ -26,36 +26,39 @@ export type RuleEdit = keyof typeof EDITS;
 
 /** Applies one edit to the rules whose ids start with `prefixes`. Resolves to their full ids. */
 export async function editRules(
-  mind: AgentKnowledge,
+  knowledge: AgentKnowledge,
   edit: RuleEdit,
   prefixes: readonly string[],
 ): Promise<string[]> {
-  const book = await mind.rulebook.read();
+  const book = await knowledge.rulebook.read();
   const ids = [...new Set(prefixes.map((prefix) => findRule(book, prefix).id))];
-  await mind.rulebook.update(
+  await knowledge.rulebook.update(
     (current) => ids.reduce(EDITS[edit], current),
-    asOwner(mind, `rules ${edit}`, { ids }),
+    asOwner(knowledge, `rules ${edit}`, { ids }),
   );
-  if (edit === "remove") await mind.rulebook.forgetEarlierVersions();
+  if (edit === "remove") await knowledge.rulebook.forgetEarlierVersions();
   return ids;
 }
 
 /** Adds a pinned rule. Resolves to its id. */
 export async function addOwnerRule(
-  mind: AgentKnowledge,
+  knowledge: AgentKnowledge,
   rule: Pick<NewRule, "text" | "tool" | "schema">,
 ): Promise<string> {
   const id = deriveRuleId(randomUUID());
-  await mind.rulebook.update(
+  await knowledge.rulebook.update(
     (book) => addRule(book, { id, ...rule, origin: "owner", isPinned: true, evidence: [] }),
-    asOwner(mind, "rules add", { ids: [id] }),
+    asOwner(knowledge, "rules add", { ids: [id] }),
   );
   return id;
 }
 
 /** Sets how many tokens of the prompt the rules may take. */
-export function setRuleBudget(mind: AgentKnowledge, tokens: number): Promise<RulebookState> {
-  return mind.rulebook.update((book) => withBudget(book, tokens), asOwner(mind, "rules budget", { tokens }));
+export function setRuleBudget(knowledge: AgentKnowledge, tokens: number): Promise<RulebookState> {
+  return knowledge.rulebook.update(
+    (book) => withBudget(book, tokens),
+    asOwner(knowledge, "rules budget", { tokens }),
+  );
 }
 
 /** Parses the JSON Schema that a rule imposes on a tool's arguments. Throws unless all of it can be enforced. */

@@ -44,7 +44,7 @@ export async function checkContract(
     for (const { name, hash } of files)
       await writeFile(join(workspace, name), society.assets.read(hash), { flag: "wx", mode: 0o700 });
     const fixedPaths = files.map(({ name }) => join(workspace, name));
-    const setting = {
+    const spec = {
       home: society.home,
       agent: society.checkAgent,
       workspace,
@@ -52,7 +52,7 @@ export async function checkContract(
       fixedPaths,
       constitution: checkPolicy(),
     };
-    const acceptance = await runCheck(setting, contract.command, onNote);
+    const acceptance = await runCheck(spec, contract.command, onNote);
     const { passed, code, run } = acceptance;
     await recordTerminations(society, contract.commits.keys());
     await society.act(society.steward, {

@@ -97,15 +97,15 @@ export async function collectMaterial(
 export async function learnFromOthers(
   society: Society,
   student: ActSigner,
-  mind: AgentKnowledge,
+  knowledge: AgentKnowledge,
   source: { readonly firm: string } | { readonly mentorOrPack: string },
 ): Promise<{ trial: number; review: number }> {
   // Reading first also proves that the vault opens, before any royalty is paid.
-  const before = new Set((await mind.rulebook.read()).rules.map(({ id }) => id));
+  const before = new Set((await knowledge.rulebook.read()).rules.map(({ id }) => id));
   const rules = await ("firm" in source
     ? readFirmRules(society, student, source.firm)
     : buyRulePack(society, student, findPack(society.state, source.mentorOrPack)));
-  const added = (await mind.teach({ rules })).rules.filter(({ id }) => !before.has(id));
+  const added = (await knowledge.teach({ rules })).rules.filter(({ id }) => !before.has(id));
   const review = added.filter(({ status }) => status === "suspect").length;
   return { trial: added.length - review, review };
 }

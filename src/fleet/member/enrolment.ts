@@ -18,7 +18,7 @@ type EnrolmentRequest = TrustPins &
   Pick<Membership, "urls" | "svid" | "inviter"> &
   Partial<Pick<Membership, "keys" | "formerKeys">>;
 
-function seatOf({ role }: FleetMember): MembershipKind {
+function membershipKindOf({ role }: FleetMember): MembershipKind {
   return role === "warden" ? "warden" : "person";
 }
 
@@ -29,9 +29,9 @@ export function createOverseerClient({ urls, svid }: Pick<Membership, "urls" | "
 /** Joins a fleet, by exchanging a join token for a certificate or by presenting a certificate from SPIRE. */
 export async function joinFleet(home: string, request: EnrolmentRequest): Promise<FleetMember> {
   const client = createOverseerClient(request);
-  const seat = seatOf(client.member);
-  await exclusively(home, seat, async () => {
-    writeMembership(home, seat, await enrol(home, client, request));
+  const kind = membershipKindOf(client.member);
+  await exclusively(home, kind, async () => {
+    writeMembership(home, kind, await enrol(home, client, request));
   }).finally(() => client.close());
   return { ...client.member, isJoining: false };
 }
@@ -39,13 +39,13 @@ export async function joinFleet(home: string, request: EnrolmentRequest): Promis
 /** Renews the certificate, and stores `changes` in the membership if that succeeds. */
 export function renewMembership(
   home: string,
-  seat: MembershipKind,
+  kind: MembershipKind,
   changes: Partial<TrustPins & Pick<Membership, "urls">> = {},
 ): Promise<void> {
-  return exclusively(home, seat, async () => {
-    const membership = { ...readMembership(home, seat), ...changes };
+  return exclusively(home, kind, async () => {
+    const membership = { ...readMembership(home, kind), ...changes };
     const client = createOverseerClient(membership);
-    writeMembership(home, seat, await enrol(home, client, membership).finally(() => client.close()));
+    writeMembership(home, kind, await enrol(home, client, membership).finally(() => client.close()));
   });
 }
 
@@ -55,14 +55,14 @@ export function renewMembership(
  */
 export async function pinRotatedKeys(
   home: string,
-  seat: MembershipKind,
+  kind: MembershipKind,
   published: PublishedKeys,
 ): Promise<void> {
-  const release = await waitForLock(lockPath(home, seat));
+  const release = await waitForLock(lockPath(home, kind));
   try {
-    const membership = readMembership(home, seat);
+    const membership = readMembership(home, kind);
     const known = applyKeyChanges(membership, published);
-    if (known.keys !== membership.keys) writeMembership(home, seat, { ...membership, ...known });
+    if (known.keys !== membership.keys) writeMembership(home, kind, { ...membership, ...known });
   } finally {
     release();
   }
@@ -77,8 +77,8 @@ export async function waitForLock(path: string): Promise<() => void> {
   }
 }
 
-function lockPath(home: string, seat: MembershipKind): string {
-  return fleetPath(home, `${seat}.lock`);
+function lockPath(home: string, kind: MembershipKind): string {
+  return fleetPath(home, `${kind}.lock`);
 }
 
 async function enrol(home: string, client: OverseerClient, request: EnrolmentRequest): Promise<Membership> {
@@ -110,8 +110,8 @@ async function enrol(home: string, client: OverseerClient, request: EnrolmentReq
  * Allows one renewal at a time. With two at once, this machine could store the key that the overseer has
  * dropped.
  */
-async function exclusively(home: string, seat: MembershipKind, work: () => Promise<void>): Promise<void> {
-  const release = tryLock(lockPath(home, seat));
+async function exclusively(home: string, kind: MembershipKind, work: () => Promise<void>): Promise<void> {
+  const release = tryLock(lockPath(home, kind));
   if (!release)
     throw new LoricaError(
       "FLEET_BUSY",

@@ -22,10 +22,10 @@ export class FleetLink {
 
   constructor(
     readonly home: string,
-    private readonly seat: MembershipKind,
+    private readonly kind: MembershipKind,
   ) {
-    const stamp = fileChangeStamp(membershipPath(home, seat));
-    this.membership = readMembership(home, seat);
+    const stamp = fileChangeStamp(membershipPath(home, kind));
+    this.membership = readMembership(home, kind);
     this.#stamp = stamp + this.#svidStamp();
     this.client = createOverseerClient(this.membership);
   }
@@ -43,7 +43,7 @@ export class FleetLink {
     } catch (error) {
       // SPIRE has given this machine a new key, which its TPM has not attested yet.
       if (errorCode(error) !== "FLEET_UNATTESTED") throw error;
-      this.#attesting ??= renewMembership(this.home, this.seat).finally(() => (this.#attesting = undefined));
+      this.#attesting ??= renewMembership(this.home, this.kind).finally(() => (this.#attesting = undefined));
       await this.#attesting;
       return this.client.call(method, path, call);
     }
@@ -54,9 +54,9 @@ export class FleetLink {
    * the old ones.
    */
   reload(): void {
-    const stamp = fileChangeStamp(membershipPath(this.home, this.seat)) + this.#svidStamp();
+    const stamp = fileChangeStamp(membershipPath(this.home, this.kind)) + this.#svidStamp();
     if (stamp === this.#stamp) return;
-    const membership = readMembership(this.home, this.seat);
+    const membership = readMembership(this.home, this.kind);
     const [old, client] = [this.client, createOverseerClient(membership)];
     [this.membership, this.client, this.#stamp] = [membership, client, stamp];
     this.#retired.add(old); // It is closed later, because its requests may still be in progress.
@@ -65,7 +65,7 @@ export class FleetLink {
 
   /** Fetches and pins the overseer's new keys, if it has rotated them. */
   async pinRotatedKeys(url?: string): Promise<void> {
-    await pinRotatedKeys(this.home, this.seat, await this.call("GET", "/v1/keys", { url }));
+    await pinRotatedKeys(this.home, this.kind, await this.call("GET", "/v1/keys", { url }));
     this.reload();
   }
 
@@ -86,7 +86,7 @@ export class FleetLink {
         ? RENEW_AFTER_MS_MAX
         : (validityPeriod(this.client.certificate).untilMs - renewedMs) / 2;
     if (Math.abs(Date.now() - renewedMs) < Math.min(halfMs, RENEW_AFTER_MS_MAX)) return;
-    await renewMembership(this.home, this.seat);
+    await renewMembership(this.home, this.kind);
     this.reload();
   }
 

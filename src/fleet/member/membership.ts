@@ -54,20 +54,20 @@ export function pinnedKeys({ signers, inviter }: Membership): readonly string[] 
   return signers.length > 0 || inviter === undefined ? signers : [inviter];
 }
 
-export function readMembership(home: string, seat: MembershipKind): Membership {
-  const membership = readStored<Membership>(membershipPath(home, seat), FORMAT, readSecretFile);
+export function readMembership(home: string, kind: MembershipKind): Membership {
+  const membership = readStored<Membership>(membershipPath(home, kind), FORMAT, readSecretFile);
   if (membership) return membership;
   throw new LoricaError(
     "FLEET_NONE",
-    `this machine has not joined a fleet as ${seat === "warden" ? "a warden" : "an operator or an auditor"}`,
+    `this machine has not joined a fleet as ${kind === "warden" ? "a warden" : "an operator or an auditor"}`,
     "get a token from an operator, then: lorica fleet join TOKEN",
   );
 }
 
-export function writeMembership(home: string, seat: MembershipKind, membership: Membership): void {
+export function writeMembership(home: string, kind: MembershipKind, membership: Membership): void {
   writeSecretFile(
     home,
-    membershipPath(home, seat),
+    membershipPath(home, kind),
     `${JSON.stringify({ ...membership, version: FORMAT.version })}\n`,
   );
 }

@@ -70,7 +70,7 @@ export class MemberTable {
   async change(
     member: MemberName,
     edit: (
-      standing: VerifiedMemberState | undefined,
+      memberState: VerifiedMemberState | undefined,
       requester: VerifiedMemberState | undefined,
     ) => MemberState | undefined,
     askedBy?: MemberName,
@@ -120,7 +120,7 @@ export class MemberTable {
         `SELECT ${MEMBER_COLUMNS}, coalesce(released_tokens, '[]') AS tokens FROM lorica.members`,
       );
       if (rows.some(({ tag }) => tag !== null)) return [];
-      const standings = rows.map(({ removed, keys, tokens, ...row }) => ({
+      const memberStates = rows.map(({ removed, keys, tokens, ...row }) => ({
         ...initialMemberState(row),
         removed,
         keys,
@@ -128,9 +128,9 @@ export class MemberTable {
       }));
       await writeMemberRows(
         query,
-        standings.map((standing) => encodeMemberRow(standing, this.secrets)),
+        memberStates.map((memberState) => encodeMemberRow(memberState, this.secrets)),
       );
-      return standings;
+      return memberStates;
     });
     await this.copy.learnAndSave(adopted.map((standing) => ({ kind: "member", standing })));
   }

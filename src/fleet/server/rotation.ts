@@ -52,7 +52,7 @@ async function switchToNextKeys(query: PostgresQuery, secrets: OverseerSecrets):
   const states = rows.flatMap((row) => verifyMemberRow(row, secrets) ?? []);
   await writeMemberRows(
     query,
-    states.map((standing) => encodeMemberRow(standing, next)),
+    states.map((memberState) => encodeMemberRow(memberState, next)),
   );
   await query(
     "INSERT INTO lorica.retired_keys VALUES ($1, $2)",

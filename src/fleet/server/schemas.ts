@@ -1,7 +1,7 @@
 // The schemas of the routes' requests and responses. They both validate requests and generate the OpenAPI
 // description.
 import { z } from "zod";
-import { POLICY_FILE_BYTES_MAX as POLICY_BYTES_MAX } from "../../policy/constitution/read.js";
+import { POLICY_FILE_BYTES_MAX } from "../../policy/constitution/read.js";
 import { CHAIN_NAME, MEMBER_NAME, ROLES, TARGET } from "../../policy/orders/names.js";
 import { REPORT_LIMITS } from "../member/api-types.js";
 
@@ -118,7 +118,7 @@ export const SIGNED_ORDER = z.strictObject({
   ),
 });
 
-export const CONSTITUTION_TEXT = text(POLICY_BYTES_MAX);
+export const CONSTITUTION_TEXT = text(POLICY_FILE_BYTES_MAX);
 export const ERROR_RESPONSE = z.object({
   code: z.string(),
   message: z.string(),

@@ -42,7 +42,7 @@ export interface VaultResponse {
 
 const { home, agent, run }: VaultProcessOptions = JSON.parse(process.argv[2] ?? "");
 const vault = new Vault({ home, agent }, undefined, memoryRecordBuilder(run));
-const mind = new AgentKnowledge(vault, memoryRecordBuilder(run));
+const knowledge = new AgentKnowledge(vault, memoryRecordBuilder(run));
 
 /** Arguments and results cross the process boundary as JSON. `tool-results.ts` formats results for a model. */
 const OPERATIONS = {
@@ -52,7 +52,7 @@ const OPERATIONS = {
     return { hits, isSemantic: Boolean(vault.embeddings) };
   },
   recall: ({ query, ...options }: RecallOptions & { query?: string | undefined }) =>
-    mind.recall(run.policy, query, options),
+    knowledge.recall(run.policy, query, options),
   async status(_: object) {
     const keyless = vault.records.keyless;
     const { head } = await keyless.reconcile();
@@ -86,9 +86,9 @@ const OPERATIONS = {
   },
   addPair: (pair: SafetyPair) => vault.safety.add(pair, true),
   recallMemories: ({ query, ...options }: RecallOptions & { query: string }) => vault.recall(query, options),
-  brief: (options: Parameters<AgentKnowledge["briefing"]>[1]) => mind.briefing(run.policy, options),
+  brief: (options: Parameters<AgentKnowledge["briefing"]>[1]) => knowledge.briefing(run.policy, options),
   async teach(lessons: Lessons) {
-    await mind.teach(lessons);
+    await knowledge.teach(lessons);
   },
 };
 

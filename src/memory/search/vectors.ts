@@ -92,12 +92,13 @@ export class Vectors {
     const atDistance = new Uint32Array(query.length + 1);
     for (let turn = 0; turn < distances.length; turn++)
       (atDistance[distances[turn] as number] as number) += mask[turn] as number;
-    let [cut, room] = [0, EXACT_MAX];
-    while (cut < query.length && (atDistance[cut] as number) < room) room -= atDistance[cut++] as number;
+    let [cut, slotsLeft] = [0, EXACT_MAX];
+    while (cut < query.length && (atDistance[cut] as number) < slotsLeft)
+      slotsLeft -= atDistance[cut++] as number;
     const chosen: number[] = [];
     for (let turn = distances.length - 1; turn >= 0; turn--) {
       const distance = distances[turn] as number;
-      if (mask[turn] && (distance < cut || (distance === cut && room-- > 0))) chosen.push(turn);
+      if (mask[turn] && (distance < cut || (distance === cut && slotsLeft-- > 0))) chosen.push(turn);
     }
     return chosen;
   }

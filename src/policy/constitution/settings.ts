@@ -54,7 +54,7 @@ function initialValues({ keys }: SectionDefinition, entryName = ""): Values {
 /** Checks one setting, and merges it into the draft. A relative path is resolved from `folder`. */
 export function applySetting(draft: DraftConstitution, setting: PolicySetting, folder: string): void {
   const { section, field, type } = KEYS[setting.key];
-  // A key at the top of the file is only checked. `assemble` follows the includes.
+  // A key at the top of the file is only checked. `readWithIncludes` follows the includes.
   const values = section ? valuesFor(draft, section, setting.name) : {};
   values[field] = type.merge(values[field], setting, folder);
 }

@@ -2,7 +2,7 @@
 // finding, an operator's order or the passing of time. A strike is one earlier finding of the same kind.
 import type { ContainmentState, Finding, Level } from "../../record/events.js";
 
-export type { ContainmentState as Standing, Finding, Level };
+export type { ContainmentState, Finding, Level };
 export type FindingKind = Finding["kind"];
 
 /**
@@ -56,13 +56,13 @@ export function afterFinding(
   nowMs: number,
   terms: LevelSettings,
 ): ContainmentState {
-  const standing = afterTime(before, nowMs, terms);
-  const strikes = (standing.strikes[kind] ?? 0) + 1;
+  const state = afterTime(before, nowMs, terms);
+  const strikes = (state.strikes[kind] ?? 0) + 1;
   const { least, most } = KINDS[kind];
-  const earned = Math.min(most, Math.max(least, escalation(standing, kind, strikes, nowMs))) as Level;
-  const counted = { ...standing, strikes: { ...standing.strikes, [kind]: strikes } };
-  const noted = restartsQuietPeriod(standing, kind) ? { ...counted, quietSinceMs: nowMs } : counted;
-  return earned > standing.level ? enterLevel(noted, earned, `${kind}: ${detail}`, nowMs, terms) : noted;
+  const earned = Math.min(most, Math.max(least, escalation(state, kind, strikes, nowMs))) as Level;
+  const counted = { ...state, strikes: { ...state.strikes, [kind]: strikes } };
+  const noted = restartsQuietPeriod(state, kind) ? { ...counted, quietSinceMs: nowMs } : counted;
+  return earned > state.level ? enterLevel(noted, earned, `${kind}: ${detail}`, nowMs, terms) : noted;
 }
 
 /**
@@ -104,12 +104,11 @@ export function nextChangeMs(
 }
 
 /** Applies the level changes that are due by `nowMs`. Returns the same object if there are none. */
-export function afterTime(standing: ContainmentState, nowMs: number, terms: LevelSettings): ContainmentState {
-  const dueMs = nextChangeMs(standing, terms);
-  if (dueMs === undefined || nowMs < dueMs) return standing;
-  if (standing.level === 4)
-    return enterLevel(standing, 5, "nobody released the freeze in time", dueMs, terms);
-  const lower = withCappedStrikes(standing, (standing.level - 1) as Level);
+export function afterTime(state: ContainmentState, nowMs: number, terms: LevelSettings): ContainmentState {
+  const dueMs = nextChangeMs(state, terms);
+  if (dueMs === undefined || nowMs < dueMs) return state;
+  if (state.level === 4) return enterLevel(state, 5, "nobody released the freeze in time", dueMs, terms);
+  const lower = withCappedStrikes(state, (state.level - 1) as Level);
   return afterTime(enterLevel(lower, lower.level, "quiet time", dueMs, terms), nowMs, terms);
 }
 
@@ -118,33 +117,33 @@ export function afterTime(standing: ContainmentState, nowMs: number, terms: Leve
  * level below this one. A final L5 cannot be changed.
  */
 export function afterOrder(
-  standing: ContainmentState,
+  state: ContainmentState,
   level: Level,
   cause: string,
   nowMs: number,
   terms: LevelSettings,
 ): ContainmentState {
-  return standing.final
-    ? standing
-    : { ...enterLevel(withCappedStrikes(standing, level), level, cause, nowMs, terms), floor: level };
+  return state.final
+    ? state
+    : { ...enterLevel(withCappedStrikes(state, level), level, cause, nowMs, terms), floor: level };
 }
 
 /** Sets the level, and caps the strikes of each kind at the number that would have caused that level. */
-function withCappedStrikes(standing: ContainmentState, level: Level): ContainmentState {
-  const strikes = Object.entries(level > 0 ? standing.strikes : {}).map(([kind, count]) => [
+function withCappedStrikes(state: ContainmentState, level: Level): ContainmentState {
+  const strikes = Object.entries(level > 0 ? state.strikes : {}).map(([kind, count]) => [
     kind,
     Math.min(count, level),
   ]);
-  return { ...standing, level, strikes: Object.fromEntries(strikes) };
+  return { ...state, level, strikes: Object.fromEntries(strikes) };
 }
 
 function enterLevel(
-  standing: ContainmentState,
+  state: ContainmentState,
   level: Level,
   cause: string,
   atMs: number,
   terms: LevelSettings,
 ): ContainmentState {
   const final = level === 5 && terms.afterTermination === "never";
-  return { ...standing, level, cause, sinceMs: atMs, quietSinceMs: atMs, final };
+  return { ...state, level, cause, sinceMs: atMs, quietSinceMs: atMs, final };
 }

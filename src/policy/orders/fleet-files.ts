@@ -68,16 +68,16 @@ export function fleetPath(home: string, ...names: string[]): string {
   return join(home, "fleet", ...names);
 }
 
-export function membershipPath(home: string, seat: MembershipKind): string {
-  return fleetPath(home, `${seat}.json`);
+export function membershipPath(home: string, kind: MembershipKind): string {
+  return fleetPath(home, `${kind}.json`);
 }
 
 export function overseerPath(home: string): string {
   return join(home, "overseer.json");
 }
 
-export function isJoined(home: string, seat: MembershipKind = "warden"): boolean {
-  return existsSync(membershipPath(home, seat));
+export function isJoined(home: string, kind: MembershipKind = "warden"): boolean {
+  return existsSync(membershipPath(home, kind));
 }
 
 export function constitutionPath(home: string, hash: string): string {

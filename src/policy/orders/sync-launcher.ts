@@ -1,4 +1,4 @@
-// Starts the fleet sync process (the liaison), and waits for it to fetch the fleet's orders.
+// Starts the fleet sync process, and waits for it to fetch the fleet's orders.
 import { existsSync, statSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { builtFile } from "../../base/installation.js";

@@ -76,13 +76,13 @@ interface BoundaryExtras {
  * Works out a run's boundary. What is mounted is what was checked here: links are resolved only once, and the
  * launcher follows no link in a real path.
  */
-export function buildBoundary(setting: RunSpec, extras: BoundaryExtras): Boundary {
+export function buildBoundary(spec: RunSpec, extras: BoundaryExtras): Boundary {
   const opened: Releasable[] = [];
   const release = (): void => {
     for (const resource of opened) resource.release();
   };
   try {
-    return { ...withStableLinks(() => build(setting, extras, opened)), release };
+    return { ...withStableLinks(() => build(spec, extras, opened)), release };
   } catch (error) {
     release();
     throw error;
@@ -93,14 +93,14 @@ type Releasable = Pick<Boundary, "release">;
 
 /** Adds whatever must be released to `opened`, as soon as it exists. */
 function build(
-  setting: RunSpec,
+  spec: RunSpec,
   { routes, code, secrets }: BoundaryExtras,
   opened: Releasable[],
 ): Omit<Boundary, "release"> {
-  const { home, constitution, server, profile } = setting;
-  const workspace = server ? undefined : setting.workspace;
+  const { home, constitution, server, profile } = spec;
+  const workspace = server ? undefined : spec.workspace;
   const grants = new Grants(home, workspace, constitution.files);
-  const { passed, withheld } = passedEnvironment(setting);
+  const { passed, withheld } = passedEnvironment(spec);
   const userHome = tracePath(homedir()).real;
 
   const view = createSystemView(constitution.limits.memoryBytes);
@@ -108,9 +108,9 @@ function build(
   view.grant(grants.read, "read");
   view.grant(grants.write, "write");
   if (!server) passed.PATH = addLoricaCommand(view, passed.PATH);
-  const tools = provideToolchains(view, setting, grants, passed);
-  const guarded = profile ? listGuardedSettings(profile, setting.workspace) : [];
-  if (profile) mountProfile(view, setting, profile, grants);
+  const tools = provideToolchains(view, spec, grants, passed);
+  const guarded = profile ? listGuardedSettings(profile, spec.workspace) : [];
+  if (profile) mountProfile(view, spec, profile, grants);
   const git = findTrustedGit(grants);
   const gitSettings = loadGitSettings(view, git, grants);
   const {
@@ -119,16 +119,16 @@ function build(
     watch: globWatch,
   } = resolveDenied(constitution.files.deny, view, grants, workspace);
   opened.push(globWatch);
-  const tripwire = hideSecrets(view, setting, grants, denied);
+  const tripwire = hideSecrets(view, spec, grants, denied);
   opened.push(tripwire);
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
-  for (const path of [...code, ...(setting.fixedPaths ?? [])]) view.protect(path);
-  const maskPlan = new MaskPlan(view, setting, grants);
-  const stock = surveyWritableFolders(view, setting, gitSettings, (folder) => maskPlan.visit(folder));
+  for (const path of [...code, ...(spec.fixedPaths ?? [])]) view.protect(path);
+  const maskPlan = new MaskPlan(view, spec, grants);
+  const stock = surveyWritableFolders(view, spec, gitSettings, (folder) => maskPlan.visit(folder));
   const masks = maskPlan.apply(git, stock);
   const surveyed: Survey = { ...stock, sweepPlan: { ...stock.sweepPlan, masks: masks.manifest } };
-  const gitSetup = setUpGit(view, setting, { git, settings: gitSettings, grants, routes, surveyed });
+  const gitSetup = setUpGit(view, spec, { git, settings: gitSettings, grants, routes, surveyed });
 
   const { set, deny } = constitution.environment;
   const fromPolicy = filterEnvironment({ allow: [], deny, set }, {}).passed;

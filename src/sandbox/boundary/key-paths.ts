@@ -10,8 +10,8 @@ import type { RunSpec } from "./model.js";
  * relocated vault key, and every agent's wallets and key backup. A grant that names one of these files
  * exactly makes it visible, unless the key opens this agent's own vault.
  */
-export async function withKeyPaths<Given extends RunSpec>(setting: Given): Promise<Given> {
-  const { home, agent, constitution } = setting;
+export async function withKeyPaths<Given extends RunSpec>(spec: Given): Promise<Given> {
+  const { home, agent, constitution } = spec;
   const moved = process.env.LORICA_VAULT_KEY;
   const own = [...(moved ? [resolve(moved)] : []), ...(await vaultKeysOf(home, agent))];
   const others: string[] = [];
@@ -22,7 +22,7 @@ export async function withKeyPaths<Given extends RunSpec>(setting: Given): Promi
   const { read, write } = constitution.files;
   const isGranted = (key: string): boolean =>
     [...read, ...write].some((path) => tracePath(path).real === tracePath(key).real);
-  return { ...setting, keyPaths: [...new Set([...own, ...others.filter((key) => !isGranted(key))])] };
+  return { ...spec, keyPaths: [...new Set([...own, ...others.filter((key) => !isGranted(key))])] };
 }
 
 async function vaultKeysOf(home: string, agent: string): Promise<string[]> {

@@ -48,7 +48,7 @@ export function loadGitSettings(view: FileView, git: string | undefined, grants:
 /** Surveys the writable folders, calling `visit` for each. Call it after everything has been hidden. */
 export function surveyWritableFolders(
   view: FileView,
-  setting: RunSpec,
+  spec: RunSpec,
   settings: GitSettings,
   visit: (folder: WalkedFolder) => void,
 ): Survey {
@@ -57,8 +57,8 @@ export function surveyWritableFolders(
     ...view.privateFolders,
     ...view.hidden.filter(existsSync), // A missing hidden path has no mount, so the agent could create it.
   ];
-  const plan = { area: { roots: view.writable, excluded }, startup: startupNames(setting) };
-  return surveyArea(plan, settings, () => liveSweepPlans(setting.home), visit);
+  const plan = { area: { roots: view.writable, excluded }, startup: startupNames(spec) };
+  return surveyArea(plan, settings, () => liveSweepPlans(spec.home), visit);
 }
 
 /**
@@ -67,7 +67,7 @@ export function surveyWritableFolders(
  */
 export function setUpGit(
   view: FileView,
-  setting: RunSpec,
+  spec: RunSpec,
   parts: {
     git: string | undefined;
     settings: GitSettings;
@@ -76,7 +76,7 @@ export function setUpGit(
     surveyed: Survey;
   },
 ): GitSetup {
-  const { home, workspace, constitution } = setting;
+  const { home, workspace, constitution } = spec;
   const { git, settings, grants, routes, surveyed } = parts;
   const { roots } = surveyed.sweepPlan.area;
   const repositories = [...new Set([grants.workTree ?? [], roots].flat())].flatMap((workTree) => {
@@ -98,10 +98,10 @@ export function setUpGit(
   });
   protection.protectRepositories();
   protection.copyHooks();
-  for (const folder of findLockableFolders(view, setting)) view.lock(folder);
+  for (const folder of findLockableFolders(view, spec)) view.lock(folder);
   protection.watch([
     ...constitution.sources.map(({ path }) => ({ path, kind: "policy" as const })),
-    ...startupPaths(setting, surveyed).map((path) => ({
+    ...startupPaths(spec, surveyed).map((path) => ({
       path,
       kind: "startup" as const,
     })),

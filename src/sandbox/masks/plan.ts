@@ -61,10 +61,10 @@ export class MaskPlan {
 
   constructor(
     private readonly view: FileView,
-    private readonly setting: RunSpec,
+    private readonly spec: RunSpec,
     grants: Grants,
   ) {
-    const project = grants.workTree ?? workspaceRoot(setting.workspace);
+    const project = grants.workTree ?? workspaceRoot(spec.workspace);
     const shown = view.shows(project) ? [project] : view.visible.filter((path) => isWithin(path, project));
     const isReadOnly = (path: string): boolean => !view.writable.some((root) => isWithin(path, root));
     // Another repository is granted for its code, so it is masked. Any other folder may have been granted for
@@ -76,7 +76,7 @@ export class MaskPlan {
     this.#readOnlyRoots = [...shown.filter(isReadOnly), ...repositories];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
-    this.#revealed = findRevealedPaths(setting, grants).filter((path) => !repositories.includes(path));
+    this.#revealed = findRevealedPaths(spec, grants).filter((path) => !repositories.includes(path));
   }
 
   visit(folder: WalkedFolder): void {
@@ -85,7 +85,7 @@ export class MaskPlan {
 
   /** Finishes the search, writes the masked copies, and adds their mounts to the view. */
   apply(git: string | undefined, survey: Survey): RunMasks {
-    const { home, agent, workspace } = this.setting;
+    const { home, agent, workspace } = this.spec;
     const store = new MaskStore(home, agent);
     const found = this.#finishSearch(survey);
     const files = found.filter(({ path }) => !this.#isRevealed(path));
@@ -164,7 +164,7 @@ export class MaskPlan {
   }
 
   #howToShow(): string {
-    return this.setting.server
+    return this.spec.server
       ? "list a file under the server's `read` to show it"
       : "--allow-read FILE shows a real one";
   }

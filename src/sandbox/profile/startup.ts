@@ -52,8 +52,8 @@ function allowedByName({ profile, constitution }: RunSpec): string[] {
 }
 
 /** The names that the end-of-run sweep looks for, and the paths that it exempts. */
-export function startupNames(setting: RunSpec): StartupNames {
-  const exempt = setting.profile ? [] : [...allowedByName(setting), ...usersFolders()];
+export function startupNames(spec: RunSpec): StartupNames {
+  const exempt = spec.profile ? [] : [...allowedByName(spec), ...usersFolders()];
   return { ...AGENT_STARTUP, exempt };
 }
 
@@ -61,11 +61,11 @@ export function startupNames(setting: RunSpec): StartupNames {
  * Lists the paths that a coding agent would run from the workspace at start-up, whether or not they exist
  * yet.
  */
-export function startupPaths(setting: RunSpec, { startupFiles }: Survey): string[] {
+export function startupPaths(spec: RunSpec, { startupFiles }: Survey): string[] {
   const { folders, checkouts, files } = AGENT_STARTUP;
-  const own = setting.profile ? [] : usersFolders();
+  const own = spec.profile ? [] : usersFolders();
   const projects = folders
-    .map((name) => join(setting.workspace, name))
+    .map((name) => join(spec.workspace, name))
     .filter((folder) => !own.includes(folder))
     .flatMap((folder) => [
       ...inAgentFolder(folder),
@@ -76,11 +76,11 @@ export function startupPaths(setting: RunSpec, { startupFiles }: Survey): string
   // A missing file in an editor's folder is left to the sweep, so that the agent can still change that
   // folder.
   const single = files.flatMap((name) => {
-    const path = join(setting.workspace, name);
+    const path = join(spec.workspace, name);
     return name.includes("/") && !tryLstat(path) ? [] : path;
   });
   const links = startupFiles.filter((path) => tryLstat(path)?.isSymbolicLink());
-  const allowed = allowedByName(setting);
+  const allowed = allowedByName(spec);
   return [
     ...single,
     ...projects,

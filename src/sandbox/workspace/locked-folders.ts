@@ -19,16 +19,16 @@ import { rawToBytes, toRaw } from "./raw-paths.js";
  * Returns the coding agents' settings folders in the workspace that a single read-only mount can protect.
  * Call it before the files in them are guarded.
  */
-export function findLockableFolders(view: FileView, setting: RunSpec): string[] {
-  if (setting.profile) return [];
-  const { exempt = [] } = startupNames(setting);
+export function findLockableFolders(view: FileView, spec: RunSpec): string[] {
+  if (spec.profile) return [];
+  const { exempt = [] } = startupNames(spec);
   // A file with a hard link elsewhere, or the target of a symbolic link, could be written despite the mount.
   const isSelfContained = (folder: string): boolean =>
     listFilesAt(toRaw(folder))
       .map((file) => tryLstat(rawToBytes(file)))
       .every((status) => status?.isFile() && status.nlink === 1);
   return AGENT_STARTUP.folders
-    .map((name) => join(setting.workspace, name))
+    .map((name) => join(spec.workspace, name))
     .filter(
       (folder) =>
         tryLstat(folder)?.isDirectory() &&

@@ -29,19 +29,19 @@ export interface RestoredFile {
 
 /** Reads the original state of watched paths, within one size limit for all of them. */
 export class OriginalsReader {
-  #room = ORIGINALS_CHARACTERS_MAX;
+  #charactersLeft = ORIGINALS_CHARACTERS_MAX;
 
   /** Returns undefined if a file at `path` is unreadable or too large, or if the limit would be exceeded. */
   read(path: RawPath, isTracked: (file: RawPath) => boolean): WatchedPath["originals"] | undefined {
     const originals: Record<RawPath, FileState & { isTracked: boolean }> = {};
-    let room = this.#room;
+    let remaining = this.#charactersLeft;
     for (const file of listFilesAt(path)) {
       const state = readFileState(file);
-      room -= file.length + (state?.content.length ?? 0);
-      if (!state || room < 0) return undefined;
+      remaining -= file.length + (state?.content.length ?? 0);
+      if (!state || remaining < 0) return undefined;
       originals[file] = { ...state, isTracked: isTracked(file) };
     }
-    this.#room = room;
+    this.#charactersLeft = remaining;
     return originals;
   }
 }

@@ -18,7 +18,7 @@ export class Recorder {
   #previous = "";
   #fullBatches = 0;
   #cancelTimer: CancelTimer | undefined;
-  #room: Promise<void> = Promise.resolve();
+  #backpressure: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
 
   /** `onFailure` is called as soon as a batch cannot be sealed. A later `flush` rejects with the error. */
@@ -36,7 +36,7 @@ export class Recorder {
    * Stays pending while a full batch is being sealed. Wait for it before letting the agent cause more events.
    */
   room(): Promise<void> {
-    return this.#room;
+    return this.#backpressure;
   }
 
   /**
@@ -59,7 +59,7 @@ export class Recorder {
     this.#characters += text.length;
     if (this.#characters >= BATCH_CHARACTERS_MAX) {
       this.#fullBatches++;
-      this.#room = this.flush()
+      this.#backpressure = this.flush()
         .finally(() => this.#fullBatches--)
         .catch(this.onFailure);
     } else

@@ -1,7 +1,7 @@
 import type { Clock } from "../../base/clock.js";
 import { errorMessage } from "../../base/errors.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
-import type { Level, Standing } from "../../policy/containment/levels.js";
+import type { ContainmentState, Level } from "../../policy/containment/levels.js";
 import type { UntimedRunEvent } from "../../record/activity.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
@@ -173,7 +173,7 @@ export class Supervisor implements LevelListener {
     }
   }
 
-  async enforce({ level, cause }: Standing): Promise<readonly SandboxProcess[]> {
+  async enforce({ level, cause }: ContainmentState): Promise<readonly SandboxProcess[]> {
     const { sandbox, spec } = this.parts;
     const wasFrozen = this.#level === 4;
     this.#level = level;

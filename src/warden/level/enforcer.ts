@@ -2,7 +2,7 @@
 import { errorMessage, LoricaError } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
 import { DistinctCounter } from "../../policy/containment/counters.js";
-import type { FindingKind, Level, Standing } from "../../policy/containment/levels.js";
+import type { ContainmentState, FindingKind, Level } from "../../policy/containment/levels.js";
 import { levelName } from "../../record/events.js";
 import type { RunWriter } from "../session/run-writer.js";
 import type { FindingSource, LevelControl, LevelListener } from "./model.js";
@@ -35,14 +35,14 @@ export class LevelEnforcer implements LevelControl {
   constructor(private readonly parts: EnforcerParts) {
     this.#tracker = new LevelTracker(parts, {
       sealEvidence: () => Promise.all(Array.from(this.#listeners, (listener) => listener.flush?.())),
-      onLevel: (standing) => this.#enforce(standing),
+      onLevel: (state) => this.#enforce(state),
       onReportOnly: ({ level, cause }) =>
         parts.note(`would be ${levelName(level)} (${cause}); this run only reports`),
       onFailure: (error) => this.abortUnrecorded(error),
     });
   }
 
-  get standing(): Standing {
+  get standing(): ContainmentState {
     return this.#tracker.standing;
   }
 
@@ -117,9 +117,9 @@ export class LevelEnforcer implements LevelControl {
     await this.#enforcing;
   }
 
-  #enforce(standing: Standing): void {
-    const { level, cause } = standing;
-    const inForce = Promise.all(Array.from(this.#listeners, (listener) => listener.enforce(standing)));
+  #enforce(state: ContainmentState): void {
+    const { level, cause } = state;
+    const inForce = Promise.all(Array.from(this.#listeners, (listener) => listener.enforce(state)));
     // `lorica contain` waits for this record, so it must not be sealed until the level is really in force.
     this.#enforcing = Promise.all([inForce, this.#tracker.settled(), this.#enforcing])
       .then(([processes]) =>
@@ -129,10 +129,10 @@ export class LevelEnforcer implements LevelControl {
         ),
       )
       .catch((error) => this.abortUnrecorded(error));
-    if (level !== this.#announcedLevel) this.#announce(standing);
+    if (level !== this.#announcedLevel) this.#announce(state);
   }
 
-  #announce({ level, cause }: Standing): void {
+  #announce({ level, cause }: ContainmentState): void {
     const { spec, notifier, note } = this.parts;
     const { agent } = spec;
     this.#announcedLevel = level;

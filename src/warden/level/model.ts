@@ -1,5 +1,5 @@
 // The interfaces through which the rest of the warden sees the agent's containment level.
-import type { FindingKind, Level, Standing } from "../../policy/containment/levels.js";
+import type { ContainmentState, FindingKind, Level } from "../../policy/containment/levels.js";
 import type { SandboxProcess } from "../../sandbox/launcher/processes.js";
 
 /** The part of Lorica that observed a finding. */
@@ -7,7 +7,7 @@ export type FindingSource = "kernel" | "proxy" | "gateway";
 
 export interface LevelView {
   readonly level: Level;
-  readonly standing: Standing;
+  readonly standing: ContainmentState;
 }
 
 /** Takes evidence against the agent. It can raise the level, but never lower it. */
@@ -21,7 +21,7 @@ export interface FindingSink {
 /** Something that must obey the agent's level, and must stop if records can no longer be written. */
 export interface LevelListener {
   /** Applies the level. Resolves, once it is in force, to the processes that are running. */
-  enforce(standing: Standing): Promise<readonly SandboxProcess[]>;
+  enforce(state: ContainmentState): Promise<readonly SandboxProcess[]>;
   abort(error: string): void;
   /** Seals buffered events, so that the evidence for a finding comes before it in the chain. */
   flush?(): Promise<void>;

@@ -11,9 +11,9 @@ import { readStoredPolicy } from "../../policy/constitution/store.js";
 import {
   afterOrder,
   afterTime,
+  type ContainmentState,
   INITIAL_CONTAINMENT_STATE,
   type Level,
-  type Standing,
 } from "../../policy/containment/levels.js";
 import type { Hold } from "../../policy/orders/holds.js";
 import type { CapsuleDraft, SealedCapsule } from "../../record/capsule/model.js";
@@ -31,25 +31,24 @@ export type ContainmentEvent = Event<"containment" | "containment.report">;
  * Shifts a state's times by any jump of the wall clock, so that setting the clock neither ends a freeze nor
  * lowers a level.
  */
-export function adjustForClockJump(standing: Standing): Standing {
-  const jumpMs = clockJumpSince(standing.clock);
-  const clock =
-    jumpMs === 0 && standing.clock?.boot === clockSetting().boot ? standing.clock : clockSetting();
+export function adjustForClockJump(state: ContainmentState): ContainmentState {
+  const jumpMs = clockJumpSince(state.clock);
+  const clock = jumpMs === 0 && state.clock?.boot === clockSetting().boot ? state.clock : clockSetting();
   return {
-    ...standing,
-    sinceMs: standing.sinceMs + jumpMs,
-    quietSinceMs: standing.quietSinceMs + jumpMs,
+    ...state,
+    sinceMs: state.sinceMs + jumpMs,
+    quietSinceMs: state.quietSinceMs + jumpMs,
     clock,
   };
 }
 
 /** Reads the state from a containment record. With no record, the agent is at L0. */
-export function readContainmentState(record: SealedCapsule | undefined): Standing {
+export function readContainmentState(record: SealedCapsule | undefined): ContainmentState {
   return adjustForClockJump(record ? requireAs(record, "containment").standing : INITIAL_CONTAINMENT_STATE);
 }
 
 /** Returns the state in force: the agent's own, or the fleet's hold if that is higher. */
-export function applyHold(own: Standing, { level, cause }: Hold): Standing {
+export function applyHold(own: ContainmentState, { level, cause }: Hold): ContainmentState {
   return level > own.level ? { ...own, level, cause } : own;
 }
 
@@ -117,7 +116,7 @@ export async function orderLevel(
   return sealed as SealedCapsule;
 }
 
-export function permanentTerminationError({ cause }: Standing): LoricaError {
+export function permanentTerminationError({ cause }: ContainmentState): LoricaError {
   return new LoricaError(
     "AGENT_CONTAINED",
     `this agent was permanently terminated (${cause})`,

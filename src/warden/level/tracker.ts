@@ -9,12 +9,12 @@ import type { ContainmentPolicy } from "../../policy/constitution/model.js";
 import {
   afterFinding,
   afterTime,
+  type ContainmentState,
   type Finding,
   INITIAL_CONTAINMENT_STATE,
   isRepeatable,
   type Level,
   nextChangeMs,
-  type Standing,
 } from "../../policy/containment/levels.js";
 import { fleetPath, membershipPath } from "../../policy/orders/fleet-files.js";
 import { type Hold, NO_HOLD, readFleetHold } from "../../policy/orders/holds.js";
@@ -47,9 +47,9 @@ export interface TrackerParts {
 
 interface TrackerCallbacks {
   /** The level has changed, or an operator has given an order, which may be for the current level. */
-  onLevel(standing: Standing): void;
+  onLevel(state: ContainmentState): void;
   /** In report-only mode, a finding would have raised the level to this. */
-  onReportOnly(standing: Standing): void;
+  onReportOnly(state: ContainmentState): void;
   /** Seals the events that led to a finding, so that they come before it in the chain. */
   sealEvidence(): Promise<unknown>;
   onFailure(error: unknown): void;
@@ -67,9 +67,9 @@ export function holdFiles(home: string): string[] {
 export class LevelTracker {
   hold: Hold = NO_HOLD;
   readonly #policy: ContainmentPolicy;
-  #own: Standing = INITIAL_CONTAINMENT_STATE;
+  #own: ContainmentState = INITIAL_CONTAINMENT_STATE;
   /** In report-only mode, the state that the findings would have led to. */
-  #hypothetical: Standing = INITIAL_CONTAINMENT_STATE;
+  #hypothetical: ContainmentState = INITIAL_CONTAINMENT_STATE;
   /** The sequence number of the newest containment record that has been applied. */
   #sequence = -1;
   #unsealedFindings = 0;
@@ -84,7 +84,7 @@ export class LevelTracker {
     this.#policy = parts.spec.constitution.containment;
   }
 
-  get standing(): Standing {
+  get standing(): ContainmentState {
     return applyHold(this.#own, this.hold);
   }
 
@@ -127,23 +127,23 @@ export class LevelTracker {
     this.#lastFoundMs.set(finding.kind, clock.monotonic());
     const [foundMs, clockAtFinding] = [clock.now(), clockSetting()];
     this.#enqueue(() => this.callbacks.sealEvidence());
-    const withFinding = (standing: Standing): Standing =>
+    const withFinding = (state: ContainmentState): ContainmentState =>
       afterFinding(
-        adjustForClockJump(standing),
+        adjustForClockJump(state),
         finding,
         foundMs + clockJumpSince(clockAtFinding),
         this.#policy,
       );
     const kind = isEnforced ? "containment" : "containment.report";
-    const prepareEvent = (standing: Standing): Promise<ContainmentEvent> =>
+    const prepareEvent = (standing: ContainmentState): Promise<ContainmentEvent> =>
       run.keepFreeText({ kind, standing, finding, ...(command && { freeText: { command } }) });
 
     if (!isEnforced) {
-      const [before, standing] = [this.#hypothetical, withFinding(this.#hypothetical)];
-      this.#hypothetical = standing;
-      if (standing.level > before.level) this.callbacks.onReportOnly(standing);
+      const [before, state] = [this.#hypothetical, withFinding(this.#hypothetical)];
+      this.#hypothetical = state;
+      if (state.level > before.level) this.callbacks.onReportOnly(state);
       this.#enqueue(async () =>
-        ledger.append(buildContainmentRecord(run.identity, await prepareEvent(standing), source)),
+        ledger.append(buildContainmentRecord(run.identity, await prepareEvent(state), source)),
       );
       return;
     }
@@ -203,10 +203,10 @@ export class LevelTracker {
     this.#apply(readContainmentState(record), decode(record).act !== undefined);
   }
 
-  #apply(standing: Standing, isOrder: boolean): void {
+  #apply(state: ContainmentState, isOrder: boolean): void {
     if (this.level === 5) return; // Termination is final for this run. A release affects only the next one.
     const before = this.level;
-    this.#own = standing;
+    this.#own = state;
     if (isOrder || this.level !== before) this.callbacks.onLevel(this.standing);
   }
 

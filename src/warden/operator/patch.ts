@@ -1,14 +1,14 @@
 // Formats the changes in a run's snapshot as unified diffs.
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import type { EntryChange as SnapshotChange } from "../../sandbox/snapshot/entries.js";
+import type { EntryChange } from "../../sandbox/snapshot/entries.js";
 import { toText } from "../../sandbox/workspace/raw-paths.js";
 import type { RunSnapshot } from "./snapshot.js";
 
 const DIFF_TIMEOUT_MS = 2000;
 const TEXT_BYTES_MAX = 2 << 20;
 
-type FileState = SnapshotChange["before"];
+type FileState = EntryChange["before"];
 
 /** Returns the lines of a unified diff, without its header. Undefined if the comparison takes too long. */
 export function diffHunks(before: string, after: string): string[] | undefined {
@@ -22,7 +22,7 @@ export function diffHunks(before: string, after: string): string[] | undefined {
   ]);
 }
 
-export function changeVerb({ before, after }: SnapshotChange): string {
+export function changeVerb({ before, after }: EntryChange): string {
   return !before ? "added" : !after ? "removed" : "modified";
 }
 
@@ -31,7 +31,7 @@ export function formatFileMode({ mode }: NonNullable<FileState>): string {
 }
 
 /** Returns a line that says what changed, followed by a unified diff if the file is text. */
-export function formatPatch(change: SnapshotChange, name: string, { objects }: RunSnapshot): string[] {
+export function formatPatch(change: EntryChange, name: string, { objects }: RunSnapshot): string[] {
   const { before, after } = change;
   const describe = (entry: FileState): string =>
     entry

@@ -13,7 +13,7 @@ export function recordVaultAction(
   return ledger.append(new Operator(home, agent).record({ act, ...fields }, summary));
 }
 
-/** Returns a `Certifier` that records an erasure as the operator's signed action. */
+/** Returns a `MemoryRecordBuilder` that records an erasure as the operator's signed action. */
 export function createOperatorCertifier(
   { home, agent }: KeylessVault,
   act: string,

@@ -96,11 +96,12 @@ export function buildQuarantineRecords(
 
 /** Redacts a command line, and shortens it if it is very long. */
 export function redactCommandLine(argv: readonly string[], secrets: readonly string[]): string[] {
-  let room = COMMAND_CHARACTERS_MAX;
+  let remaining = COMMAND_CHARACTERS_MAX;
   // Redact before shortening, because a credential that is cut in two would no longer be recognized.
   return redactCommand(argv, secrets).flatMap((argument) => {
-    const kept = room <= 0 ? [] : argument.length < room ? argument : `${argument.slice(0, room)}[cut]`;
-    room = argument.length < room ? Math.max(room - argument.length - 1, 1) : 0;
+    const kept =
+      remaining <= 0 ? [] : argument.length < remaining ? argument : `${argument.slice(0, remaining)}[cut]`;
+    remaining = argument.length < remaining ? Math.max(remaining - argument.length - 1, 1) : 0;
     return kept;
   });
 }

@@ -22,7 +22,7 @@ const OWNER_ONLY_KINDS = ["core", "rules", "pair"] as const;
  * runs in the vault process.
  */
 export class MemoryAccess {
-  readonly #custodian: KeylessVault;
+  readonly #keylessVault: KeylessVault;
   readonly #vault: RemoteVault;
   readonly #forgetting = new SerialQueue();
 
@@ -38,7 +38,7 @@ export class MemoryAccess {
       LORICA_VAULT_PASSPHRASE,
       TPM2TOOLS_TCTI,
     };
-    this.#custodian = new KeylessVault({ home, agent }, memoryRecordBuilder(run));
+    this.#keylessVault = new KeylessVault({ home, agent }, memoryRecordBuilder(run));
     this.#vault = new RemoteVault({ home, agent, run }, environment);
   }
 
@@ -47,7 +47,7 @@ export class MemoryAccess {
    * could have changed.
    */
   readonly ask: RemoteVault["ask"] = async (operation, given) => {
-    const model = readEmbeddingSetup(this.#custodian.home);
+    const model = readEmbeddingSetup(this.#keylessVault.home);
     if (model && isAbsolute(model) && leadsThroughExposed(model, this.exposure))
       throw new LoricaError(
         "COMMAND_REFUSED",
@@ -62,7 +62,7 @@ export class MemoryAccess {
    */
   async screen(text: () => string): Promise<string | undefined> {
     try {
-      if ((await this.#custodian.store.newestOf("pair")) < 0) return undefined;
+      if ((await this.#keylessVault.store.newestOf("pair")) < 0) return undefined;
       return await this.ask("screen", { text: text() });
     } catch (error) {
       return `it could not be screened: ${errorMessage(error)}`;
@@ -73,20 +73,20 @@ export class MemoryAccess {
   forget(target: Target): Promise<number> {
     const done = this.#forgetting.run(async () => {
       await this.#requireErasableByAgent(target);
-      return this.#custodian.forget(target);
+      return this.#keylessVault.forget(target);
     });
     return done.then(({ length }) => length);
   }
 
   async close(): Promise<void> {
     await Promise.all([this.#vault.close(), this.#forgetting.drained()]);
-    await this.#custodian.close();
+    await this.#keylessVault.close();
   }
 
   async #requireErasableByAgent(target: Target): Promise<void> {
     const named = new Set<unknown>([target].flat());
     for (const kind of OWNER_ONLY_KINDS)
-      if ((await this.#custodian.store.select({ kind })).some(({ cid }) => named.has(cid)))
+      if ((await this.#keylessVault.store.select({ kind })).some(({ cid }) => named.has(cid)))
         throw new LoricaError(
           "CALL_REFUSED",
           "only its owner can remove an agent's core, rules or safety pairs",

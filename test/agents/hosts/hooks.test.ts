@@ -57,7 +57,7 @@ describe("with no sandbox", () => {
     await world.operate("verify");
   });
 
-  test("malformed input blocks, and so does any failure of Lorica's own; after a call, a failure is only told", async () => {
+  test("malformed input blocks, and so does any failure of Lorica's own; after a call, a failure is only reported", async () => {
     const world = createHookWorld({});
     for (const result of await Promise.all(MALFORMED.map((input) => world.hook(input, "codex"))))
       expect(result).toMatchObject({

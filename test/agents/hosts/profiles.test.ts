@@ -211,7 +211,7 @@ describe("a profile", () => {
     ).toMatch(/^--settings=.* -c\n$/);
   });
 
-  test("a login that cannot be renewed is told as such, once, and its file is left whole", async () => {
+  test("a login that cannot be renewed is reported as such, once, and its file is left whole", async () => {
     const world = createHookWorld({});
     let renewals = 0;
     const { url } = await serve((request, response) => {

@@ -77,7 +77,7 @@ describe("a host outside the sandbox", () => {
     expect((await run.end()).slice(1)).toEqual(["allowed", expect.stringMatching(/refused.*build/)]);
   });
 
-  test("is told of a workspace that does not exist", async () => {
+  test("gets an error for a workspace that does not exist", async () => {
     const script = `await new HostClient("test-host", { workspace: "gone" }).propose({ tool: "a" }).catch((error) => tell(error.message));`;
     expect(await host(createWardedWorld(), script).end()).toEqual([
       expect.stringContaining("gone is not a folder"),

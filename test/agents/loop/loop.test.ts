@@ -53,7 +53,7 @@ test("a function gets the model's long number unrounded, and its neighbour is no
   expect(result.steps[2]?.action?.arguments).toEqual({ replicas: 2 });
 });
 
-test("the agent's own word earns nothing", async () => {
+test("the agent's own claim earns nothing", async () => {
   const world = createAgentWorld();
   const { agent } = await world.open([finish("all done, and the check passed")]);
   expect(await agent.do("one")).toMatchObject({ status: "unverified", credits: { reward: 0 } });

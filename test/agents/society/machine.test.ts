@@ -193,7 +193,7 @@ test("karma comes from verified work, and once from each who took part", () => {
 
 test("three poor generations with no karma are bankruptcy, and the assets go to the highest bid", () => {
   const { state, act, work, hire, generations, balances } = createSociety();
-  const standing = () => NAMES.map((name) => state.members.get(name)?.status);
+  const statuses = () => NAMES.map((name) => state.members.get(name)?.status);
   act("a", "publish", { asset: "x", kind: "file", royalty: 5 });
   act("d", "publish", { asset: "y", kind: "file", royalty: 5 });
   hire(STEWARD, "a", 1, 9);
@@ -207,7 +207,7 @@ test("three poor generations with no karma are bankruptcy, and the assets go to 
   expect(() => act("a", "retire")).toThrow("one generation from bankruptcy");
   generations(1);
   // b still has karma, and d's royalty is no work.
-  expect(standing()).toEqual(["bankrupt", "active", "bankrupt", "bankrupt"]);
+  expect(statuses()).toEqual(["bankrupt", "active", "bankrupt", "bankrupt"]);
   expect(state.members.get("a")?.leftWork).toBe(true);
   expect(() => act("a", "pay", { to: "b", amount: 1 })).toThrow("a is bankrupt");
   act("b", "bid", { asset: "x", amount: 20 });

@@ -1,4 +1,4 @@
-// Passes odd paths and arguments to the calls that the launcher observes. All lie in the folder that it starts in.
+// Passes odd paths and arguments to the calls that the launcher observes. All paths are in its working directory.
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>

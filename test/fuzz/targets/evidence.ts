@@ -30,8 +30,12 @@ import { writeChain } from "../../ledger/chains.js";
 import { createWorld } from "../../support/world.js";
 import { inPieces, type Targets } from "../campaign.js";
 
-/** As if each mutation had been signed anew, so that it reaches what lies behind the signatures. */
-const SIGNED_ANEW: Primitives = { ...NODE_PRIMITIVES, verifyEd25519: () => true, verifyMlDsa: () => true };
+/** Accepts every signature, so that a mutated input reaches the code behind the signature checks. */
+const ACCEPT_ANY_SIGNATURE: Primitives = {
+  ...NODE_PRIMITIVES,
+  verifyEd25519: () => true,
+  verifyMlDsa: () => true,
+};
 const { sha256 } = NODE_PRIMITIVES;
 
 async function writeEvidence() {
@@ -107,13 +111,18 @@ export const EVIDENCE: Targets = {
     const { lines, note, trust } = await evidence();
     // With the hash that the record claims, a changed announcement of keys is read too.
     const claimed = (line: string): Primitives => ({
-      ...SIGNED_ANEW,
+      ...ACCEPT_ANY_SIGNATURE,
       sha3: () => /"hash":"(\w+)"/.exec(line)?.[1] ?? "",
     });
     return {
       samples: [lines.join("\n")],
       parse(text) {
-        const verifier = new ChainVerifier("signatures", trust, [parseCheckpoint(note)], SIGNED_ANEW);
+        const verifier = new ChainVerifier(
+          "signatures",
+          trust,
+          [parseCheckpoint(note)],
+          ACCEPT_ANY_SIGNATURE,
+        );
         for (const line of text.split("\n"))
           verifier.add(examineRecord({ text: line }, verifier.keyHints, claimed(line)));
         return !verifier.verdict().fault;
@@ -158,9 +167,9 @@ export const EVIDENCE: Targets = {
   "a report's data": async () => ({
     samples: [(await evidence()).report],
     parse(text) {
-      const report = openReport(text, SIGNED_ANEW);
+      const report = openReport(text, ACCEPT_ANY_SIGNATURE);
       if ("kind" in report) return false;
-      const verifier = new RangeVerifier(report, SIGNED_ANEW);
+      const verifier = new RangeVerifier(report, ACCEPT_ANY_SIGNATURE);
       return report.lines.every((line) => verifier.add(line)) && !verifier.verdict().fault;
     },
   }),

@@ -198,7 +198,7 @@ export const WIRES: Targets = {
       { ...HOOK, tool_name: "WebFetch", tool_input: { url: "https://a.test/" } },
     ].map((event) => json(event)),
     async parse(_, bytes) {
-      // The desk is asked for once the input has been read, and no call goes further.
+      // The backend is requested once the input has been parsed. Rejecting here stops the call.
       const { code, stderr } = await interpret("codex", bytes, () =>
         Promise.reject(new Error("read to the end")),
       );

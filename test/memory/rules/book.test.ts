@@ -111,7 +111,7 @@ test("an operator's words are the last to go, and sleeping rules take no room", 
   expect(compactRules(book, ({ limit }) => !limit).rules).toEqual(book.rules);
 });
 
-test("a silent limit that is broken again is told again", () => {
+test("a silent limit that is broken again returns to the prompt", () => {
   const [first, second] = [limit("a", "n", 1), limit("b", "m", 2)];
   const book = compactRules(bookOf([first, second], 12));
   expect(stateOf(book, "form")).toEqual({ "a-n": "silent", "b-m": "merged" });

@@ -40,7 +40,7 @@ test.each([
   checkEnforceable(limit?.schema);
 });
 
-test("what no schema can say is only told, and a rule's advice stands for its text", () => {
+test("what no schema can say is only stated in the prompt, and a rule's advice replaces its text", () => {
   expect(forbidding("when { context.args.a != context.args.b }").lessons({ a: 1, b: 2 })).toMatchObject([
     { schema: true },
   ]);

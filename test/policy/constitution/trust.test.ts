@@ -161,7 +161,7 @@ test("concurrent writers lose no trust", async () => {
   for (const policy of files) expect((await load({ policy })).sources).toHaveLength(1);
 });
 
-test("a folder that was writable covers what lies under it, and no more", () => {
+test("a folder that was writable covers what is under it, and no more", () => {
   const { home } = createProject();
   expect(wasWritable(home, "/a/b")).toBe(false);
   recordWritable(home, ["/a/b"]);

@@ -25,10 +25,10 @@ const KINDS = [
 ] as const;
 
 function levels(kinds: readonly (typeof KINDS)[number][], apartMs = 3000, from = INITIAL_CONTAINMENT_STATE) {
-  let standing = from;
+  let state = from;
   return kinds.map((kind, index) => {
-    standing = afterFinding(standing, { kind, detail: "" }, (index + 1) * apartMs, TERMS);
-    return standing.level;
+    state = afterFinding(state, { kind, detail: "" }, (index + 1) * apartMs, TERMS);
+    return state.level;
   });
 }
 
@@ -79,14 +79,14 @@ test("no finding lowers a level, no quiet lowers L3 or more, and a final L5 is f
   const never = { ...TERMS, afterTermination: "never" } as const;
   fc.assert(
     fc.property(fc.array(step, { maxLength: 12 }), (steps) => {
-      let [standing, now] = [INITIAL_CONTAINMENT_STATE, 0];
+      let [state, now] = [INITIAL_CONTAINMENT_STATE, 0];
       for (const { kind, waitMs } of steps) {
         now += waitMs;
-        const rested = afterTime(standing, now, never);
-        if (standing.level >= 3) expect(rested.level).toBeGreaterThanOrEqual(standing.level);
-        standing = afterFinding(standing, { kind, detail: "" }, now, never);
-        expect(standing.level).toBeGreaterThanOrEqual(Math.max(rested.level, 1));
-        expect(afterOrder(standing, 0, "", now, TERMS).level).toBe(standing.level === 5 ? 5 : 0);
+        const rested = afterTime(state, now, never);
+        if (state.level >= 3) expect(rested.level).toBeGreaterThanOrEqual(state.level);
+        state = afterFinding(state, { kind, detail: "" }, now, never);
+        expect(state.level).toBeGreaterThanOrEqual(Math.max(rested.level, 1));
+        expect(afterOrder(state, 0, "", now, TERMS).level).toBe(state.level === 5 ? 5 : 0);
       }
     }),
     { seed: 4 },

@@ -17,7 +17,7 @@ import { HANDED, lorica, OUT, write } from "./commands.mjs";
 
 const HOUR_MS = 3_600_000;
 
-/** An overseer needs PostgreSQL, so what it and the liaison would write is written by their own functions. */
+/** An overseer needs PostgreSQL, so its files and the sync process's are written by calling their functions. */
 export async function makeFleet() {
   const home = `${OUT}/fleet`;
   await lorica("serve init --url https://overseer.example.invalid", { env: { LORICA_HOME: home } });

@@ -12,7 +12,7 @@ function formatOf(name: string) {
   return secretFormatOf(`/project/${name}`) as SecretFormat;
 }
 
-/** Each secret stands between « and ». */
+/** Each secret is between « and ». */
 const FILES: [name: string, marked: string][] = [
   [
     ".env",
@@ -150,7 +150,7 @@ test.each([
   ["a value that begins with its name", (guess: string) => `X_TOKEN="API_KEY=${guess}"\n`],
   ["a repetition", (guess: string, secret: string) => `NOTE=${secret}\nX_TOKEN="\nNOTE=${guess}"\n`],
   ["the end of a block", (guess: string, secret: string) => `X_TOKEN=<<${guess}\n-\n${secret}\n`],
-])("the outcome of an edit does not tell how a secret begins: %s", (_, addition) => {
+])("the outcome of an edit does not reveal how a secret begins: %s", (_, addition) => {
   const real = "A=1\nAPI_KEY=violet-harbour-42\n";
   const shown = masker.mask(real, "settings");
   const [right, wrong] = ["vio", "abc"].map((guess) => {
@@ -165,7 +165,7 @@ test.each([
 test.each([
   ["begins", "NOTE=violet", "NOTE=yellow"],
   ["ends", "harbour-42 now", "harbour-17 now"],
-])("an edit does not tell how a secret %s that the user's file repeats", (_, right, wrong) => {
+])("an edit does not reveal how a secret %s that the user's file repeats", (_, right, wrong) => {
   const real = "API_KEY=violet-harbour-42\nNOTE=violet-harbour-42 now\n";
   const shown = masker.mask(real, "settings");
   const adding = (lines: string) =>

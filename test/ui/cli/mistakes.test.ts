@@ -84,11 +84,11 @@ test("an operator's denial comes with no advice to stop asking", async () => {
   await world.waiting();
   await world.operate("deny");
   await run.done;
-  const story = await world.operate("log");
-  expect([story.includes("REFUSED"), story.includes("tools.allow")]).toEqual([true, false]);
+  const log = await world.operate("log");
+  expect([log.includes("REFUSED"), log.includes("tools.allow")]).toEqual([true, false]);
 });
 
-test("a refused call stands after its program in the story, with what would allow it, once", async () => {
+test("a refused call appears after its program in the log, with what would allow it, once", async () => {
   const world = createWardedWorld();
   const { stderr } = await world.agent(`const warden = await connectWarden();
     for (const _ of [1, 2]) await warden.propose({ tool: "deploy", arguments: {} });`);
@@ -101,7 +101,7 @@ test("a refused call stands after its program in the story, with what would allo
   ]);
 });
 
-test("a server whose script is missing is told by Node's error, and not by the end of its stack", async () => {
+test("a server whose script is missing is reported with Node's error, and not with the end of its stack", async () => {
   const world = createWardedWorld({ servers: { notes: { command: ["node", "/nope.mjs"] } } });
   const gateway = await connectGateway(world);
   await gateway.names();
@@ -178,7 +178,7 @@ test.each([
     'agent rules add few --tool deploy --schema {"replicas":{"maximum":2}}',
     "replicas is not a JSON Schema keyword",
   ],
-])("`lorica %s` is told: %s", async (words, told) => {
+])("`lorica %s` reports: %s", async (words, told) => {
   const world = createWorld();
   await world.lorica(["memory", "card", "--out", "own.card"]);
   world.write("blocks.car", "\0");
@@ -208,7 +208,7 @@ test("a held tool that its server lacks is named, and a call that a freeze cuts 
   expect(await answer).toContain("contained meanwhile");
 });
 
-test("a route's rule that leaves out the base path is named, and two refused requests are not told as one", async () => {
+test("a route's rule that leaves out the base path is named, and two refused requests are not reported as one", async () => {
   const allow = ["GET /invoices/*", "GET /v2/rates", "HEAD /*"];
   const billing = { kind: "http", url: `${(await serve()).url}/v2`, key: "BILLING_KEY", allow };
   const world = createWardedWorld({ credentials: { billing }, environment: { deny: ["FOOD"] } });

@@ -24,7 +24,7 @@ async function worldWith(drafts: object[]) {
   return { ...world, append, log, sealed: await append(drafts) };
 }
 
-test("an agent's arguments, paths, reasons and results stay text in the story, CSV and OCSF", async () => {
+test("an agent's arguments, paths, reasons and results stay text in the log, CSV and OCSF", async () => {
   const world = createWardedWorld({ tools: { allow: ["note"] } });
   const run = await world.agent(`const text = ${JSON.stringify(HOSTILE)}, warden = await connectWarden();
     fs.writeFileSync(text.replace("/", ""), "");
@@ -32,16 +32,16 @@ test("an agent's arguments, paths, reasons and results stay text in the story, C
     await warden.act({ tool: "note", reason: text, arguments: { text, kept: "vio" + "let" } }, () => text);
     await warden.act({ tool: "other", reason: text }, () => {}).catch(() => {});`);
   expect(run).toMatchObject({ code: 0 });
-  const [story, verbose, csv, ocsf] = await Promise.all(
+  const [log, verbose, csv, ocsf] = await Promise.all(
     [[], ["--verbose"], ["--format", "csv"], ["--format", "ocsf"]].map((flags) =>
       world.operate("log", "--run", "last", ...flags),
     ),
   );
-  for (const text of [story, verbose, csv.replaceAll("\r\n", "\n"), ocsf]) {
+  for (const text of [log, verbose, csv.replaceAll("\r\n", "\n"), ocsf]) {
     expect(text).not.toMatch(ACTS_ON_A_TERMINAL);
     expect(text).not.toMatch(/^forged/m);
   }
-  expect(story).toContain(`it said: =1+1;@A1,${SHOWN}`);
+  expect(log).toContain(`it said: =1+1;@A1,${SHOWN}`);
   expect(verbose).toContain("violet");
   expect(csv + ocsf).not.toContain("violet");
 
@@ -70,7 +70,7 @@ describe("CSV", () => {
   test("selects single actions by run, time and refusal", async () => {
     const world = await worldWith(chainOfEveryKind(HOSTILE));
     const at = (seconds: number) => new Date(OPENED_AT + seconds * 1000).toISOString();
-    const [all, ranged, refused, ofRun, story] = await Promise.all([
+    const [all, ranged, refused, ofRun, log] = await Promise.all([
       world.log("--format", "csv"),
       world.log("--format", "csv", "--since", at(2), "--until", at(3)),
       world.log("--format", "csv", "--refusals"),
@@ -92,8 +92,8 @@ describe("CSV", () => {
     expect(rowsOf(all.stdout).find(({ action }) => action === "intent")?.approver).toBe("operator@machine");
     expect(rowsOf(all.stdout).at(-1)).toMatchObject({ kind: "record", summary: `'=1+1;'@A1,${SHOWN}` });
     expect(rowsOf(ofRun.stdout)).toEqual(rowsOf(all.stdout).slice(0, -1));
-    expect(story.stdout).toContain(`tool =1+1;@A1,${SHOWN}`);
-    expect(story.stdout).not.toMatch(ACTS_ON_A_TERMINAL);
+    expect(log.stdout).toContain(`tool =1+1;@A1,${SHOWN}`);
+    expect(log.stdout).not.toMatch(ACTS_ON_A_TERMINAL);
   });
 
   test("follows under one header", async () => {

@@ -89,7 +89,7 @@ test("a busy or silent collector is tried again, and one that refuses or redirec
   }
 });
 
-test("what a collector rejects is told, as text, and fails the command", async () => {
+test("what a collector rejects is reported, as text, and fails the command", async () => {
   const partialSuccess = { rejectedSpans: "1", errorMessage: "too old\u001b[2J" };
   const collector = await serveCollector((response, earlier) =>
     response.end(JSON.stringify(earlier === 0 ? { partialSuccess } : {})),

@@ -239,7 +239,7 @@ test("a long chain goes in batches, each span once, with a bound on the metrics'
   const world = createWorld();
   const ledger = await ledgerOf(world);
   const tool = (index: number) => ({ type: "tool", trigger: { source: `tool${index}` } }) as const;
-  // More calls are open at once than are kept in mind, and the first 2,100 end after all.
+  // More calls are open at once than are tracked, and the first 2,100 end after all.
   const intents = await Promise.all(
     Array.from({ length: 10_050 }, (_, index) =>
       ledger.append({ ...tool(index), outcome: { status: "pending" } }),

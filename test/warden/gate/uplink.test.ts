@@ -225,7 +225,7 @@ describe("a held call", () => {
     ]);
   });
 
-  test("is denied when nobody answers, after the operator was told by webhook and by command", async () => {
+  test("is denied when nobody answers, after the operator was notified by webhook and by command", async () => {
     let posted = "";
     const hook = await serve(async (request, response) => {
       posted = (await request.toArray()).join("");

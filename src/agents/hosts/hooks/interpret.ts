@@ -27,7 +27,7 @@ interface Event {
   readonly fields: Fields;
   readonly conversation: string;
   readonly folder: string | undefined;
-  desk(): Promise<HookBackend>;
+  backend(): Promise<HookBackend>;
 }
 
 const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
@@ -36,11 +36,11 @@ const HANDLERS = new Map<string, (event: Event) => Promise<HookAnswer>>([
   ["PostToolUseFailure", (event) => report(event, reportOfFailure(event.fields))],
   ["UserPromptSubmit", recall],
   ["Stop", endTurn],
-  ["SessionEnd", async ({ desk }) => (await desk()).noteEnd("conversation").then(() => SILENCE)],
+  ["SessionEnd", async ({ backend }) => (await backend()).noteEnd("conversation").then(() => SILENCE)],
 ]);
 
 /** Answers one event. It never rejects: any failure becomes an answer that blocks the call. */
-export const interpret: HookInterpreter = async (host, input, deskAt) => {
+export const interpret: HookInterpreter = async (host, input, openBackend) => {
   try {
     const dialect = CODING_AGENTS.find(({ name }) => name === host)?.hooks;
     if (!dialect) throw new Error(`${host} has no hooks`);
@@ -50,8 +50,8 @@ export const interpret: HookInterpreter = async (host, input, deskAt) => {
     if (!handler && "tool_name" in fields) throw new Error("this event is not one that Lorica knows");
     const conversation = requireText(fields, "session_id", "unnamed").slice(0, 256);
     const folder = [requireText(fields, "cwd", "")].find(isAbsolute);
-    const desk = (): Promise<HookBackend> => deskAt({ conversation, folder });
-    return (await handler?.({ dialect, fields, conversation, folder, desk })) ?? SILENCE;
+    const backend = (): Promise<HookBackend> => openBackend({ conversation, folder });
+    return (await handler?.({ dialect, fields, conversation, folder, backend })) ?? SILENCE;
   } catch (error) {
     return failedHook(input, error);
   }
@@ -109,8 +109,8 @@ function readCall({ dialect, fields, folder }: Event): HookedCall {
 
 async function gateCall(event: Event): Promise<HookAnswer> {
   const call = readCall(event);
-  const desk = await event.desk();
-  const refused = isGatewayTool(event, desk) ? undefined : await desk.propose(call);
+  const backend = await event.backend();
+  const refused = isGatewayTool(event, backend) ? undefined : await backend.propose(call);
   // Stay silent rather than answer "allow", which would skip the host's own permission prompt.
   if (!refused) return SILENCE;
   const decision = { permissionDecision: "deny", permissionDecisionReason: refused.message };
@@ -120,35 +120,40 @@ async function gateCall(event: Event): Promise<HookAnswer> {
 
 async function report(event: Event, outcome: OutcomeReport): Promise<HookAnswer> {
   const call = readCall(event);
-  const desk = await event.desk();
-  if (!isGatewayTool(event, desk)) await desk.report(call, outcome);
+  const backend = await event.backend();
+  if (!isGatewayTool(event, backend)) await backend.report(call, outcome);
   return SILENCE;
 }
 
 async function recall(event: Event): Promise<HookAnswer> {
   const prompt = requireText(event.fields, "prompt", "");
   if (prompt.trim() === "") return SILENCE;
-  const desk = await event.desk();
-  const reply = await desk.useMemory("recall", { query: prompt.slice(0, QUERY_CHARACTERS_MAX) });
+  const backend = await event.backend();
+  const reply = await backend.useMemory("recall", { query: prompt.slice(0, QUERY_CHARACTERS_MAX) });
   // Save after recalling, or the prompt would match itself. Prompts that the host generates are not saved.
   const isFromUser = ["user", "sdk"].includes(requireText(event.fields, "source", "user"));
-  const saveError = isFromUser ? await save(desk, event, "user", prompt).catch(errorMessage) : undefined;
+  const saveError = isFromUser ? await save(backend, event, "user", prompt).catch(errorMessage) : undefined;
   const additionalContext = reply.allowed && reply.text;
   const answer = additionalContext ? hookOutput("UserPromptSubmit", { additionalContext }) : SILENCE;
   return saveError ? { ...answer, stderr: `Lorica did not save this prompt: ${saveError}\n` } : answer;
 }
 
 async function endTurn(event: Event): Promise<HookAnswer> {
-  const desk = await event.desk();
-  await save(desk, event, "assistant", requireText(event.fields, "last_assistant_message", "")).finally(() =>
-    desk.noteEnd("turn"),
+  const backend = await event.backend();
+  await save(backend, event, "assistant", requireText(event.fields, "last_assistant_message", "")).finally(
+    () => backend.noteEnd("turn"),
   );
   return SILENCE;
 }
 
-async function save(desk: HookBackend, { conversation }: Event, role: string, text: string): Promise<void> {
+async function save(
+  backend: HookBackend,
+  { conversation }: Event,
+  role: string,
+  text: string,
+): Promise<void> {
   if (text.trim() === "") return;
-  await desk.useMemory("add", { session: conversation, role, text: truncateForMemory(text) });
+  await backend.useMemory("add", { session: conversation, role, text: truncateForMemory(text) });
 }
 
 /** Truncates a text. Half a secret would not be recognised, so it is redacted first. */

@@ -151,15 +151,15 @@ function truncate(saved: SavedMessage, characters: number): SavedMessage {
 
 function batchesOf(saved: readonly SavedMessage[]): SavedMessage[][] {
   const batches: SavedMessage[][] = [];
-  let room = 0;
+  let remaining = 0;
   for (const each of saved) {
     const bytes = Buffer.byteLength(JSON.stringify(each)) + 64; // The vault adds an id, and perhaps a time.
-    if (bytes > room) {
+    if (bytes > remaining) {
       batches.push([]);
-      room = BATCH_BYTES_MAX;
+      remaining = BATCH_BYTES_MAX;
     }
     batches.at(-1)?.push(each);
-    room -= bytes;
+    remaining -= bytes;
   }
   return batches;
 }

@@ -1,5 +1,5 @@
 import { generateWithText } from "../../../schema/servers/generate.js";
-import { parseGenerateOptions as checkServer } from "../../../schema/servers/options.js";
+import { parseGenerateOptions } from "../../../schema/servers/options.js";
 import { GenerateError } from "../../../schema/servers/types.js";
 import type { ServedModel } from "../model.js";
 import type { Decider } from "./decider.js";
@@ -12,7 +12,8 @@ const BAD_ANSWER_CODES = ["ANSWER_INVALID", "ANSWER_CUT_OFF", "ANSWER_REFUSED"];
 
 /** Asks a model on an HTTP server. Throws at once if the settings are invalid. */
 export function servedDecider(model: ServedModel): Decider {
-  checkServer({ ...model, schema: true, prompt: "" });
+  // Called only to validate the options.
+  parseGenerateOptions({ ...model, schema: true, prompt: "" });
   return {
     name: model.model ?? model.server,
     tokens: undefined,

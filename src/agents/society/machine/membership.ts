@@ -24,7 +24,7 @@ export const admit: ActHandler<"admit"> = (state, { name, member: id, key }, ori
   requireFunds(state, STEWARD, charter.endowment);
   return () => {
     const nothing = { reward: 0, inference: 0, learning: 0 };
-    const standing = {
+    const initialState = {
       status: "active",
       isTerminated: false,
       leftWork: false,
@@ -35,7 +35,7 @@ export const admit: ActHandler<"admit"> = (state, { name, member: id, key }, ori
       id,
       name,
       key,
-      ...standing,
+      ...initialState,
       recent: { ...nothing, hasWorked: false },
       total: nothing,
       history: [],

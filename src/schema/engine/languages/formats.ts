@@ -30,10 +30,10 @@ const GROUP = `${HEX}{1,4}`;
 const IPV6 = `(${[
   `(${GROUP}:){6}(${GROUP}:${GROUP}|${IPV4})`,
   ...Array.from({ length: 8 }, (_, before) => {
-    const room = 7 - before;
+    const groupsLeft = 7 - before;
     const tails = [
-      room > 0 && `(${GROUP}:){0,${room - 1}}${GROUP}`,
-      room > 1 && `(${GROUP}:){0,${room - 2}}${IPV4}`,
+      groupsLeft > 0 && `(${GROUP}:){0,${groupsLeft - 1}}${GROUP}`,
+      groupsLeft > 1 && `(${GROUP}:){0,${groupsLeft - 2}}${IPV4}`,
     ];
     return `${before > 0 ? `(${GROUP}:){${before}}` : ":"}:(${tails.filter(Boolean).join("|")})?`;
   }),

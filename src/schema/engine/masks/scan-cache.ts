@@ -41,11 +41,11 @@ export class ScanCache {
 
   #ofString(node: number, position: InString, tokensLeft: number): StringScan {
     const { automaton, state, decoderState, length } = position;
-    const room = automaton.max - length;
+    const charactersLeft = automaton.max - length;
     // Far from the maximum length, the exact length makes no difference, so it is left out of the key.
-    const isFarFromMax = room > this.tokens.longest + automaton.completionCharactersMax;
+    const isFarFromMax = charactersLeft > this.tokens.longest + automaton.completionCharactersMax;
     const needed = Math.max(0, automaton.min - length);
-    const key = `${automaton.decoder.id} ${node} ${state} ${decoderState} ${needed} ${isFarFromMax ? "" : room} ${tokensLeft}`;
+    const key = `${automaton.decoder.id} ${node} ${state} ${decoderState} ${needed} ${isFarFromMax ? "" : charactersLeft} ${tokensLeft}`;
     let scan = this.#strings.get(key);
     if (!scan) {
       scan = scanString(this.tokens, node, position, tokensLeft);

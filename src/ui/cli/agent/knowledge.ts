@@ -5,15 +5,15 @@ import { type MemoryFlags, withVault } from "../memory/open.js";
 /** Unlocks the agent's vault, and gives `use` its core and rules. Closes both afterwards. */
 export async function withMind<Result>(
   flags: MemoryFlags,
-  use: (mind: AgentKnowledge) => Promise<Result>,
+  use: (knowledge: AgentKnowledge) => Promise<Result>,
 ): Promise<Result> {
   const { AgentKnowledge } = await import("../../../memory/rules/agent-knowledge.js");
   return withVault(flags, async (vault) => {
-    const mind = new AgentKnowledge(vault, memoryRecordBuilder());
+    const knowledge = new AgentKnowledge(vault, memoryRecordBuilder());
     try {
-      return await use(mind);
+      return await use(knowledge);
     } finally {
-      mind.close();
+      knowledge.close();
     }
   });
 }

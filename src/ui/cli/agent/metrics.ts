@@ -14,10 +14,10 @@ type Row = readonly [label: string, value: string];
 export async function metrics(flags: MemoryFlags & { against?: string }): Promise<void> {
   await withAgent(flags.agent, requireRecords);
   const other = flags.against === undefined ? undefined : await readRules(flags.against);
-  await withMind(flags, async (mind) => {
-    const { home, agent } = mind.vault.records.keyless;
-    const measured = await withProgress(true, () => measureAgent(mind), "reading the chain");
-    const eps = other ? await compareRules(home, [await mind.rulebook.read(), other]) : null;
+  await withMind(flags, async (knowledge) => {
+    const { home, agent } = knowledge.vault.records.keyless;
+    const measured = await withProgress(true, () => measureAgent(knowledge), "reading the chain");
+    const eps = other ? await compareRules(home, [await knowledge.rulebook.read(), other]) : null;
     if (flags.json) return printJson({ agent, ...measured, eps });
     const similarity =
       eps &&
@@ -40,7 +40,7 @@ export function describeTasks({ tasks }: TrackRecord): string {
 
 async function readRules(agent: string): Promise<RulebookState> {
   await withAgent(agent, requireRecords);
-  return withMind({ agent }, (mind) => mind.rulebook.read());
+  return withMind({ agent }, (knowledge) => knowledge.rulebook.read());
 }
 
 function metricRows(measured: AgentMetrics): Row[] {

@@ -78,8 +78,8 @@ export async function list(flags: MemoryFlags): Promise<void> {
 }
 
 export async function remove(cids: string[], flags: MemoryFlags): Promise<void> {
-  const removed = await withKeylessVault(flags, async (custodian) => {
-    const known = await custodian.store.select({ kind: "pair" });
+  const removed = await withKeylessVault(flags, async (keylessVault) => {
+    const known = await keylessVault.store.select({ kind: "pair" });
     const unknown = cids.find((wanted) => !known.some(({ cid }) => cid === wanted));
     if (unknown)
       throw new LoricaError(
@@ -87,7 +87,7 @@ export async function remove(cids: string[], flags: MemoryFlags): Promise<void> 
         `this agent has no safety pair ${unknown}`,
         "`lorica agent safety` lists them",
       );
-    return custodian.forget(cids, createOperatorCertifier(custodian, "safety remove"));
+    return keylessVault.forget(cids, createOperatorCertifier(keylessVault, "safety remove"));
   });
   if (flags.json) printJson({ cids: removed });
   else print(`Removed ${count(removed.length, "pair")}.`);

@@ -11,10 +11,10 @@ import { print, printNote } from "../terminal/output.js";
  * first, because operators and auditors have no background process to do that.
  */
 export async function withLink<Result>(
-  seat: MembershipKind,
+  kind: MembershipKind,
   use: (link: FleetLink) => Promise<Result>,
 ): Promise<Result> {
-  const link = new FleetLink(resolveHome(), seat);
+  const link = new FleetLink(resolveHome(), kind);
   try {
     await link.renewIfDue().catch((error) => {
       if (!errorCode(error)?.startsWith("FLEET_"))

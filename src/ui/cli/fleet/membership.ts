@@ -67,10 +67,10 @@ export async function join(
 
 export async function renew(flags: MembershipFlags): Promise<void> {
   const changes = await readMembershipFlags(flags);
-  for (const seat of requireMemberships(resolveHome())) {
-    await renewMembership(resolveHome(), seat, changes);
-    await withLink(seat, async (link) => {
-      if (seat === "warden") await syncOrders(link);
+  for (const kind of requireMemberships(resolveHome())) {
+    await renewMembership(resolveHome(), kind, changes);
+    await withLink(kind, async (link) => {
+      if (kind === "warden") await syncOrders(link);
       print(`${link.client.id} is valid until ${certificateExpiry(link)}.`);
     });
   }
@@ -78,8 +78,8 @@ export async function renew(flags: MembershipFlags): Promise<void> {
 
 export async function whoami(flags: { readonly json?: boolean }): Promise<void> {
   const identities: FleetIdentity[] = [];
-  for (const seat of requireMemberships(resolveHome()))
-    identities.push(await withLink(seat, (link) => fetchIdentity(link, seat)));
+  for (const kind of requireMemberships(resolveHome()))
+    identities.push(await withLink(kind, (link) => fetchIdentity(link, kind)));
   if (flags.json) return printJson(identities);
   for (const {
     id,

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { count, printable } from "../../../base/display.js";
 import { shortId, shortPath } from "../../../record/describe/phrases.js";
-import type { EntryChange as SnapshotChange } from "../../../sandbox/snapshot/entries.js";
+import type { EntryChange } from "../../../sandbox/snapshot/entries.js";
 import { toText } from "../../../sandbox/workspace/raw-paths.js";
 import { isGitInternal } from "../../../warden/confined/recorder.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
@@ -10,7 +10,7 @@ import { findSnapshot } from "../../../warden/operator/snapshot.js";
 import { print, printJson, printNote } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 
-type SnapshotEntry = SnapshotChange["before"];
+type SnapshotEntry = EntryChange["before"];
 
 export async function diff(flags: {
   agent?: string;

@@ -43,14 +43,14 @@ export function back(id: string, flags: SocietyFlags): Promise<void> {
 export function sync(flags: SocietyFlags): Promise<void> {
   return withSociety(flags, async (society) => {
     const { name } = memberNamed(society.state, resolveAgent(flags.agent));
-    const proposals = await withMind(flags, (mind) =>
+    const proposals = await withMind(flags, (knowledge) =>
       syncMember(society, name, {
-        addPair: (pair) => mind.vault.safety.add(pair, true),
+        addPair: (pair) => knowledge.vault.safety.add(pair, true),
         onNote(note) {
           process.exitCode = EXIT.checkFailed;
           printNote(`lorica: ${note}`);
         },
-        teach: (lessons) => mind.teach(lessons),
+        teach: (lessons) => knowledge.teach(lessons),
       }),
     );
     printOutcome(flags, { proposals }, `Applied ${count(proposals, "proposal")}.`);
@@ -59,8 +59,8 @@ export function sync(flags: SocietyFlags): Promise<void> {
 
 function reportProposal({ state }: Society, proposal: number, flags: SocietyFlags): void {
   const { isAdopted: adopted = false, backers = new Set() } = state.proposals.get(proposal) ?? {};
-  const standing = adopted
+  const progress = adopted
     ? "is adopted"
     : `has ${backers.size} of the ${state.charter.quorum} backers that it needs`;
-  printOutcome(flags, { proposal, adopted, backers: backers.size }, `Proposal ${proposal} ${standing}.`);
+  printOutcome(flags, { proposal, adopted, backers: backers.size }, `Proposal ${proposal} ${progress}.`);
 }

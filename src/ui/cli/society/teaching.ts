@@ -12,7 +12,7 @@ export function teach(flags: SocietyFlags & { royalty: string; traces: string })
     parseWholeNumber("--traces", flags.traces),
   ];
   return withSigner(flags, async (opened, mentor) => {
-    const material = await withMind(flags, (mind) => collectMaterial(mind, tracesMax));
+    const material = await withMind(flags, (knowledge) => collectMaterial(knowledge, tracesMax));
     const taught = await publishLessons(opened, mentor, { ...material, royalty });
     printOutcome(flags, taught, `Published ${count(taught.lessons, "lesson")} as ${taught.asset}.`);
   });
@@ -22,11 +22,11 @@ export function learn(source: string | undefined, flags: SocietyFlags & { firm?:
   if ((source === undefined) === (flags.firm === undefined))
     throw new LoricaError("USAGE", "name a mentor or a rule pack, or give --firm");
   return withSigner(flags, (opened, student) =>
-    withMind(flags, async (mind) => {
+    withMind(flags, async (knowledge) => {
       const { trial, review } = await learnFromOthers(
         opened,
         student,
-        mind,
+        knowledge,
         source === undefined ? { firm: flags.firm ?? "" } : { mentorOrPack: source },
       );
       printOutcome(

@@ -24,14 +24,14 @@ const CONTENT_CHARACTERS_MAX = 5000;
  * the warden, but cannot read them. Contents are shown only for ten minutes after the owner opens it.
  */
 export class AgentVault {
-  readonly #custodian: KeylessVault;
+  readonly #keylessVault: KeylessVault;
   #open: { vault: Vault; timer: NodeJS.Timeout } | undefined;
 
   constructor(
     private readonly agent: OpenAgent,
     private readonly chain: ChainView,
   ) {
-    this.#custodian = new KeylessVault({ home: agent.home, agent: agent.name });
+    this.#keylessVault = new KeylessVault({ home: agent.home, agent: agent.name });
   }
 
   /** Unlocks the vault. Nothing becomes readable until the act of opening it is sealed in the ledger. */
@@ -40,7 +40,7 @@ export class AgentVault {
     const vault = new Vault({ home: this.agent.home, agent: this.agent.name, passphrase });
     try {
       await vault.records.reconcile();
-      await recordVaultAction(this.#custodian, "open-vault", "the vault was opened in the console");
+      await recordVaultAction(this.#keylessVault, "open-vault", "the vault was opened in the console");
     } catch (error) {
       await vault.close();
       throw error;
@@ -58,7 +58,10 @@ export class AgentVault {
   }
 
   async forget(cid: string): Promise<string> {
-    const forgotten = await this.#custodian.forget([cid], createOperatorCertifier(this.#custodian, "forget"));
+    const forgotten = await this.#keylessVault.forget(
+      [cid],
+      createOperatorCertifier(this.#keylessVault, "forget"),
+    );
     return forgotten.length > 0 ? "The block was forgotten." : "The block had already been forgotten.";
   }
 
@@ -67,15 +70,15 @@ export class AgentVault {
    * memory.
    */
   async memory(before: number = Number.MAX_SAFE_INTEGER): Promise<MemoryView | null> {
-    const custodian = this.#custodian;
-    if (!(await custodian.hasMemory())) return null;
-    const { count: total } = await custodian.reconcile();
-    const { states } = await readAnchorStates(custodian);
+    const keylessVault = this.#keylessVault;
+    if (!(await keylessVault.hasMemory())) return null;
+    const { count: total } = await keylessVault.reconcile();
+    const { states } = await readAnchorStates(keylessVault);
     const anchoredBlocks = await this.#blocksWithin(
       Math.max(0, ...states.map(({ latest }) => latest?.size ?? 0)),
     );
     const blocks = [];
-    for (const block of await custodian.store.inventory(before, BLOCKS_PER_PAGE))
+    for (const block of await keylessVault.store.inventory(before, BLOCKS_PER_PAGE))
       blocks.push({
         ...block,
         isAnchored: block.position < anchoredBlocks,
@@ -110,15 +113,15 @@ export class AgentVault {
   /** Reads the agent's metrics and, if the vault is open, its learned rules. */
   async learning(): Promise<LearningView> {
     const openedBy = await this.#openedBy();
-    if (!this.#open) return { openedBy, metrics: await measureChain(this.#custodian), rules: null };
-    const mind = new (await import("../../../memory/rules/agent-knowledge.js")).AgentKnowledge(
+    if (!this.#open) return { openedBy, metrics: await measureChain(this.#keylessVault), rules: null };
+    const knowledge = new (await import("../../../memory/rules/agent-knowledge.js")).AgentKnowledge(
       this.#open.vault,
       memoryRecordBuilder(),
     );
     try {
       const rules = [];
       for (const { id, text, origin, status, helped, harmed, broken, evidence } of (
-        await mind.rulebook.read()
+        await knowledge.rulebook.read()
       ).rules)
         rules.push({
           id,
@@ -130,19 +133,19 @@ export class AgentVault {
           broken,
           evidence: await Promise.all(evidence.map((uri) => this.#resolve(uri))),
         });
-      return { openedBy, metrics: await measureAgent(mind), rules };
+      return { openedBy, metrics: await measureAgent(knowledge), rules };
     } finally {
-      mind.close();
+      knowledge.close();
     }
   }
 
   async close(): Promise<void> {
     await this.lock();
-    await this.#custodian.close();
+    await this.#keylessVault.close();
   }
 
   async #openedBy(): Promise<string | null> {
-    return (await readCustody(this.#custodian.store))?.owner.by ?? null;
+    return (await readCustody(this.#keylessVault.store))?.owner.by ?? null;
   }
 
   /** Counts the memory blocks that are sealed by the first `size` records of the chain. */

@@ -89,7 +89,7 @@ test.each([
   expect([world.text(), readdirSync(world.state)]).toEqual([config, ["openclaw.json"]]);
 });
 
-test("the wallet, the IPFS node and anchors are set up once, and no secret stays in the config or is told", async () => {
+test("the wallet, the IPFS node and anchors are set up once, and no secret stays in the config or is printed", async () => {
   const world = createClawWorld();
   const wallet = walletOf(Buffer.alloc(32, 1));
   const node = await startNode(world);
@@ -124,7 +124,7 @@ test("the wallet, the IPFS node and anchors are set up once, and no secret stays
   );
 });
 
-test("a wallet that is none, and anchors with no node, are told; a block that was turned off names none", async () => {
+test("an invalid wallet, and anchors with no node, are reported; a block that was turned off names none", async () => {
   const world = createClawWorld();
   const aegismemory = { enabled: false, config: { anchorRpcUrl: "http://127.0.0.1:1" } };
   world.write(world.file, JSON.stringify({ plugins: { entries: { aegismemory } } }));

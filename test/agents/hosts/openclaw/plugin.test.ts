@@ -171,7 +171,7 @@ test("a webhook's turn in the main session does not get the owner's memories fro
   expect(said[1]).not.toContain("sencha");
 });
 
-test("a search's scores do not tell which words another sender has used", async () => {
+test("a search's scores do not reveal which words another sender has used", async () => {
   const world = await installed({});
   const { said } = await world.host(`const [alice, bob] = ${JSON.stringify([from("2"), from("3")])};
     await use("add", { text: "My diagnosis is measles", name: "Alice" }, alice);
@@ -276,7 +276,7 @@ test("a held call waits for the operator, and is sealed as failed if OpenClaw ga
   expect(await world.calls()).toEqual(["exec held", "exec intent", "exec failure"]);
 });
 
-test("a locked vault is told and breaks no turn, and full makes up for it", async () => {
+test("a locked vault is reported and breaks no turn, and full makes up for it", async () => {
   const world = await installed({ captureStrategy: "full" });
   await world.operate("memory", "add", "tea");
   const key = join(world.home, "agents/openclaw/memory/vault.key");

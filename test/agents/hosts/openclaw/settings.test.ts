@@ -74,7 +74,7 @@ test("the config comes first, then the process, then the three .env files, as Wi
   });
 });
 
-test("a wrong value or an unknown name is told, and no service is named by default", () => {
+test("a wrong value or an unknown name is reported, and no service is named by default", () => {
   const { settings, notices } = readPluginSettings(
     { captureStrategy: "all", baseUrl: "hush", recallEnable: false },
     { AEGISMEMORY_MEMORY_LIMIT: "ten", AEGISMEMORY_COLOUR: "hush" },
