@@ -44,7 +44,11 @@ export function buildAndTest(bench) {
     "test",
   ];
   bench.run(["cp", "-a", ...parts.map((part) => join(PROJECT, part)), "."]);
-  const job = ["sh", "-ec", "npm run build; npx vitest run test/capsule test/egress test/secrets"];
+  const job = [
+    "sh",
+    "-ec",
+    "npm run build; npx vitest run test/record/capsule test/sandbox/egress test/base/secrets",
+  ];
   const [confined = Number.NaN, bare = Number.NaN] = bench.race(7, [[...RUN, ...job], job]);
   return {
     name: "A build-and-test job against its bare time",

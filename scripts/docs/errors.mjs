@@ -25,23 +25,7 @@ lorica: "my agent" is not an agent name
 parse stdout. A check that runs and fails is a result: \`lorica verify --json\` prints
 [its JSON](../guides/ledger.md#exit-codes-and-json-output) and exits with 1.
 
-### Exit codes
-
-| Exit code | Meaning |
-|---|---|
-| 0 | Success |
-| 1 | A check failed, or the command stopped with \`LEDGER_ALTERED\` |
-| 2 | Any other error, such as a wrong flag or a file that cannot be read |
-
-\`lorica run\` passes on the result of its command instead:
-
-| Exit code | Meaning |
-|---|---|
-| The command's own | The command exited |
-| 128 plus a signal's number | That signal killed the command |
-| 126 or 127 | The command could not start |
-| 125 | Lorica refused or ended the run |
-| 2 | Usage error |
+The [command reference](commands.md#exit-codes) lists the exit codes.
 
 ## In the library
 
