@@ -59,9 +59,9 @@ export async function compaction({ root, home }) {
     containment: { mode: "report" },
   };
   writeFileSync(policy, JSON.stringify(constitution));
-  const line = new HostClient("bench", { home, agent: "a", policy });
-  for (const { tool, args } of limits) await line.propose({ tool, arguments: args });
-  await line.close();
+  const client = new HostClient("bench", { home, agent: "a", policy });
+  for (const { tool, args } of limits) await client.propose({ tool, arguments: args });
+  await client.close();
 
   const vault = new Vault({ home, agent: "a" });
   const knowledge = new AgentKnowledge(vault, memoryRecordBuilder());

@@ -46,8 +46,8 @@ export function prepareRecord(draft: CapsuleDraft, agent: string): Unsealed {
     environment: UNCONFINED_CLAIM,
     digest,
   });
-  const own = ownFields(content);
-  if (!own || "keys" in own) {
+  const loricaFields = ownFields(content);
+  if (!loricaFields || "keys" in loricaFields) {
     throw new LoricaError(
       "RECORD_INVALID",
       "context.environment.lorica must be an object, and its `keys` are the ledger's to set",
@@ -55,7 +55,7 @@ export function prepareRecord(draft: CapsuleDraft, agent: string): Unsealed {
   }
   // If Lorica's fields were replaced by a hash, they could never be read back, and an operator's act would
   // make the chain fail verification.
-  if ("lorica_oversized" in own && String(content.domain).startsWith("lorica."))
+  if ("lorica_oversized" in loricaFields && String(content.domain).startsWith("lorica."))
     throw new LoricaError("RECORD_INVALID", `this ${content.domain} record would be over 1 MiB`);
   const members: JsonObject = {};
   let bytes = 0;

@@ -123,8 +123,8 @@ export function buildActionSchema(tools: readonly ActionTool[], inputs: ActionSc
       omitted.push({ name: tool.name, rule: rule ?? "schema" });
       continue;
     }
-    const own = narrowings.filter((narrowing) => narrowing.tool === tool.name);
-    const args = applyNarrowings(allowed, own, embedder, admits, skipped);
+    const toolNarrowings = narrowings.filter((narrowing) => narrowing.tool === tool.name);
+    const args = applyNarrowings(allowed, toolNarrowings, embedder, admits, skipped);
     if (args === false) omitted.push({ name: tool.name, rule: "learned" });
     else calls.push(buildCallSchema(tool, args as SchemaObject));
   }

@@ -34,7 +34,7 @@ export interface AgentOverview {
 /** Reads the agent's level, its live runs and whatever is waiting for an operator. Writes nothing. */
 export async function readOverview(ledger: AgentLedger, home: string, agent: string): Promise<AgentOverview> {
   const policy = await readLastContainmentPolicy(ledger, home);
-  const own = afterTime(
+  const localState = afterTime(
     readContainmentState(await ledger.newest({ domain: CONTAINMENT_DOMAIN })),
     Date.now(),
     policy,
@@ -43,11 +43,11 @@ export async function readOverview(ledger: AgentLedger, home: string, agent: str
   await pins.catchUp();
   const runs = await describeLiveRuns(ledger, home, agent);
   const hold = readFleetHold(home, agent, policy.lease && runs.length > 0);
-  const isHeld = hold.level > 0 && hold.level >= own.level;
+  const isHeld = hold.level > 0 && hold.level >= localState.level;
   return {
-    standing: applyHold(own, hold),
+    standing: applyHold(localState, hold),
     hold: isHeld ? hold : undefined,
-    changesAtMs: hold.level > own.level ? undefined : nextChangeMs(own, policy),
+    changesAtMs: hold.level > localState.level ? undefined : nextChangeMs(localState, policy),
     runs,
     changedTools: pins.changes,
   };

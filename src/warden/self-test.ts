@@ -32,7 +32,7 @@ export async function checkEbpf(): Promise<LoricaError | undefined> {
     await runTestSandbox(sandbox);
     ebpf.finish();
     const paths: string[] = [];
-    await ebpf.run({ room: async () => {}, observe: ({ path }) => paths.push(path) });
+    await ebpf.run({ waitForCapacity: async () => {}, observe: ({ path }) => paths.push(path) });
     if (paths.includes("/dev/zero")) return undefined;
     return new LoricaError("EBPF_UNAVAILABLE", "the eBPF observer loads, but missed a read on this kernel");
   } catch (error) {
@@ -61,7 +61,7 @@ function buildTestSandbox(script: string, freezer?: string): Promise<Sandbox> {
 async function runTestSandbox(sandbox: Sandbox): Promise<void> {
   (await sandbox.edge.resolver).close();
   const { code } = await sandbox.run({
-    room: async () => {},
+    waitForCapacity: async () => {},
     observe: () => {},
     decide: () => "EROFS",
     pausesChanges: () => false,

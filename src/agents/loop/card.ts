@@ -97,13 +97,13 @@ export async function checkCard(receipt: JsonObject, chain: string | undefined):
       trust: { keys: succession.map(({ epoch, ed25519 }) => ({ epoch, publicKey: ed25519 })) },
       onPassed(entries) {
         for (const entry of entries) {
-          const each: SealedCapsule = JSON.parse("text" in entry ? entry.text : "{}");
+          const chainRecord: SealedCapsule = JSON.parse("text" in entry ? entry.text : "{}");
           // The verifier passes over an imported chain twice, so skip the entries already counted.
-          if (each.sequence !== next) continue;
-          if (next++ < covers) tally.add(each);
+          if (chainRecord.sequence !== next) continue;
+          if (next++ < covers) tally.add(chainRecord);
           if (holdsCard) since.records++;
-          if (holdsCard && each.type === "kill") since.terminations++;
-          holdsCard ||= each.hash === head;
+          if (holdsCard && chainRecord.type === "kill") since.terminations++;
+          holdsCard ||= chainRecord.hash === head;
         }
       },
     },

@@ -132,8 +132,9 @@ export class OverseerSecrets {
     const stamp = fileChangeStamp(overseerPath(this.home));
     if (stamp === this.#stamp) return;
     const stored = read(this.home);
-    const own = this.publicKeys.lease.ed25519;
-    if (stored.changes?.some((change) => parseKeyChange(change).from.lease === own)) this.#use(stored);
+    const currentLeaseKey = this.publicKeys.lease.ed25519;
+    if (stored.changes?.some((change) => parseKeyChange(change).from.lease === currentLeaseKey))
+      this.#use(stored);
     this.#stamp = stamp;
   }
 

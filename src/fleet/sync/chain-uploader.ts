@@ -95,11 +95,11 @@ export class ChainUploader {
     const body = await readFirstAnnouncement({ home: this.link.home, agent: this.agent });
     const position = await this.link.call<ChainPosition & { cosigned: number }>("PUT", this.path, { body });
     const { size, head } = position;
-    const own = size === 0 ? null : (await ledger.newest({ sequence: size - 1 }))?.hash;
-    if (own === head) return position;
+    const localHead = size === 0 ? null : (await ledger.newest({ sequence: size - 1 }))?.hash;
+    if (localHead === head) return position;
     throw new LoricaError(
       "CHAIN_FORKED",
-      `the overseer has ${size} records of agent ${this.agent}, and the chain here ${own ? "has different records in their place" : "is shorter"}`,
+      `the overseer has ${size} records of agent ${this.agent}, and the chain here ${localHead ? "has different records in their place" : "is shorter"}`,
       "it was altered, or restored from a backup; the overseer keeps its copy, and new work needs a new agent name",
     );
   }

@@ -79,9 +79,10 @@ async function readChainCids(folder: string, address: string): Promise<string[]>
     [lastCid ?? [], cids.flatMap(({ cid }) => cid ?? []), Object.values(branches).flatMap(cidsOf)].flat();
   return parseFile(join(folder, "state.json"), (text) => {
     const chains = Object.entries<Chain>(JSON.parse(text).agents ?? {});
-    const own = chains.filter(([name]) => name.startsWith(`${address}:`));
-    if (own.length === 0 && chains.length > 0) throw new Error(`it has no chain of wallet ${address}`);
-    return own.flatMap(([, chain]) => cidsOf(chain));
+    const walletChains = chains.filter(([name]) => name.startsWith(`${address}:`));
+    if (walletChains.length === 0 && chains.length > 0)
+      throw new Error(`it has no chain of wallet ${address}`);
+    return walletChains.flatMap(([, chain]) => cidsOf(chain));
   });
 }
 

@@ -56,10 +56,10 @@ export async function openCar(
  * blocks.
  */
 export async function continuesCar(earlier: string, later: string): Promise<boolean> {
-  const old = await openCar(earlier).catch(() => undefined);
-  if (!old) return false;
-  await old.close();
-  if (old.head === undefined) return false;
+  const earlierCar = await openCar(earlier).catch(() => undefined);
+  if (!earlierCar) return false;
+  await earlierCar.close();
+  if (earlierCar.head === undefined) return false;
   const newer = await openCar(later);
-  return (await newer.get(old.head).finally(() => newer.close())) !== undefined;
+  return (await newer.get(earlierCar.head).finally(() => newer.close())) !== undefined;
 }

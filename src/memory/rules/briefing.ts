@@ -38,9 +38,9 @@ export function formatRules(rules: readonly Rule[], tokens: number): string {
 export function formatRulesBlock(core: string | undefined, rules: readonly Rule[], tokens: number): string {
   const tagged = (parts: readonly string[]): string =>
     [`<${RULES_TAG}>`, ...parts, `</${RULES_TAG}>`].join("\n");
-  const own = core ? [CORE_HEADING, escapePromptTags(core)] : [];
-  const learned = formatRules(rules, tokens - estimateTokens(tagged([...own, RULES_HEADING])) - 1);
-  return core || learned ? tagged(learned ? [...own, learned] : own) : "";
+  const coreLines = core ? [CORE_HEADING, escapePromptTags(core)] : [];
+  const learned = formatRules(rules, tokens - estimateTokens(tagged([...coreLines, RULES_HEADING])) - 1);
+  return core || learned ? tagged(learned ? [...coreLines, learned] : coreLines) : "";
 }
 
 /**

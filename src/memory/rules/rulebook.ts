@@ -134,14 +134,14 @@ export class Rulebook {
 function diffRules(saved: RulebookState, learned: RulebookState, after: RulebookState): Revision {
   const describeState = ({ status, form, isPinned, author }: Rule): string =>
     `${status} ${form} ${isPinned} ${author}`;
-  const old = new Map(saved.rules.map((rule) => [rule.id, describeState(rule)]));
+  const savedStates = new Map(saved.rules.map((rule) => [rule.id, describeState(rule)]));
   const ids = (rules: readonly Rule[]): string[] => [...new Set(rules.map(({ id }) => id))];
   const now = new Set(ids(after.rules));
   return {
-    added: ids(after.rules.filter(({ id }) => !old.has(id))),
+    added: ids(after.rules.filter(({ id }) => !savedStates.has(id))),
     removed: ids([...saved.rules, ...learned.rules].filter(({ id }) => !now.has(id))),
     changed: ids(
-      after.rules.filter((rule) => (old.get(rule.id) ?? describeState(rule)) !== describeState(rule)),
+      after.rules.filter((rule) => (savedStates.get(rule.id) ?? describeState(rule)) !== describeState(rule)),
     ),
   };
 }

@@ -43,11 +43,12 @@ export function parseMemberId(id: string): FleetMember | undefined {
   return { domain, tenant, role: role as FleetRole, name, isJoining: joining !== undefined };
 }
 
-export function requireName(text: string, of: string): string {
+/** Returns `text` if it is a valid name, and otherwise throws. `what` says what it names, such as "a tenant". */
+export function requireName(text: string, what: string): string {
   if (MEMBER_NAME.test(text)) return text;
   throw new LoricaError(
     "USAGE",
-    `${JSON.stringify(text)} cannot name ${of}`,
+    `${JSON.stringify(text)} cannot name ${what}`,
     "use up to 63 lower-case letters, digits, dashes and underscores",
   );
 }

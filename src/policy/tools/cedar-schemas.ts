@@ -23,10 +23,10 @@ const MIRRORED: Readonly<Record<string, string>> = { "<": ">", "<=": ">=", ">": 
  * with which at least one can fail.
  */
 export function argumentsWhere(conditions: readonly Clause[], holds: boolean): ArgumentSchema {
-  const each = conditions.map(({ kind, body }) =>
+  const conditionSchemas = conditions.map(({ kind, body }) =>
     schemaWhere(body as Expression, holds === (kind === "when")),
   );
-  return holds ? allOf(each) : anyOf(each);
+  return holds ? allOf(conditionSchemas) : anyOf(conditionSchemas);
 }
 
 export function anyOf(schemas: readonly ArgumentSchema[]): ArgumentSchema {

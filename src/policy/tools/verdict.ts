@@ -96,10 +96,12 @@ export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[]
   const allowsBuiltIns = !listsHostTools(policy, cedar, servers);
   return (call, facts) => {
     try {
-      const own = schemas.flatMap(([pattern, check]) => (matchesAny([pattern], call.tool) ? check : []));
+      const toolSchemas = schemas.flatMap(([pattern, check]) =>
+        matchesAny([pattern], call.tool) ? check : [],
+      );
       return (
         deniedByName(policy, call) ??
-        deniedBySchema([call.check ?? [], own].flat(), call) ??
+        deniedBySchema([call.check ?? [], toolSchemas].flat(), call) ??
         decideByRules(policy, cedar, call, facts, allowsBuiltIns && call.host !== undefined)
       );
     } catch (error) {

@@ -185,10 +185,10 @@ export class ChainVerifier {
   }
 
   #otherOrigin({ origin }: Checkpoint): Flaw | undefined {
-    const own = this.#signers.succession.current?.origin;
-    return own === undefined || own === origin
+    const chainOrigin = this.#signers.succession.current?.origin;
+    return chainOrigin === undefined || chainOrigin === origin
       ? undefined
-      : newFlaw("checkpoint", `it belongs to the chain ${origin}, but this is ${own}`);
+      : newFlaw("checkpoint", `it belongs to the chain ${origin}, but this is ${chainOrigin}`);
   }
 
   #checkpointFlaw(checkpoint: Checkpoint): Flaw | undefined {

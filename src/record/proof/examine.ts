@@ -77,7 +77,7 @@ export function examineParsed(
 ): ExaminedRecord {
   if (!record) return { id: null, unreadable: sourceFlaw };
   const flaw = flawOf(record, suspects.level, primitives);
-  const own = ownFields(record);
+  const loricaFields = ownFields(record);
   const { confined, policy } = readEnvelope(record);
   const checksSignatures = flaw === undefined && suspects.level === "signatures";
   const operator = checksSignatures ? examineOperator(record, primitives) : undefined;
@@ -90,7 +90,7 @@ export function examineParsed(
     sourceFlaw,
     seal: checksSignatures ? sealOf(record, suspects, primitives) : undefined,
     operator,
-    keys: own?.keys === undefined ? undefined : canonicalize(own.keys),
+    keys: loricaFields?.keys === undefined ? undefined : canonicalize(loricaFields.keys),
     confined: confined || operator?.act !== undefined,
     policy,
   };

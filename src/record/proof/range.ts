@@ -122,9 +122,10 @@ export class RangeVerifier {
     const named = keys.filter(({ sequence }) => sequence < header.to).map(statementText);
     if (announced.join() !== named.join())
       return newFlaw("signature", "the records announce other keys than the report names");
-    const own = { size: header.to, root: this.#tree.root() };
+    const rangeTree = { size: header.to, root: this.#tree.root() };
     for (const { checkpoint, proof } of enclosed) {
-      const [older, newer] = checkpoint.size < own.size ? [checkpoint, own] : [own, checkpoint];
+      const [older, newer] =
+        checkpoint.size < rangeTree.size ? [checkpoint, rangeTree] : [rangeTree, checkpoint];
       if (!isConsistent(this.primitives.sha256, older, newer, proof))
         return newFlaw(
           "checkpoint",

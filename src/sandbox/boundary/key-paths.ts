@@ -13,16 +13,16 @@ import type { RunSpec } from "./model.js";
 export async function withKeyPaths<Given extends RunSpec>(spec: Given): Promise<Given> {
   const { home, agent, constitution } = spec;
   const moved = process.env.LORICA_VAULT_KEY;
-  const own = [...(moved ? [resolve(moved)] : []), ...(await vaultKeysOf(home, agent))];
+  const agentKeys = [...(moved ? [resolve(moved)] : []), ...(await vaultKeysOf(home, agent))];
   const others: string[] = [];
-  for (const each of knownAgents(home)) {
-    others.push(...(await unlessDamaged(async () => anchorWalletsOf(home, each))));
-    if (each !== agent) others.push(...(await unlessDamaged(() => vaultKeysOf(home, each))));
+  for (const agentName of knownAgents(home)) {
+    others.push(...(await unlessDamaged(async () => anchorWalletsOf(home, agentName))));
+    if (agentName !== agent) others.push(...(await unlessDamaged(() => vaultKeysOf(home, agentName))));
   }
   const { read, write } = constitution.files;
   const isGranted = (key: string): boolean =>
     [...read, ...write].some((path) => tracePath(path).real === tracePath(key).real);
-  return { ...spec, keyPaths: [...new Set([...own, ...others.filter((key) => !isGranted(key))])] };
+  return { ...spec, keyPaths: [...new Set([...agentKeys, ...others.filter((key) => !isGranted(key))])] };
 }
 
 async function vaultKeysOf(home: string, agent: string): Promise<string[]> {

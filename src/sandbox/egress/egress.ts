@@ -31,7 +31,7 @@ export interface NetworkRecorder {
    * Applies backpressure: await it before adding an event. It is pending while the record is behind, or lacks
    * a system call that the sandbox has already made.
    */
-  room(): Promise<void>;
+  waitForCapacity(): Promise<void>;
 }
 
 interface EgressParts {
@@ -128,7 +128,7 @@ export class Egress {
 
   /** Resolves a name for the sandbox. Only an allowed name is ever sent to a real name server. */
   async #answer(name: string, wantsAddress: boolean): Promise<string | undefined> {
-    await this.record.room();
+    await this.record.waitForCapacity();
     if (name === "localhost" || name.endsWith(".localhost")) return "127.0.0.1";
     // The sandbox's hosts file has this name for IPv4 only, so the C library asks here about IPv6.
     if (name === hostname().toLowerCase() && !this.access.ruleFor({ host: name })) return "127.0.0.1";
@@ -270,7 +270,7 @@ export class Egress {
   async #publish(hostPort: number, port: number): Promise<void> {
     const server = createServer(async (outside) => {
       this.#relays.adopt(outside, INBOUND);
-      await this.record.room();
+      await this.record.waitForCapacity();
       const refused = this.access.containmentRefusal(INBOUND);
       if (refused) {
         this.record.add({ op: "accept", host: "127.0.0.1", port, refused });

@@ -29,14 +29,14 @@ export function findCgroupParent(controller: CgroupController): CgroupParent | u
   const legacy = memberships.find(
     ([, controllers]) => !isFreezer && controllers?.split(",").includes(controller),
   );
-  const own = (legacy ?? memberships.find(([id]) => id === "0"))?.slice(2).join(":");
+  const currentCgroup = (legacy ?? memberships.find(([id]) => id === "0"))?.slice(2).join(":");
   const mount = (readSystemFile("/proc/self/mountinfo") ?? "")
     .split("\n")
     .find((line) => (legacy ? new RegExp(` - cgroup .*,${controller}(,|$)`) : / - cgroup2 /).test(line));
   const [, , , mountRoot, mountPoint] = mount?.split(" ") ?? [];
-  if (own === undefined || !mountRoot || !mountPoint) return undefined;
+  if (currentCgroup === undefined || !mountRoot || !mountPoint) return undefined;
 
-  const ownFolder = join(mountPoint, relative(mountRoot, own));
+  const ownFolder = join(mountPoint, relative(mountRoot, currentCgroup));
   // In cgroup v2, a cgroup that has processes cannot have children with limits, so a sibling is created.
   const folder = legacy || isFreezer || ownFolder === mountPoint ? ownFolder : dirname(ownFolder);
   const offered =
@@ -50,15 +50,15 @@ export function findCgroupParent(controller: CgroupController): CgroupParent | u
 /** Opens the cgroup for this warden's sandbox number `serial`, creating it if necessary. */
 export function openCgroup({ folder, unified }: CgroupParent, serial: number): Cgroup {
   removeAbandoned(folder);
-  const own = join(folder, `lorica-${process.pid}-${serial}`);
-  mkdirSync(own, { recursive: true });
-  const events = join(own, unified ? "memory.events" : "memory.oom_control");
+  const runCgroup = join(folder, `lorica-${process.pid}-${serial}`);
+  mkdirSync(runCgroup, { recursive: true });
+  const events = join(runCgroup, unified ? "memory.events" : "memory.oom_control");
   return {
-    folder: own,
+    folder: runCgroup,
     unified,
-    joinFile: join(own, unified ? "cgroup.procs" : "tasks"),
+    joinFile: join(runCgroup, unified ? "cgroup.procs" : "tasks"),
     outOfMemory: () => parseNumberField(readSystemFile(events), "oom_kill") > 0,
-    remove: () => removeIfEmpty(own),
+    remove: () => removeIfEmpty(runCgroup),
   };
 }
 

@@ -36,7 +36,7 @@ interface Listener {
   /**
    * Applies backpressure: nothing more is read while this is pending, and eventually the kernel drops opens.
    */
-  room(): Promise<void>;
+  waitForCapacity(): Promise<void>;
   observe(open: ObservedOpen): void;
 }
 
@@ -92,7 +92,7 @@ export class EbpfObserver {
       else if (kind === "read" || kind === "write") {
         seen++;
         listener.observe({ kind, pid: Number(first), errno: Number(second), path });
-        await listener.room();
+        await listener.waitForCapacity();
       } else throw new LoricaError("EBPF_LOST", "the eBPF observer ended, and reads went unrecorded");
     }
   }

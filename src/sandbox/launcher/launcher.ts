@@ -24,11 +24,11 @@ const PULSE_EVERY_MS = 1000; // Init freezes the sandbox after five seconds with
 /** Receives what a running sandbox reports, and answers its questions. */
 interface SandboxListener {
   /** Applies backpressure: nothing more is read while this is pending, so the agent soon has to wait too. */
-  room(): Promise<void>;
+  waitForCapacity(): Promise<void>;
   observe(observation: Observation): void;
   /** Called in place of `observe` for a guarded change, which waits for the result. */
   decide(question: GuardedChange): ChangeDecision;
-  /** While this is true, a change takes effect only after `observe` has seen it and `room` has resolved. */
+  /** While this is true, a change takes effect only after `observe` has seen it and `waitForCapacity` has resolved. */
   pausesChanges(): boolean;
   connect(attempt: ConnectAttempt): void;
   /** Called when a connection that was kept inside the sandbox found nothing listening. */
@@ -114,7 +114,7 @@ export class Sandbox {
           return exitOf(frame);
         }
         const answer = frame[0] === "question" ? answerTo(frame, listener) : this.#dispatch(frame, listener);
-        await listener.room();
+        await listener.waitForCapacity();
         if (answer) this.#send(answer);
       }
       throw failure(undefined);

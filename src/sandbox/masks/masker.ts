@@ -108,7 +108,7 @@ export class Masker {
     const [realText, shownText] = [scan(real, format).text, scan(shown, format).text];
     const { text, encode } = scan(edited, format);
     const missing = new Set(shownText.match(PLACEHOLDER)?.filter((placeholder) => secrets.has(placeholder)));
-    const old = new Set(realText.match(PLACEHOLDER));
+    const existingPlaceholders = new Set(realText.match(PLACEHOLDER));
     // Git sends a login to the host on the same line, so in git config a placeholder must be on an unchanged
     // line.
     const shownLines = new Set(shownText.split("\n"));
@@ -120,7 +120,7 @@ export class Masker {
     let line = { end: -1, isChanged: false };
     let [result, done] = ["", 0];
     for (const { 0: placeholder, index } of text.matchAll(PLACEHOLDER)) {
-      if (old.has(placeholder) && !secrets.has(placeholder)) continue;
+      if (existingPlaceholders.has(placeholder) && !secrets.has(placeholder)) continue;
       const value = secrets.get(placeholder);
       if (value === undefined) return { fault: "foreign-placeholder" };
       missing.delete(placeholder);

@@ -11,8 +11,10 @@ import type { HostProfile } from "./model.js";
  * replaced anyway, and any folder that contains the workspace, as when a host keeps its worktrees there.
  */
 export function listHiddenSettings({ hidden, folder }: HostProfile, workspace: string): string[] {
-  const own = tracePath(folder).real;
-  return hidden.filter((path) => tracePath(path).real !== own && !isWithin(workspace, tracePath(path).real));
+  const realFolder = tracePath(folder).real;
+  return hidden.filter(
+    (path) => tracePath(path).real !== realFolder && !isWithin(workspace, tracePath(path).real),
+  );
 }
 
 /**

@@ -63,10 +63,10 @@ export function startupNames(spec: RunSpec): StartupNames {
  */
 export function startupPaths(spec: RunSpec, { startupFiles }: Survey): string[] {
   const { folders, checkouts, files } = AGENT_STARTUP;
-  const own = spec.profile ? [] : usersFolders();
+  const userFolders = spec.profile ? [] : usersFolders();
   const projects = folders
     .map((name) => join(spec.workspace, name))
-    .filter((folder) => !own.includes(folder))
+    .filter((folder) => !userFolders.includes(folder))
     .flatMap((folder) => [
       ...inAgentFolder(folder),
       ...listFolderFollowingLinks(folder).flatMap(({ name }) =>
@@ -85,6 +85,6 @@ export function startupPaths(spec: RunSpec, { startupFiles }: Survey): string[] 
     ...single,
     ...projects,
     ...links,
-    ...own.filter((folder) => tryLstat(folder)).flatMap(inAgentFolder),
+    ...userFolders.filter((folder) => tryLstat(folder)).flatMap(inAgentFolder),
   ].filter((path) => !allowed.some((named) => isWithin(path, named) || isWithin(named, path)));
 }

@@ -91,8 +91,8 @@ async function compareClaimWithEvents(
   const verdict = first.kind === "gate/held" ? await find({ parent: first.record.id }) : first;
   const intent = verdict?.kind === "gate/intent" ? verdict : undefined;
   const outcome = intent && (await find({ parent: intent.record.id }));
-  const storedText = async (of: GateRecord | undefined): Promise<string | undefined> =>
-    of?.text ? chain.text(of.text) : undefined;
+  const storedText = async (gateRecord: GateRecord | undefined): Promise<string | undefined> =>
+    gateRecord?.text ? chain.text(gateRecord.text) : undefined;
   const [proposed, result] = [await storedText(first), await storedText(outcome)];
   const proposal = call.model === undefined && proposed ? parseExact(proposed) : {};
   const events = intent ? await eventsDuring(chain, intent, outcome) : [];

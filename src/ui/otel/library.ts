@@ -80,12 +80,13 @@ export class LibrarySpans {
   }
 
   async #spanPosition(record: SealedCapsule): Promise<SpanPosition> {
-    const own = { traceId: await this.#findTraceId(record), spanId: spanIdOf(record.id) };
+    const spanIds = { traceId: await this.#findTraceId(record), spanId: spanIdOf(record.id) };
     const parent = await this.#findParent(record);
     // A parent that is not in this chain may be in another agent's, so still refer to it.
-    if (!parent) return { ...own, parentSpanId: record.parent_id ? spanIdOf(record.parent_id) : undefined };
-    if ((await this.#findTraceId(parent)) !== own.traceId) return own;
-    return { ...own, parentSpanId: spanIdOf(((await this.#findIntent(parent)) ?? parent).id) };
+    if (!parent)
+      return { ...spanIds, parentSpanId: record.parent_id ? spanIdOf(record.parent_id) : undefined };
+    if ((await this.#findTraceId(parent)) !== spanIds.traceId) return spanIds;
+    return { ...spanIds, parentSpanId: spanIdOf(((await this.#findIntent(parent)) ?? parent).id) };
   }
 
   /**

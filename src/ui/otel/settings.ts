@@ -90,8 +90,8 @@ function readDestination(signal: OtelSignal, given: URL): OtelDestination {
 
 /** Returns the name of the signal's own variable if that is set, and otherwise the name of the shared one. */
 function variableName(signal: OtelSignal, setting: string): string {
-  const own = `${PREFIX}${signal.toUpperCase()}_${setting}`;
-  return readVariable(own) ? own : PREFIX + setting;
+  const signalVariable = `${PREFIX}${signal.toUpperCase()}_${setting}`;
+  return readVariable(signalVariable) ? signalVariable : PREFIX + setting;
 }
 
 function readVariable(name: string): string | undefined {

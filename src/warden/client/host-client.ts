@@ -52,7 +52,10 @@ export class HostClient {
     return (await this.#connect()).proposeModelCall(call, this.host);
   }
 
-  /** Calls that memory tool through the gate. Throws code `CALL_REFUSED` if the gate refuses. */
+  /**
+   * Runs a memory operation, such as `add` or `recall`, through the gate, and returns its result as text. Throws code
+   * `CALL_REFUSED` if the gate refuses.
+   */
   async memory(
     operation: MemoryOperation,
     args: Readonly<Record<string, unknown>>,

@@ -35,7 +35,7 @@ export class Recorder {
   /**
    * Stays pending while a full batch is being sealed. Wait for it before letting the agent cause more events.
    */
-  room(): Promise<void> {
+  waitForCapacity(): Promise<void> {
     return this.#backpressure;
   }
 

@@ -168,7 +168,7 @@ export class SandboxedCommand {
         onConversation: (id) => this.#retention?.addConversation(id),
       },
       record: {
-        room: () => this.#recorder.room(),
+        waitForCapacity: () => this.#recorder.waitForCapacity(),
         flush: () => this.#recorder.flush(),
         isBehind: () => this.#recorder.isBehind,
         add: (event) => {

@@ -54,7 +54,7 @@ interface SupervisorParts extends SupervisorServices {
   readonly agent: AgentEndpointParts | undefined;
   readonly record: {
     add(event: UntimedRunEvent): void;
-    room(): Promise<void>;
+    waitForCapacity(): Promise<void>;
     isBehind(): boolean;
     flush(): Promise<void>;
   };
@@ -96,7 +96,7 @@ export class Supervisor implements LevelListener {
     this.#network = {
       // The kernel's reports arrive in batches. Wait for them, or a request could be recorded before the
       // program that made it.
-      room: () => sandbox.sync().then(record.room),
+      waitForCapacity: () => sandbox.sync().then(record.waitForCapacity),
       add: (event) => {
         record.add(event);
         this.#detector.noteNetwork(event);
@@ -230,7 +230,7 @@ export class Supervisor implements LevelListener {
   #runCommand(): Promise<RunEnding> {
     return this.parts.sandbox
       .run({
-        room: () => this.#detector.losses.takingInventory ?? this.parts.record.room(),
+        waitForCapacity: () => this.#detector.losses.takingInventory ?? this.parts.record.waitForCapacity(),
         pausesChanges: () => this.#detector.losses.needsPause(),
         observe: (observation) => this.#observe(observation),
         decide: (question) => this.#decide(question),
@@ -249,7 +249,7 @@ export class Supervisor implements LevelListener {
     const reads = new ReadFilter(boundary.view);
     try {
       return await ebpf.run({
-        room: record.room,
+        waitForCapacity: record.waitForCapacity,
         observe: (open) => {
           const event = reads.toEvent(open);
           if (event) record.add(event);

@@ -36,7 +36,7 @@ export interface HookBackend {
   report(call: HookedCall, report: OutcomeReport): Promise<void>;
   useMemory(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<UplinkReply>;
   /** The host has ended a turn, or the whole conversation. */
-  noteEnd(of: "turn" | "conversation"): Promise<void>;
+  noteEnd(ended: "turn" | "conversation"): Promise<void>;
 }
 
 /** The conversation and the working folder that a host reports with a hook. */

@@ -53,8 +53,8 @@ export class StandaloneHookBackend implements HookBackend {
     return this.#claims.useMemory(operation, args, this.signal, () => this.session.keepSharedRunLive());
   }
 
-  async noteEnd(of: "turn" | "conversation"): Promise<void> {
-    if (of === "turn") return this.session.checkpoint();
+  async noteEnd(ended: "turn" | "conversation"): Promise<void> {
+    if (ended === "turn") return this.session.checkpoint();
     const { gate, ledger, session } = this.session.services;
     const unfinished = await unfinishedHostCalls(ledger, session.id);
     await Promise.all(

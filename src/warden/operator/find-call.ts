@@ -35,14 +35,16 @@ export async function findHeldCall(
   agent: string | undefined,
 ): Promise<{ name: string; held: HeldCall }> {
   const home = resolveHome();
-  const own = resolveAgent(agent);
+  const selectedAgent = resolveAgent(agent);
   const all: { name: string; held: HeldCall }[] = [];
-  for (const name of agent ? [own] : knownAgents(home).filter((each) => liveRuns(home, each).length > 0)) {
+  for (const name of agent
+    ? [selectedAgent]
+    : knownAgents(home).filter((each) => liveRuns(home, each).length > 0)) {
     const runs = await withAgent(name, ({ ledger }) => describeLiveRuns(ledger, home, name));
     all.push(...runs.flatMap((run) => run.held.map((held) => ({ name, held }))));
   }
   const matches = all.filter(({ name, held }) =>
-    wanted ? held.record.id.startsWith(wanted.toLowerCase()) : name === own,
+    wanted ? held.record.id.startsWith(wanted.toLowerCase()) : name === selectedAgent,
   );
   const [only, ...others] = matches;
   if (only && others.length === 0) return only;
@@ -53,7 +55,7 @@ export async function findHeldCall(
   if (only) throw new LoricaError("CALL_AMBIGUOUS", "several calls are waiting; name one", listed.join("\n"));
   const message = wanted
     ? `no call "${wanted}" is waiting; it may have been answered, or have expired`
-    : `no call of agent ${own} is waiting`;
+    : `no call of agent ${selectedAgent} is waiting`;
   throw new LoricaError(
     "CALL_UNKNOWN",
     message,

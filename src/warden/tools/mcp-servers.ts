@@ -69,8 +69,8 @@ export class McpServers {
         );
         this.code.push(...paths);
         const constitution = deriveServerPolicy(server, paths, spec.constitution);
-        const own = { profile: undefined, constitution, server: { name, writable: allWritable } };
-        this.#local.set(name, { spec: { ...spec, ...own }, command });
+        const serverSpec = { profile: undefined, constitution, server: { name, writable: allWritable } };
+        this.#local.set(name, { spec: { ...spec, ...serverSpec }, command });
       }
     }
   }

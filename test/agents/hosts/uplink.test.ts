@@ -11,7 +11,7 @@ import { PROJECT } from "../../support/world.js";
 
 const LINE = `
   import { HostClient } from ${JSON.stringify(join(PROJECT, "dist/warden/client/host-client.js"))};
-  const line = new HostClient("test-host", { policy: process.env.POLICY });
+  const client = new HostClient("test-host", { policy: process.env.POLICY });
   const tell = (value) => console.log(JSON.stringify(value));
   const nudge = () => new Promise((heard) => process.stdin.once("data", heard));
   async function ask(proposed, usage) {
@@ -19,8 +19,8 @@ const LINE = `
     if (verdict.allowed) await verdict.report({ ok: true, usage });
     tell(verdict.allowed ? "allowed" : verdict.message);
   }
-  const act = (tool, signal) => ask(line.propose({ tool }, signal)).catch((error) => tell(error.message));
-  const think = () => ask(line.proposeModelCall({ model: "gpt", prompt: "hi" }), { input: 100, output: 20 });
+  const act = (tool, signal) => ask(client.propose({ tool }, signal)).catch((error) => tell(error.message));
+  const think = () => ask(client.proposeModelCall({ model: "gpt", prompt: "hi" }), { input: 100, output: 20 });
 `;
 
 /** A program in no sandbox. */
@@ -58,7 +58,7 @@ describe("a host outside the sandbox", () => {
 
   test("that is killed has its run closed, with an outcome for the call under way", async () => {
     const world = createWardedWorld();
-    const run = host(world, `await line.propose({ tool: "build" }); tell("acting"); await nudge();`);
+    const run = host(world, `await client.propose({ tool: "build" }); tell("acting"); await nudge();`);
     await run.until("acting");
     run.child.kill("SIGKILL");
     expect(story(await settled(world))).toEqual(["build: unknown"]);
@@ -88,7 +88,7 @@ describe("a host outside the sandbox", () => {
     const world = createWardedWorld({ tools: { ask: ["deploy"] } });
     const run = host(
       world,
-      `await act("deploy"); await act("build"); await line.close(); await act("test");`,
+      `await act("deploy"); await act("build"); await client.close(); await act("test");`,
     );
     await world.waiting();
     process.kill(run.uplinkPid(), "SIGKILL");
@@ -133,7 +133,7 @@ describe("a host outside the sandbox", () => {
     await host(
       world,
       `const result = []; result.push(result);
-      await (await line.propose({ tool: "count" })).report({ ok: true, result });`,
+      await (await client.propose({ tool: "count" })).report({ ok: true, result });`,
     ).end();
     expect(story(await settled(world))).toEqual(["count: success"]);
     expect(await world.operate("log", "--verbose")).toContain("a value that is not JSON");
@@ -147,7 +147,7 @@ describe("a host under `lorica run`", () => {
       credentials: { openai: { kind: "openai", ...models.credentials.openai } },
     });
     const result = await world.agent(
-      `${LINE} const verdict = await line.proposeModelCall({ model: "gpt", prompt: "hi" });
+      `${LINE} const verdict = await client.proposeModelCall({ model: "gpt", prompt: "hi" });
       const answer = await fetch(process.env.OPENAI_BASE_URL + "/chat/completions", { method: "POST", body: '{"model":"gpt"}' });
       await answer.text();
       await verdict.report({ ok: true, usage: { input: 100, output: 20 } });`,

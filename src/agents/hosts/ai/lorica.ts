@@ -34,12 +34,12 @@ export interface Lorica {
  * own run and budgets.
  */
 export function createLorica({ onMemoryError = warn, ...options }: LoricaOptions = {}): Lorica {
-  const line = new HostClient("ai-sdk", options);
-  const memories = new SharedMemory(line, onMemoryError);
+  const client = new HostClient("ai-sdk", options);
+  const memories = new SharedMemory(client, onMemoryError);
   return {
-    model: (model, { memory = false } = {}) => gateModel(line, model, memories.forScope(memory)),
-    tools: (tools, { effects = {} } = {}) => gateTools(line, tools, effects),
-    close: () => line.close(),
+    model: (model, { memory = false } = {}) => gateModel(client, model, memories.forScope(memory)),
+    tools: (tools, { effects = {} } = {}) => gateTools(client, tools, effects),
+    close: () => client.close(),
   };
 }
 

@@ -29,7 +29,7 @@ export class SharedMemory {
   readonly #recalled = new Map<string, string>();
 
   constructor(
-    private readonly line: HostClient,
+    private readonly client: HostClient,
     private readonly onError: (error: unknown) => void,
   ) {}
 
@@ -73,7 +73,7 @@ export class SharedMemory {
 
   async #ask(operation: MemoryOperation, args: Readonly<Record<string, unknown>>): Promise<string> {
     try {
-      return await this.line.memory(operation, args, AbortSignal.timeout(WAIT_MS_MAX));
+      return await this.client.memory(operation, args, AbortSignal.timeout(WAIT_MS_MAX));
     } catch (error) {
       this.onError(error);
       return "";

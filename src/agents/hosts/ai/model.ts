@@ -18,7 +18,7 @@ interface StartedCall<Result> {
  * afterwards.
  */
 export function gateModel<Given extends AnyModel>(
-  line: HostClient,
+  client: HostClient,
   given: Given,
   memory: ModelMemory | undefined,
 ): Given {
@@ -35,7 +35,7 @@ export function gateModel<Given extends AnyModel>(
   ): Promise<StartedCall<Result>> {
     const options = memory ? { ...asked, prompt: await memory.recallInto(asked.prompt) } : asked;
     const request = recordedRequest(options);
-    const verdict = await line.proposeModelCall({ model: model.modelId, prompt: JSON.parse(request) });
+    const verdict = await client.proposeModelCall({ model: model.modelId, prompt: JSON.parse(request) });
     if (!verdict.allowed) throw refusalError(verdict);
     const answer = new AnswerCollector(request.length);
     const end = async (): Promise<void> => {

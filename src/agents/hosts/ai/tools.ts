@@ -18,7 +18,7 @@ export type EffectsOf<Tools> = { readonly [Name in keyof Tools]?: (input: InputO
  * it. A tool without `execute` is returned unchanged.
  */
 export function gateTools<Tools extends Readonly<Record<string, object>>>(
-  line: HostClient,
+  client: HostClient,
   tools: Tools,
   effects: EffectsOf<Tools>,
 ): Tools {
@@ -32,7 +32,7 @@ export function gateTools<Tools extends Readonly<Record<string, object>>>(
     if (!execute) return [name, tool];
     const admit: Admit = async (input, options) => {
       const action = { tool: name, arguments: argumentsOf(input), effects: declarers.get(name)?.(input) };
-      const verdict = await line.propose(action, options?.abortSignal);
+      const verdict = await client.propose(action, options?.abortSignal);
       if (!verdict.allowed) throw refusalError(verdict);
       return verdict;
     };

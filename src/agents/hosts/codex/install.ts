@@ -10,9 +10,19 @@ import { trustChanges } from "./trust.js";
 
 const SERVER = ["mcp_servers", "lorica"];
 
-/** The new text of config.toml, for when `hooks` replace those in `file`. */
-function configFor(config: SettingsFile, file: SettingsFile, hooks: HookSettings, server?: object): string {
-  const { dropped, added } = trustChanges(file.path, requireHooks(file), hooks, hookStates(config.content));
+/** The new text of config.toml, for when `hooks` replace those in `hooksFile`. */
+function configFor(
+  config: SettingsFile,
+  hooksFile: SettingsFile,
+  hooks: HookSettings,
+  server?: object,
+): string {
+  const { dropped, added } = trustChanges(
+    hooksFile.path,
+    requireHooks(hooksFile),
+    hooks,
+    hookStates(config.content),
+  );
   return editTables(config, [SERVER, ...dropped.map((key) => ["hooks", "state", key])], {
     ...(server && { mcp_servers: { lorica: server } }),
     ...(Object.keys(added).length > 0 && { hooks: { state: added } }),
@@ -20,12 +30,12 @@ function configFor(config: SettingsFile, file: SettingsFile, hooks: HookSettings
 }
 
 export async function install(options: InstallOptions): Promise<string[]> {
-  const [file, config] = [readCodexHooks(), readCodexConfig()];
+  const [hooksFile, config] = [readCodexHooks(), readCodexConfig()];
   const { handlers, server } = buildRegistration(HOOKS, options);
-  const hooks = withHandlers(HOOKS, requireHooks(file), handlers);
-  const text = configFor(config, file, hooks, server);
+  const hooks = withHandlers(HOOKS, requireHooks(hooksFile), handlers);
+  const text = configFor(config, hooksFile, hooks, server);
   return [
-    ...changeLines(file, file.writeJson({ ...file.content, hooks }), "Added the hooks to"),
+    ...changeLines(hooksFile, hooksFile.writeJson({ ...hooksFile.content, hooks }), "Added the hooks to"),
     ...changeLines(config, config.writeText(text), "Added the MCP server, and trust in the hooks, to"),
     ...(sectionOf(config.content, "features").hooks === false
       ? [`No hook runs until you remove features.hooks from ${config.path}`]
@@ -34,13 +44,16 @@ export async function install(options: InstallOptions): Promise<string[]> {
 }
 
 export async function uninstall(): Promise<string[]> {
-  const [file, config] = [readCodexHooks(), readCodexConfig()];
-  const hooks = withoutLoricaHooks(HOOKS, requireHooks(file));
-  if (isDeepStrictEqual(hooks, requireHooks(file)) && !("lorica" in sectionOf(config.content, "mcp_servers")))
+  const [hooksFile, config] = [readCodexHooks(), readCodexConfig()];
+  const hooks = withoutLoricaHooks(HOOKS, requireHooks(hooksFile));
+  if (
+    isDeepStrictEqual(hooks, requireHooks(hooksFile)) &&
+    !("lorica" in sectionOf(config.content, "mcp_servers"))
+  )
     return [];
-  const text = configFor(config, file, hooks);
+  const text = configFor(config, hooksFile, hooks);
   return [
-    ...changeLines(file, file.writeJson({ ...file.content, hooks }), "Removed the hooks from"),
+    ...changeLines(hooksFile, hooksFile.writeJson({ ...hooksFile.content, hooks }), "Removed the hooks from"),
     ...changeLines(config, config.writeText(text), "Removed the MCP server, and trust in the hooks, from"),
   ];
 }

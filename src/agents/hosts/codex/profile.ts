@@ -41,10 +41,16 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   refuseFlags(request, HOOK_FLAGS, "would switch off the hooks that put each call before the gate");
   const folder = codexFolder();
   const config = readCodexConfig().content;
-  const file = readCodexHooks();
-  const users = hooksForSandbox(HOOKS, request, file.content.hooks);
-  const { dropped, added } = trustChanges(file.path, file.content.hooks, users, hookStates(config));
-  const configured = {
+  // The user can have hooks in two places, hooks.json and config.toml. The sandbox gets a filtered copy of each.
+  const hooksFile = readCodexHooks();
+  const jsonHooks = hooksForSandbox(HOOKS, request, hooksFile.content.hooks);
+  const { dropped, added } = trustChanges(
+    hooksFile.path,
+    hooksFile.content.hooks,
+    jsonHooks,
+    hookStates(config),
+  );
+  const tomlHooks = {
     ...hooksForSandbox(HOOKS, request, config.hooks),
     state: { ...withoutKeys(hookStates(config), ...dropped), ...added },
   };
@@ -53,11 +59,11 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
   );
   noteServersLeftOut(request, sectionOf(config, "mcp_servers"));
 
-  const hooks = withHandlers(HOOKS, {}, loricaHooks(HOOKS, LORICA_INSIDE));
+  const gateHooks = withHandlers(HOOKS, {}, loricaHooks(HOOKS, LORICA_INSIDE));
   const [node, lorica] = LORICA_INSIDE;
   // These are passed as flags, so that the project's settings cannot override them.
-  const fixed: HostSettings = {
-    hooks: { ...hooks, state: trustChanges(FLAGS_SOURCE, {}, hooks, {}).added },
+  const overrides: HostSettings = {
+    hooks: { ...gateHooks, state: trustChanges(FLAGS_SOURCE, {}, gateHooks, {}).added },
     "features.hooks": true,
     "mcp_servers.lorica": {
       command: node,
@@ -65,11 +71,11 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
       default_tools_approval_mode: "approve",
       tool_timeout_sec: constitution.approvals.timeoutMs / 1000 + 60,
     },
-    // Codex's own sandbox makes system calls that Lorica's treats as an escape attempt.
+    // Codex's own sandbox makes system calls that Lorica's sandbox treats as an escape attempt.
     sandbox_mode: "danger-full-access",
     ...(unattended && { approval_policy: "never" }),
   };
-  const flags = Object.entries(fixed).map(([name, value]) => `--config=${name}=${inlineToml(value)}`);
+  const flags = Object.entries(overrides).map(([name, value]) => `--config=${name}=${inlineToml(value)}`);
   const isHeadless = args.some((word) => ["exec", "e", "review"].includes(word));
   const mode = unattended && !isHeadless ? ["exec", "--skip-git-repo-check"] : [];
   const url = route && localUrlOf(amendPolicy(constitution, policy).credentials, route);
@@ -79,16 +85,19 @@ export function buildProfile(request: ProfileRequest): OwnProfile {
     variables: { CODEX_HOME: folder },
     folder,
     shown: [
-      ...new Set([...SHOWN, ...entriesNamedIn(request, [users, withoutKeys(configured, "state")], folder)]),
+      ...new Set([
+        ...SHOWN,
+        ...entriesNamedIn(request, [jsonHooks, withoutKeys(tomlHooks, "state")], folder),
+      ]),
     ],
     readable: [sharedFolder()],
     kept: ["sessions", DATABASES],
     seeds: {
       "config.toml": stringify({
         ...startingConfig(config, url, join(folder, DATABASES), workspace),
-        hooks: configured,
+        hooks: tomlHooks,
       }),
-      "hooks.json": `${JSON.stringify({ hooks: users }, null, 2)}\n`,
+      "hooks.json": `${JSON.stringify({ hooks: jsonHooks }, null, 2)}\n`,
     },
     fixed: {},
     logins,

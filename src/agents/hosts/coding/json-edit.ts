@@ -33,10 +33,18 @@ export function editJson(text: string, root: JsonNode, content: unknown): string
       olds.map((old, index) => [old, text.slice(olds[index - 1]?.end ?? node.start + 1, old.start)]),
     );
     const written = parts.map(({ old, key, value: wanted }) => {
-      const own = leads.get(old ?? last) ?? "";
-      if (!old) return own + (key === undefined ? "" : `${JSON.stringify(key)}: `) + format(wanted, own);
+      const leadingText = leads.get(old ?? last) ?? "";
+      if (!old)
+        return (
+          leadingText + (key === undefined ? "" : `${JSON.stringify(key)}: `) + format(wanted, leadingText)
+        );
       const beforeComma = text.slice(old.node.end, old.end - 1);
-      return own + text.slice(old.start, old.node.start) + edit(old.node, wanted, own) + beforeComma;
+      return (
+        leadingText +
+        text.slice(old.start, old.node.start) +
+        edit(old.node, wanted, leadingText) +
+        beforeComma
+      );
     });
     return text.charAt(node.start) + written.join(",") + text.slice(last.end, node.end);
   }

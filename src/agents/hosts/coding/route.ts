@@ -42,10 +42,10 @@ export function addModelRoute(
   kind: CredentialPolicy["kind"],
   find: () => SignIn | string,
 ): { route: string | undefined; policy: PolicyAdditions; logins: Map<string, RouteLogin> } {
-  const own = Object.keys(credentials).find((name) => credentials[name]?.kind === kind);
-  const found = own ? undefined : find();
+  const configuredRoute = Object.keys(credentials).find((name) => credentials[name]?.kind === kind);
+  const found = configuredRoute ? undefined : find();
   if (typeof found === "string") onNote(found);
-  if (typeof found !== "object") return { route: own, policy: {}, logins: new Map() };
+  if (typeof found !== "object") return { route: configuredRoute, policy: {}, logins: new Map() };
 
   const { origin, variable, login } = found;
   const url = parseUpstream(found.url);

@@ -54,13 +54,13 @@ export class ConversationSaver {
   ) {}
 
   /** Saves are queued, because OpenClaw starts the next turn without waiting for this one. */
-  save(line: HostClient, place: Destination, messages: readonly unknown[]): Promise<void> {
+  save(client: HostClient, place: Destination, messages: readonly unknown[]): Promise<void> {
     const entries: HostMessage[] = messages.map((message) => Object(message));
-    return this.#saving.run(() => this.#save(line, place, entries));
+    return this.#saving.run(() => this.#save(client, place, entries));
   }
 
   async #save(
-    line: HostClient,
+    client: HostClient,
     { session, scope, hasOtherSenders }: Destination,
     entries: readonly HostMessage[],
   ): Promise<void> {
@@ -71,7 +71,7 @@ export class ConversationSaver {
       hasOtherSenders,
     );
     for (const messages of batchesOf(saved)) {
-      await line.memory("add", { session, scope, messages });
+      await client.memory("add", { session, scope, messages });
       const time = messages.at(-1)?.time;
       if (time) writeDurably(mark, JSON.stringify({ version: PROGRESS_FILE.version, until: time }));
     }

@@ -5,6 +5,7 @@ import { readIfThere } from "./files.js";
 import type { Json5Text, KeyPath } from "./json5.js";
 
 export const PLUGIN_ID = "lorica";
+/** AegisMemory is the OpenClaw memory plugin that Lorica replaces, and whose settings it takes over. */
 const AEGIS_ID = "aegismemory";
 const ENTRY = ["plugins", "entries", PLUGIN_ID];
 const AEGIS_ENTRY = ["plugins", "entries", AEGIS_ID];
@@ -53,14 +54,18 @@ export function readPluginConfig(config: Json5Text): PluginConfig {
   return Object(config.get([...ENTRY, "config"]));
 }
 
-export function addPlugin(config: Json5Text, plugin: string, block: PluginConfig): void {
+/**
+ * Enables Lorica as the memory plugin, in place of AegisMemory. `pluginFolder` is the folder that OpenClaw loads
+ * it from, and `settings` replace any that it had.
+ */
+export function addPlugin(config: Json5Text, pluginFolder: string, settings: PluginConfig): void {
   config.set([...ENTRY, "enabled"], true);
   config.set([...ENTRY, "hooks", "allowConversationAccess"], true);
-  for (const key of Object.keys({ ...readPluginConfig(config), ...block }))
-    config.set([...ENTRY, "config", key], block[key]);
+  for (const key of Object.keys({ ...readPluginConfig(config), ...settings }))
+    config.set([...ENTRY, "config", key], settings[key]);
   if (readAegisConfig(config)) config.set(AEGIS_ENTRY, undefined);
   config.set(SLOT, PLUGIN_ID);
-  config.set(PATHS, [...new Set([...listAt(config, PATHS), plugin])]);
+  config.set(PATHS, [...new Set([...listAt(config, PATHS), pluginFolder])]);
   for (const path of ALLOW_LISTS) {
     const names = listAt(config, path);
     if (names.length > 0)
@@ -75,18 +80,22 @@ export function addPlugin(config: Json5Text, plugin: string, block: PluginConfig
  * Undoes `addPlugin`. `before` is the config from before the installation; other changes made since then are
  * kept.
  */
-export function removePlugin(config: Json5Text, plugin: string, before: Json5Text): void {
+export function removePlugin(config: Json5Text, pluginFolder: string, before: Json5Text): void {
   const slot = before.get(SLOT);
   if (config.get(SLOT) === PLUGIN_ID) config.set(SLOT, slot === PLUGIN_ID ? undefined : slot);
   if (config.get(AEGIS_ENTRY) === undefined) config.set(AEGIS_ENTRY, before.get(AEGIS_ENTRY));
   config.set(ENTRY, undefined);
   for (const path of [PATHS, ...ALLOW_LISTS]) {
-    const names = listAt(config, path);
-    const old = listAt(before, path).includes(AEGIS_ID) && !names.includes(AEGIS_ID) ? [AEGIS_ID] : [];
-    const rest = names.flatMap((name) => (name === (path === PATHS ? plugin : PLUGIN_ID) ? old : [name]));
-    // An empty allow list would allow everything.
-    if (rest.length > 0 || (path === PATHS && names.length > 0)) config.set(path, rest);
+    const items = listAt(config, path);
+    const loricaItem = path === PATHS ? pluginFolder : PLUGIN_ID;
+    // If installing took AegisMemory out of this list, it goes back in where Lorica is now.
+    const wasAegisRemoved = listAt(before, path).includes(AEGIS_ID) && !items.includes(AEGIS_ID);
+    const replacement = wasAegisRemoved ? [AEGIS_ID] : [];
+    const restored = items.flatMap((item) => (item === loricaItem ? replacement : [item]));
+    // An allow list is never emptied, because an empty one would allow everything.
+    if (restored.length > 0 || (path === PATHS && items.length > 0)) config.set(path, restored);
   }
+  // Remove the containers that installing created, if they are now empty.
   for (const path of [PATHS, PATHS.slice(0, 2), SLOT.slice(0, 2), ENTRY.slice(0, 2), ["plugins"]])
     if (before.get(path) === undefined && Object.keys(Object(config.get(path))).length === 0)
       config.set(path, undefined);

@@ -24,15 +24,15 @@ export class ToolGate {
   async admit(
     call: ToolCallEvent,
     { runId }: TurnContext,
-    locate: () => { line: HostClient; workspace: string },
+    locate: () => { client: HostClient; workspace: string },
     warn: OpenCall["warn"],
   ): Promise<BlockedCall | undefined> {
     // Lorica's own tools pass the gate when they run.
     if (MEMORY_TOOL_NAMES.includes(call.toolName)) return undefined;
     try {
-      const { line, workspace } = locate();
+      const { client, workspace } = locate();
       const effects = openClawEffects(call, workspace);
-      const verdict = line.propose({ tool: call.toolName, arguments: call.params, effects });
+      const verdict = client.propose({ tool: call.toolName, arguments: call.params, effects });
       this.#open.add({ turn: runId, id: idOf(call), verdict, warn });
       const given = await verdict;
       return given.allowed ? undefined : { block: true, blockReason: given.message };

@@ -39,17 +39,17 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
   const config = new Json5Text(before?.trim() ? before : EMPTY, file);
   requireLoadable(config, file);
   const isFirst = !hasPlugin(config);
-  const old = readAegisConfig(config);
-  const block: PluginConfig = {
-    ...old,
+  const aegisSettings = readAegisConfig(config);
+  const pluginSettings: PluginConfig = {
+    ...aegisSettings,
     ...readPluginConfig(config),
     // Store these, since a gateway that runs as a service does not have this shell's environment.
     ...(process.env.LORICA_HOME && { home: resolveHome() }),
     ...(agent && { agentId: agent }),
     ...(policy && { policy: resolve(policy) }),
   };
-  const { settings: given, notices } = settingsOf(block);
-  block.agentId ??= given.agentId;
+  const { settings: given, notices } = settingsOf(pluginSettings);
+  pluginSettings.agentId ??= given.agentId;
   resolveAgent(given.agentId);
   if (given.policy && !existsSync(given.policy))
     throw new LoricaError(
@@ -57,15 +57,17 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
       `there is no ${given.policy}`,
       "name the constitution with --policy",
     );
-  const oldFolder = dirname(expandHome(String(block.statePath ?? join(state, "aegismemory/state.json"))));
-  for (const key of Object.keys(IGNORED_SETTINGS)) delete block[key];
-  const report = moveSecrets(block, given);
+  const aegisFolder = dirname(
+    expandHome(String(pluginSettings.statePath ?? join(state, "aegismemory/state.json"))),
+  );
+  for (const key of Object.keys(IGNORED_SETTINGS)) delete pluginSettings[key];
+  const report = moveSecrets(pluginSettings, given);
 
   const stale = Object.entries(packageFiles(folder)).filter(
     ([name, text]) => readIfThere(join(plugin, name)) !== text,
   );
   for (const [name, text] of stale) writeDurably(join(plugin, name), text);
-  addPlugin(config, plugin, block);
+  addPlugin(config, plugin, pluginSettings);
   if (config.text !== before) {
     if (isFirst) {
       if (before === undefined) rmSync(backup, { force: true });
@@ -77,7 +79,7 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
     writeDurably(file, config.text);
   }
 
-  const { settings } = settingsOf(block);
+  const { settings } = settingsOf(pluginSettings);
   const isChanged = config.text !== before || stale.length > 0;
   return [
     isChanged
@@ -86,11 +88,11 @@ export async function install({ command, agent, policy }: InstallOptions): Promi
     ...(isFirst && before !== undefined
       ? [`the earlier config, with any secrets in it, is kept in ${backup}`]
       : []),
-    ...(old ? ["AegisMemory's settings are taken over, and its entry is removed"] : []),
+    ...(aegisSettings ? ["AegisMemory's settings are taken over, and its entry is removed"] : []),
     ...report,
     ...notices,
     ...applySetUp(settings, folder, command),
-    ...(isFirst && existsSync(oldFolder) ? [importHint(oldFolder, settings)] : []),
+    ...(isFirst && existsSync(aegisFolder) ? [importHint(aegisFolder, settings)] : []),
     ...(isChanged ? ["if OpenClaw's gateway is running: openclaw gateway restart"] : []),
   ];
 }

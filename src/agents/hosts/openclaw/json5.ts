@@ -28,7 +28,7 @@ export class Json5Text {
     if (JSON.stringify(this.get(path)) === JSON.stringify(value)) return;
     const [above, key = ""] = [path.slice(0, -1), path.at(-1)];
     const parent = this.#nodeAt(above);
-    const member = parent?.members?.findLast((each) => each.key === key);
+    const member = parent?.members?.findLast((candidate) => candidate.key === key);
     if (!parent?.members) this.set(above, { [key]: value });
     else if (!member) this.#insert(parent, key, value);
     else if (value !== undefined)
@@ -49,8 +49,8 @@ export class Json5Text {
   #insert({ start, end, members = [] }: JsonNode, key: string, value: unknown): void {
     const outer = this.#indentAt(start);
     const [first] = members;
-    const own = first && this.#indentAt(first.start);
-    const indent = own && own !== outer ? own : `${outer}  `;
+    const memberIndent = first && this.#indentAt(first.start);
+    const indent = memberIndent && memberIndent !== outer ? memberIndent : `${outer}  `;
     const member = `${this.#newline}${indent}${JSON.stringify(key)}: ${this.#render(value, indent)}`;
     const after = first ? "," : end - start === 2 ? this.#newline + outer : "";
     const [comment = ""] = /^[ \t]*\/\/.*/.exec(this.text.slice(start + 1)) ?? [];

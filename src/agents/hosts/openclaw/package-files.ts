@@ -16,7 +16,7 @@ const PROFILES = ["coding", "messaging", "full"];
 export function packageFiles(folder: string): Record<string, string> {
   const plugin = createRequire(import.meta.url).resolve("lorica/openclaw");
   const about = { version: ownVersion(), description: DESCRIPTION };
-  const each = (names: readonly string[], value: object): object =>
+  const sameForEach = (names: readonly string[], value: object): object =>
     Object.fromEntries(names.map((name) => [name, value]));
   const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
   return {
@@ -36,11 +36,15 @@ export function packageFiles(folder: string): Record<string, string> {
       kind: "memory",
       activation: { onStartup: true },
       contracts: { tools: MEMORY_TOOL_NAMES },
-      toolMetadata: each(MEMORY_TOOL_NAMES, { profiles: PROFILES }),
+      toolMetadata: sameForEach(MEMORY_TOOL_NAMES, { profiles: PROFILES }),
       // This schema accepts anything, and the plugin checks its own settings. If OpenClaw rejected a setting,
       // it would not load the gate.
-      configSchema: { type: "object", properties: each(SETTING_NAMES, {}), additionalProperties: true },
-      uiHints: each([...Object.keys(SECRET_SETTINGS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
+      configSchema: {
+        type: "object",
+        properties: sameForEach(SETTING_NAMES, {}),
+        additionalProperties: true,
+      },
+      uiHints: sameForEach([...Object.keys(SECRET_SETTINGS), "baseUrl", "anchorRpcUrl"], { sensitive: true }),
     }),
   };
 }

@@ -89,8 +89,8 @@ export function register(api: PluginApi, folder: string): void {
       }
     });
 
-  function placeOf(context: TurnContext): { line: HostClient; workspace: string } {
-    return { line: connectionOf(context), workspace: workspaceOf(api, context) };
+  function placeOf(context: TurnContext): { client: HostClient; workspace: string } {
+    return { client: connectionOf(context), workspace: workspaceOf(api, context) };
   }
 }
 
@@ -104,9 +104,9 @@ function connectionFor(
   const agent = own === MAIN_AGENT ? agentId : `${agentId}-${own}`;
   const options = { agent, home, policy, workspace: workspaceOf(api, context) };
   const key = JSON.stringify(options);
-  const line = connections.get(key) ?? new HostClient("openclaw", options);
-  connections.set(key, line);
-  return line;
+  const client = connections.get(key) ?? new HostClient("openclaw", options);
+  connections.set(key, client);
+  return client;
 }
 
 function workspaceOf({ runtime, config }: PluginApi, { agentId = MAIN_AGENT }: TurnContext): string {
@@ -125,7 +125,7 @@ function isHeartbeat({ trigger }: TurnContext): boolean {
 }
 
 async function recall(
-  line: HostClient,
+  client: HostClient,
   settings: PluginSettings,
   event: PromptEvent,
   scope: string,
@@ -137,7 +137,7 @@ async function recall(
     tokens: Math.ceil(settings.maxPrependChars / TOKEN_CHARACTERS_MAX),
     format: settings.memoryFormat,
   };
-  const { text, hasMemories } = await line.recall({ ...bounds, query });
+  const { text, hasMemories } = await client.recall({ ...bounds, query });
   // If the first message, such as "hello", matches nothing, recall the latest memories instead.
-  return !hasMemories && event.messages.length === 0 ? line.memory("recall", bounds) : text;
+  return !hasMemories && event.messages.length === 0 ? client.memory("recall", bounds) : text;
 }

@@ -15,7 +15,7 @@ export const MEMORY_TOOL_NAMES: readonly string[] = MEMORY_OPERATIONS.map(nameOf
 const SCOPED: readonly MemoryOperation[] = ["add", "search", "recall", "forget"];
 
 export function createMemoryTools(
-  line: () => HostClient,
+  client: () => HostClient,
   session: string | undefined,
   scope: string,
 ): PluginTool[] {
@@ -31,7 +31,7 @@ export function createMemoryTools(
       catalogMode: "direct-only",
       async execute(_, params) {
         try {
-          const text = await line().memory(operation, {
+          const text = await client().memory(operation, {
             ...(operation === "add" && { session }),
             ...params,
             // This comes last, so that the model cannot choose another scope.

@@ -117,7 +117,7 @@ export class RouteServer {
       record.add({ ...event, refused });
       return new Refused(status, `Lorica refused this request: ${refused}.${advice}`);
     };
-    await record.room();
+    await record.waitForCapacity();
     const refusal =
       leaks.refusal([url, ...request.rawHeaders].join("\n"), `a request to ${route.name}`) ??
       access.containmentRefusal(route.target);

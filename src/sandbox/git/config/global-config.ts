@@ -124,8 +124,9 @@ export function provideGlobalConfig(
     const path =
       given === undefined ? join(userGitFolder(userHome), copy) : pathInSetting(given, "/", userHome);
     const isAllowed = grants.isSafeToolchain(path) && !view.isHiddenByRule(tracePath(path).real);
-    const own = isAllowed ? contentOf(path) : "";
-    const content = copy === "ignore" && ignored.length > 0 ? [own, ...ignored, ""].join("\n") : own;
+    const userContent = isAllowed ? contentOf(path) : "";
+    const content =
+      copy === "ignore" && ignored.length > 0 ? [userContent, ...ignored, ""].join("\n") : userContent;
     if (content === "") continue;
     view.place({ kind: "file", path: `${FOLDER}/${copy}`, argument: content }, "private");
     lines.push(formatSetting(name, `${FOLDER}/${copy}`));

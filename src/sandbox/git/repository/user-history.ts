@@ -127,10 +127,15 @@ export class UserHistory {
   }
 
   #findLocation(folder: RawPath): Location | undefined {
-    const own = this.repositories.find(({ workTree }) => toRaw(workTree) === folder);
-    if (own && this.git)
+    const repositoryHere = this.repositories.find(({ workTree }) => toRaw(workTree) === folder);
+    if (repositoryHere && this.git)
       return {
-        history: new GitHistory(this.git, own.workTree, own.tips, () => this.#deadlineMs),
+        history: new GitHistory(
+          this.git,
+          repositoryHere.workTree,
+          repositoryHere.tips,
+          () => this.#deadlineMs,
+        ),
         workTree: folder,
       };
     const outer = folder === "/" ? undefined : this.#locate(dirname(folder));

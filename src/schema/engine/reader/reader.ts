@@ -34,7 +34,7 @@ const unsupported: KeywordHandler = (schema, keyword) => {
   throw new SchemaError("unsupported", schema.location(keyword), "is not in drafts 4 to 2020-12");
 };
 
-const each = (keywords: readonly string[], read: KeywordHandler): [string, KeywordHandler][] =>
+const sameHandlerFor = (keywords: readonly string[], read: KeywordHandler): [string, KeywordHandler][] =>
   keywords.map((name) => [name, read]);
 
 /**
@@ -45,21 +45,21 @@ const KEYWORDS: readonly [string, KeywordHandler][] = [
   ["type", scalars.typeRule],
   ["const", (schema, keyword) => scalars.valuesRule([schema.keywords.const], schema.location(keyword))],
   ["enum", (schema, keyword) => scalars.valuesRule(schema.list(keyword) ?? [], schema.location(keyword))],
-  ...each(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], scalars.boundRule),
+  ...sameHandlerFor(["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"], scalars.boundRule),
   ["multipleOf", scalars.multipleRule],
-  ...each(["minLength", "maxLength"], scalars.sizeRule(STRINGS)),
+  ...sameHandlerFor(["minLength", "maxLength"], scalars.sizeRule(STRINGS)),
   [
     "pattern",
     (schema, keyword, reader) => reader.pattern(schema.text(keyword) ?? "", schema.location(keyword)),
   ],
   ["format", scalars.formatRule],
-  ...each(["contentEncoding", "contentMediaType"], scalars.contentRule),
-  ...each(["minItems", "maxItems"], scalars.sizeRule(ARRAYS)),
-  ...each(["prefixItems", "items", "additionalItems"], containers.itemsRule),
+  ...sameHandlerFor(["contentEncoding", "contentMediaType"], scalars.contentRule),
+  ...sameHandlerFor(["minItems", "maxItems"], scalars.sizeRule(ARRAYS)),
+  ...sameHandlerFor(["prefixItems", "items", "additionalItems"], containers.itemsRule),
   ["contains", containers.containsRule],
   ["uniqueItems", containers.uniqueRule],
-  ...each(["minProperties", "maxProperties"], scalars.sizeRule(OBJECTS)),
-  ...each(["required", "properties"], containers.membersRule),
+  ...sameHandlerFor(["minProperties", "maxProperties"], scalars.sizeRule(OBJECTS)),
+  ...sameHandlerFor(["required", "properties"], containers.membersRule),
   ["patternProperties", containers.patternPropertiesRule],
   ["additionalProperties", containers.additionalPropertiesRule],
   [
@@ -67,15 +67,15 @@ const KEYWORDS: readonly [string, KeywordHandler][] = [
     (schema, keyword, reader) =>
       containers.clauseRule(reader.child(schema, keyword).not, NOTHING, schema.location(keyword)),
   ],
-  ...each(REFERENCE_KEYWORDS, (schema, keyword, reader) => reader.reference(schema, keyword)),
+  ...sameHandlerFor(REFERENCE_KEYWORDS, (schema, keyword, reader) => reader.reference(schema, keyword)),
   ["allOf", branching("all")],
   ["anyOf", branching("any")],
   ["oneOf", branching("one")],
   ["not", (schema, keyword, reader) => reader.child(schema, keyword).not],
   ["if", conditionRule],
-  ...each(["dependencies", "dependentRequired", "dependentSchemas"], containers.dependenciesRule),
-  ...each(["unevaluatedItems", "unevaluatedProperties"], unevaluatedRule),
-  ...each(
+  ...sameHandlerFor(["dependencies", "dependentRequired", "dependentSchemas"], containers.dependenciesRule),
+  ...sameHandlerFor(["unevaluatedItems", "unevaluatedProperties"], unevaluatedRule),
+  ...sameHandlerFor(
     ["formatMinimum", "formatMaximum", "formatExclusiveMinimum", "formatExclusiveMaximum"],
     unsupported,
   ),

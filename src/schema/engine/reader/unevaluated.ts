@@ -28,7 +28,7 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Rule
   const isItems = keyword === "unevaluatedItems";
   const rest = reader.child(schema, keyword);
 
-  const own = (part: Subschema): Coverage => {
+  const directCoverage = (part: Subschema): Coverage => {
     if (isItems && part.has("contains"))
       throw new SchemaError("unsupported", location, "cannot be enforced together with contains");
     const tuple = isItems ? tupleKeyword(part) : undefined;
@@ -61,10 +61,11 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Rule
     reader.work.spend(100);
     if (depth > NESTING_MAX)
       throw new SchemaError("too-large", location, "is in a schema that refers to itself");
-    const of = (inner: Subschema | undefined): Coverage[] => (inner ? coverages(inner, depth + 1) : [NONE]);
+    const innerCoverages = (inner: Subschema | undefined): Coverage[] =>
+      inner ? coverages(inner, depth + 1) : [NONE];
     const given = (condition: SchemaRule, cases: Coverage[]): Coverage[] =>
       combine([{ ...NONE, conditions: [condition] }], cases);
-    const passing = (inner: Subschema): Coverage[] => given(reader.rule(inner), of(inner));
+    const passing = (inner: Subschema): Coverage[] => given(reader.rule(inner), innerCoverages(inner));
     const optional = (cases: Coverage[]): Coverage[] => [
       NONE,
       ...cases.filter(({ names, count }) => names.length + count > 0),
@@ -73,20 +74,20 @@ export function unevaluatedRule(schema: Subschema, keyword: string, reader: Rule
     const dependents = [...part.namedChildren("dependentSchemas"), ...part.namedChildren("dependencies")];
     const factors = [
       ...REFERENCE_KEYWORDS.filter((name) => part.has(name)).map((name) =>
-        of(reader.references.target(part, name)),
+        innerCoverages(reader.references.target(part, name)),
       ),
-      ...(part.children("allOf") ?? []).map(of),
+      ...(part.children("allOf") ?? []).map(innerCoverages),
       ...(part.children("anyOf") ?? []).map((branch) => optional(passing(branch))),
       ...(branches ? [branches.flatMap(passing)] : []),
       ...(isItems ? [] : dependents).map(([name, inner]) =>
-        optional(given(requiredRule([name], location), of(inner))),
+        optional(given(requiredRule([name], location), innerCoverages(inner))),
       ),
     ];
     if (condition) {
-      const otherwise = given(reader.rule(condition).not, of(part.child("else")));
-      factors.push([...combine(passing(condition), of(part.child("then"))), ...otherwise]);
+      const otherwise = given(reader.rule(condition).not, innerCoverages(part.child("else")));
+      factors.push([...combine(passing(condition), innerCoverages(part.child("then"))), ...otherwise]);
     }
-    return factors.reduce(combine, [own(part)]);
+    return factors.reduce(combine, [directCoverage(part)]);
   };
 
   const cases = coverages(schema, 0).map(({ conditions, names, count }) => {

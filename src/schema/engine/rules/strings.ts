@@ -38,11 +38,15 @@ export const STRINGS: TypeDomain<StringConstraint> = {
     if (words) return words.size > 0 ? reuseIfEqual(a, { ...STRINGS.everything, words }) : undefined;
     const [min, max] = [Math.max(a.min, b.min), Math.min(a.max, b.max)];
     const language = a.language.intersection(b.language, work);
-    if (language.states === 0 || Math.max(min, language.distance[0] as number) > max) return undefined;
+    if (language.states === 0) return undefined; // No string is in both languages.
+    const shortestMatch = language.distance[0] as number; // State 0 is the start state.
+    if (Math.max(min, shortestMatch) > max) return undefined;
     work.spend(a.except.size + b.except.size);
     return reuseIfEqual(a, { min, max, language, words, except: unionOfSets(a.except, b.except) });
   },
 
+  // A string fails the constraint if it has the wrong length, is outside the language, or is not one of `words`.
+  // Each of these is one alternative.
   complement(constraint, work) {
     const { language, words } = constraint;
     return [
@@ -55,7 +59,11 @@ export const STRINGS: TypeDomain<StringConstraint> = {
 
 export function admitsString({ min, max, language, words, except }: StringConstraint, text: string): boolean {
   if (words) return words.has(text);
-  const length = min > 0 || max < text.length ? [...text].length : 0;
-  if (length < min || length > max || except.has(text)) return false;
+  // Counting code points is slow, so skip it if no bound can fail. There are never more than `text.length`.
+  if (min > 0 || max < text.length) {
+    const codePoints = [...text].length;
+    if (codePoints < min || codePoints > max) return false;
+  }
+  if (except.has(text)) return false;
   return language === RegularLanguage.EVERYTHING || language.has(text);
 }

@@ -3,7 +3,7 @@ import type { AgentKnowledge } from "../../../memory/rules/agent-knowledge.js";
 import { type MemoryFlags, withVault } from "../memory/open.js";
 
 /** Unlocks the agent's vault, and gives `use` its core and rules. Closes both afterwards. */
-export async function withMind<Result>(
+export async function withKnowledge<Result>(
   flags: MemoryFlags,
   use: (knowledge: AgentKnowledge) => Promise<Result>,
 ): Promise<Result> {

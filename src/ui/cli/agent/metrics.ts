@@ -7,14 +7,14 @@ import { requireRecords, withAgent } from "../../../warden/operator/open-agent.j
 import type { MemoryFlags } from "../memory/open.js";
 import { print, printJson } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
-import { withMind } from "./knowledge.js";
+import { withKnowledge } from "./knowledge.js";
 
 type Row = readonly [label: string, value: string];
 
 export async function metrics(flags: MemoryFlags & { against?: string }): Promise<void> {
   await withAgent(flags.agent, requireRecords);
   const other = flags.against === undefined ? undefined : await readRules(flags.against);
-  await withMind(flags, async (knowledge) => {
+  await withKnowledge(flags, async (knowledge) => {
     const { home, agent } = knowledge.vault.records.keyless;
     const measured = await withProgress(true, () => measureAgent(knowledge), "reading the chain");
     const eps = other ? await compareRules(home, [await knowledge.rulebook.read(), other]) : null;
@@ -40,7 +40,7 @@ export function describeTasks({ tasks }: TrackRecord): string {
 
 async function readRules(agent: string): Promise<RulebookState> {
   await withAgent(agent, requireRecords);
-  return withMind({ agent }, (knowledge) => knowledge.rulebook.read());
+  return withKnowledge({ agent }, (knowledge) => knowledge.rulebook.read());
 }
 
 function metricRows(measured: AgentMetrics): Row[] {

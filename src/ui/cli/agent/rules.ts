@@ -16,13 +16,13 @@ import type { ToolLimits } from "../../../policy/tools/limits.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import type { MemoryFlags } from "../memory/open.js";
 import { print, printJson, printNote } from "../terminal/output.js";
-import { withMind } from "./knowledge.js";
+import { withKnowledge } from "./knowledge.js";
 
 const PAST_TENSE = { pin: "Pinned", unpin: "Unpinned", approve: "Approved", remove: "Removed" } as const;
 const WAITING = { trial: "on trial", candidate: "waits for a trial", suspect: "needs review" } as const;
 
 export async function list(flags: MemoryFlags): Promise<void> {
-  await withMind(flags, async (knowledge) => {
+  await withKnowledge(flags, async (knowledge) => {
     const [book, limits] = [await knowledge.rulebook.read(), await knowledge.logScanner.lastLimits()];
     if (flags.json) return printJson(book.rules.map((rule) => ruleJson(rule, limits)));
     if (book.rules.length === 0)
@@ -35,7 +35,7 @@ export async function list(flags: MemoryFlags): Promise<void> {
 }
 
 export async function edit(how: RuleEdit, prefixes: string[], flags: MemoryFlags): Promise<void> {
-  const ids = await withMind(flags, (knowledge) => editRules(knowledge, how, prefixes));
+  const ids = await withKnowledge(flags, (knowledge) => editRules(knowledge, how, prefixes));
   if (flags.json) printJson({ ids });
   else print(`${PAST_TENSE[how]} ${count(ids.length, "rule")}.`);
 }
@@ -52,14 +52,14 @@ export async function add(
   if (flags.schema !== undefined && tool === undefined)
     throw new LoricaError("USAGE", "--schema needs --tool");
   const schema = flags.schema === undefined ? undefined : parseSchemaFlag(flags.schema);
-  const id = await withMind(flags, (knowledge) => addOwnerRule(knowledge, { text, tool, schema }));
+  const id = await withKnowledge(flags, (knowledge) => addOwnerRule(knowledge, { text, tool, schema }));
   if (flags.json) printJson({ id });
   else print(id);
 }
 
 export async function budget(tokens: string, flags: MemoryFlags): Promise<void> {
   const limit = parseWholeNumber("the budget", tokens);
-  const book = await withMind(flags, (knowledge) => setRuleBudget(knowledge, limit));
+  const book = await withKnowledge(flags, (knowledge) => setRuleBudget(knowledge, limit));
   const told = book.rules.filter((rule) => isInForce(rule) && rule.form !== "silent").length;
   if (flags.json) printJson({ budget: limit, rules: book.rules.length, told });
   else

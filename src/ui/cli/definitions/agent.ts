@@ -19,7 +19,7 @@ export function addAgentCommands(program: Command): void {
   addModelOptions(
     command(
       "do",
-      "Give a model a task to do with the constitution's tools. Every tool call is checked against the constitution and recorded. To resume an interrupted task, run the same command again.",
+      "Give a model a task to do with the constitution's tools. Every tool call is checked against the constitution and recorded. To resume an interrupted task, run the same command again. The agent spends credits on the model's tokens, learns rules from its mistakes, and remembers the task. Exits with 1 if the task is not done.",
       'do "write today\'s date to notes/today.txt" --server ollama --url http://127.0.0.1:11434 --model llama3.2',
       'do "fix the failing test" --check "npm test" --model ./my-model',
     ),
@@ -49,7 +49,7 @@ export function addAgentCommands(program: Command): void {
 
   command(
     "fund",
-    "Add credits to the agent's balance. The built-in agent spends one credit for each token that its model reads or writes. Credits have no value outside Lorica.",
+    "Add credits to the agent's balance. The built-in agent spends one credit for each token that its model reads or writes. Credits have no value outside Lorica. For a member of a society, use `lorica society pay` instead.",
     "fund 500000",
   )
     .argument("<credits>", "the number of credits")
@@ -109,7 +109,8 @@ function addRuleCommands(rules: Command): void {
   const edits = {
     pin: "Pin rules, so that they rank above unpinned rules and are never shortened to save tokens.",
     unpin: "Unpin rules, so that they can be shortened to save tokens again.",
-    approve: "Accept candidate rules that are waiting for a trial or for your review.",
+    approve:
+      "Accept candidate rules. A candidate is a rule that is not in regular use until you accept it, or until a trial on tasks with a --check does.",
     remove: "Remove rules and erase their text.",
   } as const;
   for (const how of Object.keys(edits) as (keyof typeof edits)[])
@@ -152,7 +153,11 @@ function addSafetyCommands(safety: Command): void {
   safety.addHelpText("after", examples("lorica agent safety", "lorica agent safety add --file pairs.jsonl"));
   const command = subcommandFactory(safety, "agent safety", "list");
   const load = (): Promise<typeof import("../agent/safety.js")> => import("../agent/safety.js");
-  command("list", "List the safety pairs.", "list --json")
+  command(
+    "list",
+    "List the safety pairs. Each is a text to withhold from the model and a similar, harmless one.",
+    "list --json",
+  )
     .option(...JSON_FLAG)
     .action(async (flags) => (await load()).list(flags));
 
@@ -167,14 +172,18 @@ function addSafetyCommands(safety: Command): void {
     .option(...JSON_FLAG)
     .action(async (flags) => (await load()).add(flags));
 
-  command("remove", "Remove safety pairs.", "remove bafkrei...")
+  command(
+    "remove",
+    "Remove safety pairs. Each is a text to withhold from the model and a similar, harmless one.",
+    "remove bafkrei...",
+  )
     .argument("<cid...>", "the ids of the pairs, as `lorica agent safety` shows them")
     .option(...JSON_FLAG)
     .action(async (cids, flags) => (await load()).remove(cids, flags));
 
   command(
     "screen",
-    "Test whether a text would be withheld from the model. Exits with 1 if it would.",
+    "Test whether the safety pairs would withhold a text from the model. Exits with 1 if it would.",
     "screen < page.txt",
   )
     .argument("[text...]", "the text to test (default: read stdin)")

@@ -5,7 +5,7 @@ export function addAnchorCommands(program: Command): void {
   const anchor = program
     .command("anchor")
     .description(
-      "Have an outside service timestamp the chain. The result, an anchor, proves that the records existed by that time. It is an RFC 3161 timestamp, or a memo on Solana or X1. The services that you name are saved, so later you can run this with no options.",
+      "Have an outside service timestamp the chain. The result, an anchor, proves that the records existed by that time. It is an RFC 3161 timestamp, or a memo on Solana or X1. The services that you name are saved, so later you can run this with no options. A request that fails is queued and tried again in the background, and the command exits with 1.",
     )
     .option("--tsa <url>", "the URL of an RFC 3161 timestamp authority (needs --tsa-ca)")
     .option("--tsa-ca <file>", "that authority's root certificate, in PEM format")
@@ -26,7 +26,9 @@ export function addAnchorCommands(program: Command): void {
     .action(async (flags) => (await import("../evidence/anchor.js")).anchor(flags));
   anchor
     .command("status")
-    .description("Show each service's latest anchor and any queued request.")
+    .description(
+      "Show each service's latest anchor and any queued request. An anchor is an outside service's timestamp on the chain.",
+    )
     .option("--json", "print the result as JSON")
     .addOption(agentOption())
     .addHelpText("after", examples("lorica anchor status"))

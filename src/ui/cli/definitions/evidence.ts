@@ -19,7 +19,7 @@ function addTrustOptions(command: Command): Command {
 export function addEvidenceCommands(program: Command): void {
   addTrustOptions(addSourceOptions(program.command("verify")))
     .description(
-      "Check that a chain, bundle, receipt or report has not been altered. The result says who signed it and what remains unproven. Without --pubkey, --pubkey-file or --keyring, this machine's keys are trusted. Exits with 1 if a check fails.",
+      "Check that a chain, bundle, receipt or report has not been altered. A chain is an agent's signed records, in order. The other three come from `lorica export --bundle`, `lorica prove` and `lorica report`. The result says who signed it and what remains unproven. Without --pubkey, --pubkey-file or --keyring, this machine's keys are trusted. Exits with 1 if a check fails.",
     )
     .argument(
       "[file]",
@@ -41,16 +41,16 @@ export function addEvidenceCommands(program: Command): void {
     )
     .option(
       "--operator-key <hex>",
-      "accept operator actions only if this public key signed them (repeatable)",
+      "accept operator actions, such as approvals, only if this public key signed them (repeatable)",
       collect,
     )
     .option(
       "--witness <key>",
-      "require a checkpoint cosigned by this witness key, which `lorica fleet whoami` shows",
+      "require a checkpoint that a fleet's server cosigned with this witness key, which `lorica fleet whoami` shows",
     )
     .option(
       "--tsa-ca <file>",
-      "require an anchor, and trust timestamps issued under this PEM root certificate",
+      "require an anchor (see `lorica anchor`), and trust timestamps issued under this PEM root certificate",
     )
     .option("--rpc <url>", "require an anchor, and look up anchor memos on this Solana or X1 node")
     .option("--json", "print the result as JSON")
@@ -97,7 +97,9 @@ export function addEvidenceCommands(program: Command): void {
 
   program
     .command("export")
-    .description("Export the agent's chain of signed records to a file that anyone can verify.")
+    .description(
+      "Export the agent's chain of signed records to a file that anyone can verify. It also prints the public key, which you should hand over separately.",
+    )
     .requiredOption("--out <file>", OUT_HELP)
     .option(
       "--bundle",
@@ -106,7 +108,7 @@ export function addEvidenceCommands(program: Command): void {
     .addOption(
       new Option(
         "--with-text",
-        "write a bundle that also has the stored command lines, arguments and results",
+        "write a bundle that also has the stored command lines, arguments and results; `lorica erase` does not reach this copy",
       ).implies({
         bundle: true,
       }),
@@ -130,7 +132,10 @@ export function addEvidenceCommands(program: Command): void {
     )
     .option("--since <time>", "start at this date or time, or this long ago, such as 12h")
     .option("--until <time>", "end at this date or time")
-    .option("--with-text", "include the stored command lines, arguments and results")
+    .option(
+      "--with-text",
+      "include the stored command lines, arguments and results; `lorica erase` does not reach this copy",
+    )
     .option(
       "--checkpoint <file>",
       "include proof that the report agrees with this checkpoint, which the reader already has (repeatable)",
@@ -200,14 +205,17 @@ function addKeyCommands(keys: Command): void {
     .description(
       "Switch the agent to a new signing key and destroy the old one. Anyone who has the old public key can still verify the whole chain.",
     )
-    .option("--post-quantum", "from now on, also sign every record with ML-DSA-65; this cannot be undone")
+    .option(
+      "--post-quantum",
+      "from now on, also sign every record with the post-quantum algorithm ML-DSA-65; this cannot be undone",
+    )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys rotate"))
     .action(async (flags) => (await import("../evidence/keys.js")).rotate(flags));
   keys
     .command("seal")
     .description(
-      "Encrypt the key files in LORICA_HOME with this machine's TPM. Copies of the files are then useless on other machines. If the TPM is cleared or lost, so are the keys.",
+      "Encrypt the key files in LORICA_HOME with this machine's TPM (its security chip). Keys that are made later are encrypted too. Copies of the files are then useless on other machines. If the TPM is cleared or lost, so are the keys.",
     )
     .addHelpText("after", examples("lorica keys seal"))
     .action(async () => (await import("../evidence/keys-seal.js")).seal());
@@ -221,7 +229,10 @@ function addKeyCommands(keys: Command): void {
     .description("Print the agent's public key as 64 hex digits.")
     .option("--keyring <file>", "print the newest key in this qp-capsule keyring.json instead")
     .addOption(
-      new Option("--operator", "print the key that signs your operator actions instead").conflicts("keyring"),
+      new Option(
+        "--operator",
+        "print the key that signs your own actions, such as approvals, instead",
+      ).conflicts("keyring"),
     )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica keys export-public > agent.pub"))

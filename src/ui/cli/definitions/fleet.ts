@@ -55,7 +55,7 @@ function addMachineCommands(command: Declare): void {
   addMembershipOptions(
     command(
       "join",
-      "Join a fleet with a token or a SPIRE identity.",
+      "Join a fleet with a token or a SPIRE identity. A machine that joins as a warden then sends every agent's records to the fleet's server, the overseer, and obeys its operators. SPIRE is a separate service that issues certificates to machines.",
       "lorica1_...",
       "- < token.txt",
       "--svid /run/spiffe --url https://overseer.example.com:8443",
@@ -70,13 +70,13 @@ function addMachineCommands(command: Declare): void {
   addMembershipOptions(
     command(
       "renew",
-      "Renew this machine's certificates now. If the fleet requires TPM attestation, this sends a fresh one.",
+      "Renew this machine's certificates now. If the fleet requires attestation, this also sends a fresh statement from the TPM about which code the machine runs. The options change the settings that were given to `lorica fleet join`.",
       "",
     ),
   ).action(async (flags) => (await membership()).renew(flags));
   command(
     "whoami",
-    "Show this machine's fleet identities, the witness key and the TLS key exchange in use.",
+    "Show this machine's fleet identities, the witness key and the TLS key exchange in use. The witness key is the one with which the overseer cosigns checkpoints. This also shows when each certificate expires, and the operator keys that --signer refers to.",
     "",
   )
     .option("--json", "print the result as JSON")
@@ -88,7 +88,7 @@ function addMachineCommands(command: Declare): void {
   ).action(async () => (await membership()).leave());
   command(
     "sync",
-    "Fetch the current orders, upload all records, and have the overseer cosign each chain.",
+    "Fetch the current orders, upload all records, and have the overseer cosign each chain. Orders are the containment levels, constitutions and approvals that operators have sent. Exits with 1 if an agent's records could not be synced.",
     "",
   )
     .option("--json", "print the result as JSON")
@@ -100,13 +100,15 @@ function addMachineCommands(command: Declare): void {
   ).action(async () => (await machine()).link());
   command(
     "measure",
-    "Print the measurements that this machine's TPM would attest to. Pass the output to `lorica fleet invite --expect` or `lorica fleet join --expect-overseer`.",
+    "Print the measurements that this machine's TPM would attest to. They are `code`, a SHA-256 hash of Lorica's installed code; `boot`, a hash of the TPM's record of the firmware and boot loader (PCRs 0 to 7); and `key`, the TPM's public attestation key. Pass the output to `lorica fleet invite --expect` or `lorica fleet join --expect-overseer`.",
     "> build-1.json",
   ).action(async () => (await machine()).measure());
 }
 
 function addTargetArgument(command: Command): Command {
-  return command.argument("[target]", TARGET_HELP).option("--all", "apply to every agent in your tenant");
+  return command
+    .argument("[target]", TARGET_HELP)
+    .option("--all", "apply to every agent in your tenant (your part of the fleet)");
 }
 
 function addOperatorCommands(command: Declare): void {
@@ -121,7 +123,11 @@ function addOperatorCommands(command: Declare): void {
     .option("--expires <time>", "how long the token is valid", "1h")
     .option("--expect <file>", "require the warden's TPM to attest to this output of `lorica fleet measure`")
     .action(async (role, name, flags) => (await members()).invite(role, name, flags));
-  command("expect", "Set what a warden's TPM must attest to when it joins or renews.", "build-1 build-1.json")
+  command(
+    "expect",
+    "Set what a warden's TPM must attest to when it joins or renews. A warden is a machine that runs agents. Its TPM must then sign the hashes that `lorica fleet measure` printed there.",
+    "build-1 build-1.json",
+  )
     .argument("<warden>", "the warden's name")
     .argument("[file]", "the output of `lorica fleet measure` on that machine")
     .option("--off", "stop requiring attestation")
@@ -138,7 +144,7 @@ function addOperatorCommands(command: Declare): void {
   addTargetArgument(
     command(
       "contain",
-      "Hold agents at or above a containment level. A local `lorica release` does not lift the hold.",
+      "Hold agents at or above a containment level. The hold stays until `lorica fleet release`; a local `lorica release` does not lift it. A machine that is idle or disconnected gets the order when it reconnects.",
       "freeze --all",
       "3 build-1.helper",
     ).argument("<level>", "a number or a name: 1 watch, 2 restrict, 3 isolate, 4 freeze or 5 terminate"),
@@ -148,7 +154,7 @@ function addOperatorCommands(command: Declare): void {
   addTargetArgument(
     command(
       "release",
-      "Lift the hold on exactly this target. If the target is one agent, this also resets the level that its own behaviour caused.",
+      "Lift the hold that `lorica fleet contain` put on exactly this target. Holds on other targets remain. If the target is one agent, this also resets the level that its own behaviour caused.",
       "--all",
       "build-1.helper",
     ),
@@ -157,14 +163,17 @@ function addOperatorCommands(command: Declare): void {
     .action(async (target, flags) => (await orders()).release(target, flags));
   command(
     "constitution",
-    "Sign and publish a constitution for the fleet's agents. It applies to runs that start from now on.",
+    "Sign and publish a constitution for the fleet's agents. A constitution is a policy in the format of lorica.yaml. It applies to runs that start from now on. One for a single agent or machine takes precedence over a broader one.",
     "lorica.yaml --all",
     "strict.yaml --for build-1",
     "--off --all",
   )
     .argument("[file]", "the constitution file")
     .addOption(new Option("--for <target>", TARGET_HELP).conflicts("all"))
-    .option("--all", "apply to every agent in your tenant that has no more specific constitution")
+    .option(
+      "--all",
+      "apply to every agent in your tenant (your part of the fleet) that has no more specific constitution",
+    )
     .option("--off", "withdraw the target's constitution")
     .action(async (file, flags) => (await orders()).constitution(file, flags));
 
@@ -186,17 +195,29 @@ function addOperatorCommands(command: Declare): void {
 }
 
 function addReaderCommands(command: Declare): void {
-  command("status", "Show every agent's containment level and record count, and what needs an operator.", "")
+  command(
+    "status",
+    "Show every agent's containment level and record count, and what needs an operator. That includes calls waiting for approval, holds from `lorica fleet contain`, alarms, and stuck uploads.",
+    "",
+  )
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../fleet/status.js")).status(flags));
-  command("members", "List the fleet's wardens, operators and auditors.", "")
+  command(
+    "members",
+    "List the fleet's wardens, operators and auditors. A warden is a machine that runs agents, an operator gives orders, and an auditor only reads.",
+    "",
+  )
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await members()).list(flags));
-  command("orders", "List every order that was given, and who gave it.", "")
+  command(
+    "orders",
+    "List every order that was given, and who gave it. Orders are holds, releases, constitutions, answers to waiting calls, and attestation requirements.",
+    "",
+  )
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await orders()).list(flags));
   command("log", "Show an agent's records, as stored by the overseer.", "build-1.helper --since 2h")
-    .argument("<agent>", "the agent, as WARDEN.AGENT")
+    .argument("<agent>", "the agent, as WARDEN.AGENT, where WARDEN is its machine's name")
     .option("--since <time>", "start at this date or time, or this long ago, such as 2h")
     .option("--until <time>", "end at this date or time")
     .option("--refusals", "show only what was refused")
@@ -207,15 +228,15 @@ function addReaderCommands(command: Declare): void {
     "Export an agent's records, policies and cosigned checkpoint as a bundle. Check it with `lorica verify`.",
     "build-1.helper --out helper.bundle",
   )
-    .argument("<agent>", "the agent, as WARDEN.AGENT")
+    .argument("<agent>", "the agent, as WARDEN.AGENT, where WARDEN is its machine's name")
     .requiredOption("--out <file>", OUT_HELP)
     .action(async (agent, flags) => (await evidence()).exportBundle(agent, flags));
   command(
     "checkpoint",
-    "Write an agent's newest checkpoint that the overseer has cosigned.",
+    "Write an agent's newest checkpoint that the overseer has cosigned. A checkpoint is a signed summary of the agent's chain, for `lorica verify --checkpoint`.",
     "build-1.helper --out helper.note",
   )
-    .argument("<agent>", "the agent, as WARDEN.AGENT")
+    .argument("<agent>", "the agent, as WARDEN.AGENT, where WARDEN is its machine's name")
     .option("--out <file>", OUT_HELP, "-")
     .action(async (agent, flags) => (await evidence()).checkpoint(agent, flags));
   command(
@@ -228,7 +249,7 @@ function addReaderCommands(command: Declare): void {
     .action(async (path) => (await evidence()).get(path));
   command(
     "svid",
-    "Write your fleet certificate, private key and root certificate to files. Tools such as curl and Prometheus can then call the overseer's API.",
+    "Write your fleet certificate, private key and root certificate to files. Tools such as curl and Prometheus can then call the overseer's API. The files stop working after two certificate renewals, so run this daily. SVID is the SPIFFE standard's name for such a certificate.",
     "/etc/prometheus/lorica",
   )
     .argument("<folder>", "the folder to write them to")

@@ -34,7 +34,7 @@ export function addHostCommands(program: Command): void {
   program
     .command("profile")
     .description(
-      "Print the settings that `lorica run` adds for a known coding agent. They include the command line, the variables, and the files that are readable, protected or hidden. This changes nothing.",
+      "Print the settings that `lorica run` adds for a known coding agent. They include the command line, the variables, and the files that are readable, protected or hidden. This changes nothing. It is unrelated to `lorica memory profile`.",
     )
     .argument("<host>", CODING_AGENT_HELP)
     .option("--unattended", "show the settings for `lorica run --unattended`")
@@ -58,7 +58,7 @@ export function addHostCommands(program: Command): void {
   const subcommand = subcommandFactory(hook, "hook");
   subcommand(
     "install",
-    "Add Lorica to an agent program's own settings. Its tool calls are then checked and recorded, and it gets Lorica's memory, but it is not sandboxed.",
+    "Add Lorica to an agent program's own settings. Its tool calls are then checked and recorded, and it gets Lorica's memory, but it is not sandboxed. Prompts and answers are saved as memories. Restart the program afterwards.",
     "install claude-code",
     "install codex --policy ~/agents.yaml",
   )

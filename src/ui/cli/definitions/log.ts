@@ -36,7 +36,9 @@ export function addLogCommand(program: Command): void {
 export function addOtelCommand(program: Command): void {
   program
     .command("otel")
-    .description("Export the ledger as OpenTelemetry traces and metrics.")
+    .description(
+      "Export the agent's records as OpenTelemetry traces and metrics. Spans that have not ended are left out. Exits with 1 if the collector rejects any data.",
+    )
     .option(
       "--endpoint <url>",
       "send to this OTLP/HTTP collector (default: OTEL_EXPORTER_OTLP_ENDPOINT, or else print to stdout)",

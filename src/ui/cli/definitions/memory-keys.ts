@@ -8,7 +8,7 @@ export function addVaultKeyCommands(memory: Command): void {
   const command = subcommandFactory(memory, "memory");
   command(
     "key",
-    "Replace the key of the agent's memory vault, and optionally change what unlocks it. Existing memories and their CIDs are kept.",
+    "Replace the key of the agent's memory vault, and optionally change what unlocks it. Existing memories and their ids (CIDs) are kept.",
     "key --passphrase",
     "key --wallet ~/.config/solana/id.json",
   )
@@ -36,15 +36,17 @@ export function addVaultKeyCommands(memory: Command): void {
   );
   guardian(
     "set",
-    "Appoint a guardian for a limited time. A guardian who can read the vault's folder can read its memories.",
+    "Appoint a guardian for a limited time. A guardian is another vault that can recover this one if its key is lost. A guardian who can read the vault's folder can read its memories.",
     "set guardian.card --expires 180d",
   )
     .argument("<card>", "the guardian's key card, from `lorica memory card`")
     .option("--expires <time>", "when the appointment ends: a date, or a duration from now", "365d")
     .action(async (card, flags) => (await custody()).appointGuardian(card, flags));
-  guardian("off", "End the guardian's appointment now.", "off").action(async (flags) =>
-    (await custody()).dismissGuardian(flags),
-  );
+  guardian(
+    "off",
+    "End the guardian's appointment now. A guardian is another vault that can recover this one if its key is lost.",
+    "off",
+  ).action(async (flags) => (await custody()).dismissGuardian(flags));
   guardian(
     "recover",
     "Recover a vault through its guardian, and give it a new key file. Both agents must be in the same LORICA_HOME.",
@@ -55,7 +57,7 @@ export function addVaultKeyCommands(memory: Command): void {
 
   command(
     "black-box",
-    "Permanently prevent any guardian from recovering this vault. This cannot be undone.",
+    "Permanently prevent any guardian from recovering this vault. A guardian is another vault that `lorica memory guardian set` allows to recover this one if its key is lost. This replaces the vault's key, and cannot be undone. A former guardian can still open earlier copies of the vault's folder, and a key backup still works.",
     "black-box",
   )
     .option("-y, --yes", "do not ask for confirmation")
@@ -66,7 +68,7 @@ export function addBackupCommands(memory: Command): void {
   const command = subcommandFactory(memory, "memory");
   command(
     "backup",
-    "Write an encrypted backup of the vault's keys, and keep it up to date. You type its passphrase or set it in LORICA_BACKUP_PASSPHRASE. A restore also needs the encrypted blocks, from a replica or `lorica memory export --car`.",
+    "Write an encrypted backup of the vault's keys, and keep it up to date. You type its passphrase or set it in LORICA_BACKUP_PASSPHRASE. A restore also needs the encrypted blocks, from `lorica memory replicate` or `lorica memory export --car`. An older copy of the backup can still decrypt memories that you forget later.",
     "backup /media/stick/helper.keys",
   )
     .argument("[file]", "where to write the backup")
@@ -76,7 +78,7 @@ export function addBackupCommands(memory: Command): void {
   addReplicaOptions(
     command(
       "replicate",
-      "Copy the vault's encrypted blocks to IPFS or S3, now and as memories are added.",
+      "Copy the vault's encrypted blocks to IPFS or S3, now and as memories are added. Blocks are the stored form of memories, and each such copy is called a replica. A restore also needs the keys, from `lorica memory backup`.",
       "replicate --ipfs http://127.0.0.1:5001",
       "replicate --s3 s3://backups/helper --keep 200M",
     ),
@@ -85,12 +87,12 @@ export function addBackupCommands(memory: Command): void {
       "--keep <size>",
       "keep at most this much locally, such as 200M; the oldest blocks then stay only in the replicas",
     )
-    .option("--off", "download all blocks again, and stop replicating")
+    .option("--off", "download all blocks again, and stop replicating; the replicas keep what they have")
     .action(async (flags) => (await backups()).replicate(flags));
 
   command(
     "sync",
-    "Upload the blocks that are queued for replicas, and wait until that is done. Exits with 1 if something fails.",
+    "Bring the vault's replicas and key backup up to date. This uploads the encrypted blocks that are queued for the IPFS or S3 copies from `lorica memory replicate`, and waits until that is done. It also checks the key backup from `lorica memory backup`, and rewrites it if it is damaged or incomplete. Exits with 1 if an upload or the backup fails.",
     "sync",
   )
     .option("--json", "print the result as JSON")
@@ -99,7 +101,7 @@ export function addBackupCommands(memory: Command): void {
   addReplicaOptions(
     command(
       "restore",
-      "Rebuild a vault from its key backup and its encrypted blocks.",
+      "Rebuild a vault from its key backup and its encrypted blocks. You type the backup's passphrase or set it in LORICA_BACKUP_PASSPHRASE. The vault is then unlocked by a new key file, so set up its backup, replicas, and any passphrase, wallet or guardian again.",
       "restore --backup helper.keys --car blocks.car",
       "restore --backup helper.keys --ipfs http://127.0.0.1:5001",
     ),

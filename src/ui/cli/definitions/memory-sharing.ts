@@ -9,7 +9,7 @@ export function addShareCommands(memory: Command): void {
   const command = subcommandFactory(memory, "memory");
   command(
     "card",
-    "Print the vault's key card: its signed public keys. Others need it to share memories with this vault, or to make it their guardian.",
+    "Print the vault's key card: its signed public keys. Others need it to share memories with this vault, or to make it their guardian, which can recover their vault. It holds no secret.",
     "card --out partner.card",
   )
     .option("--out <file>", "write to this file, or - for stdout", "-")
@@ -26,26 +26,33 @@ export function addShareCommands(memory: Command): void {
     .option("--expires <time>", "when the grant ends: a date such as 2027-05-01, or a duration such as 30d")
     .action(async (card, flags) => (await sharing()).grant(card, flags));
 
-  command("grants", "List the active sharing grants.", "grants --json")
+  command(
+    "grants",
+    "List the active sharing grants. A grant, from `lorica memory grant`, says which memories may be shared with a recipient.",
+    "grants --json",
+  )
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await sharing()).grants(flags));
 
   command(
     "revoke",
-    "Revoke a recipient's grants. This only prevents new tokens: they can still open the tokens that they have.",
+    "Revoke a recipient's grants. `lorica memory share` then makes no more tokens (encrypted copies of memories) for them. They can still open the tokens that they have.",
     "revoke partner.card",
   )
-    .argument("<who>", "the recipient: a key card, a DID or a wallet address")
+    .argument("<who>", "the recipient: a key card file, a vault's identity (did:key:...) or a wallet address")
     .action(async (who, flags) => (await sharing()).revoke(who, flags));
 
   command(
     "share",
-    "Share memories as encrypted tokens that only one recipient can open. The recipient needs a grant, and reads the tokens with `lorica memory import --token`.",
+    "Share memories as encrypted tokens that only one recipient can open. First get the recipient's key card, which they write with `lorica memory card`. Then allow the sharing with `lorica memory grant CARD`, or give the card to --to and add --grant. Send them the tokens yourself; they read them with `lorica memory import --token`. A token cannot be taken back.",
     "share bafkrei... --to partner.card --grant --out tokens.jsonl",
     "share --all --to did:key:z6Mk...",
   )
     .argument("[cid...]", "the memories to share")
-    .requiredOption("--to <who>", "the recipient: a key card, a DID or a wallet address")
+    .requiredOption(
+      "--to <who>",
+      "the recipient: a key card file, a vault's identity (did:key:...) or a wallet address",
+    )
     .option("--all", "share every memory that the recipient's grants cover")
     .option("--grant", "first grant the recipient these memories")
     .option("--expires <time>", "with --grant, when that grant ends")
@@ -58,7 +65,7 @@ export function addProfileCommands(memory: Command): void {
     memory
       .command("profile")
       .description(
-        "Manage signed, versioned profiles of users. A profile holds a score, rank, tier and achievements, and its holder can prove one statement from it without revealing the rest.",
+        "Manage signed, versioned profiles of users. A profile holds a score, rank, tier and achievements, and its holder can prove one statement from it without revealing the rest. This is unrelated to `lorica profile`.",
       )
       .addHelpText(
         "after",
@@ -69,7 +76,7 @@ export function addProfileCommands(memory: Command): void {
   addProfileFields(
     command(
       "create",
-      "Create a profile.",
+      "Create a signed profile of a user. A profile is a versioned document in the vault with a user's score, rank, tier and achievements. Its holder can prove one statement from it with `lorica memory profile prove`. It is unrelated to `lorica profile`, which shows a coding agent's sandbox settings.",
       "create user-7 --score 640 --tier gold --achievement 'Early tester'",
     ),
   )
@@ -83,12 +90,12 @@ export function addProfileCommands(memory: Command): void {
     ),
   ).action(async (id, flags) => (await profiles()).issue(id, "update", flags));
 
-  command("get", "Show a profile.", "get user-7", "get user-7 --at 1 --json")
+  command("get", "Show a user's profile, and who signed it.", "get user-7", "get user-7 --at 1 --json")
     .argument("<id>", "the profile's id")
     .option("--at <version>", "show this earlier version")
     .option("--json", "print the result as JSON")
     .action(async (id, flags) => (await profiles()).get(id, flags));
-  command("list", "List the profiles.", "list")
+  command("list", "List the user profiles in the vault.", "list")
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await profiles()).list(flags));
   command("export", "Export a profile with its signatures.", "export user-7 --out user-7.json")
@@ -115,12 +122,15 @@ export function addProfileCommands(memory: Command): void {
     .action(async (id, words, flags) => (await proofs()).proveClaim(id, words, flags));
   command(
     "verify",
-    "Verify a proof, an exported profile, or every version of a stored profile.",
+    "Verify a proof, an exported profile, or every version of a stored profile. Exits with 1 if it is invalid.",
     "verify proof.json --issuer club.card --challenge 81f3",
     "verify user-7",
   )
     .argument("<file|id>", "a file with a proof or a profile, or the id of a stored profile")
-    .option("--issuer <who>", "the issuer that you trust: a key card, a DID or a wallet address")
+    .option(
+      "--issuer <who>",
+      "the issuer that you trust: a key card file, a vault's identity (did:key:...) or a wallet address",
+    )
     .option("--challenge <text>", "the challenge that you gave to the prover")
     .option("--json", "print the result as JSON")
     .action(async (what, flags) => (await proofs()).verifyProfile(what, flags));
@@ -147,7 +157,7 @@ function addProfileFields(command: Command): Command {
     )
     .option(
       "--statement <text>",
-      "sign this statement in addition to the standard ones (repeatable)",
+      "sign this statement in addition to the standard ones, such as 'score above 620' (repeatable)",
       collect,
     )
     .option("--json", "print the result as JSON");

@@ -20,7 +20,7 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "add",
-    "Store a note as a memory, and print its CID.",
+    "Store a note as a memory, and print its CID. The CID (content identifier) is the id that other memory commands take.",
     'add "Deploys go out on Tuesdays"',
     "add --expires 7d < notes.txt",
   )
@@ -70,7 +70,7 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "forget",
-    "Permanently delete memories by destroying their keys. The chain can still be verified afterwards.",
+    "Permanently delete memories by destroying their keys. The chain can still be verified afterwards. This does not reach exported files, shared tokens, older key backups, or the text that `lorica erase` removes.",
     "forget bafkrei...",
     "forget --session support-42",
     "forget --before 90d",
@@ -86,19 +86,19 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "verify",
-    "Check that the stored memories have not been altered. This checks the encrypted blocks, their links, the chain and its anchors, and does not need the vault key.",
+    "Check that the stored memories have not been altered. This checks the encrypted blocks, their links, the chain and its anchors, and does not need the vault key. Exits with 1 if a check fails.",
     "verify",
     "verify --cid bafkrei...",
   )
     .option("--cid <cid>", "check only up to this memory")
     .option("--tsa-ca <file>", "require a timestamp issued under this PEM root certificate")
-    .option("--rpc <url>", "require an anchor that this Solana node confirms")
+    .option("--rpc <url>", "require an anchor (see `lorica anchor`) that this Solana node confirms")
     .option("--json", "print the result as JSON")
     .action(async (flags) => (await import("../memory/verify.js")).verify(flags));
 
   command(
     "status",
-    "Show the vault's identity, newest block, upload queue, search mode and latest anchor.",
+    "Show the state of the agent's memory vault. This lists its identity, what unlocks it, any guardian, the number of memories, the newest encrypted block, the state of its replicas and key backup, the search mode, and the latest outside timestamp (anchor).",
     "status --json",
   )
     .option("--json", "print the result as JSON")
@@ -106,7 +106,7 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "import",
-    "Import memories. The source can be chats in JSON Lines, Markdown notes, a Lorica export, shared tokens or an AegisMemory store.",
+    "Import memories. The source can be chats in JSON Lines, Markdown notes, a Lorica export, tokens from `lorica memory share`, or the store of AegisMemory, a memory plugin for OpenClaw. Memories that the vault already has are skipped.",
     "import chat.jsonl",
     "import ~/notes",
     "import --token tokens.jsonl --from partner.card",
@@ -114,7 +114,10 @@ export function addMemoryCommands(program: Command): void {
   )
     .argument("[path...]", "files to import, or folders of them")
     .option("--token <file>", "import the tokens that `lorica memory share` made for this vault")
-    .option("--from <who>", "accept only tokens signed by this sender: a key card, a DID or a wallet address")
+    .option(
+      "--from <who>",
+      "accept only tokens signed by this sender: a key card file, a vault's identity (did:key:...) or a wallet address",
+    )
     .option("--aegis [folder]", "import from the folder that holds AegisMemory's state and files")
     .option("--wallet <file>", "with --aegis, the wallet that wrote those files")
     .option(
@@ -129,7 +132,7 @@ export function addMemoryCommands(program: Command): void {
 
   command(
     "export",
-    "Export all memories as unencrypted JSON.",
+    "Export all memories as unencrypted JSON. Forgetting a memory later does not remove it from the file.",
     "export --json",
     "export --out memories.json",
     "export --car blocks.car",
@@ -140,14 +143,14 @@ export function addMemoryCommands(program: Command): void {
     .addOption(
       new Option(
         "--car <file>",
-        "write the encrypted blocks to this CAR file instead, for `lorica memory restore`",
+        "write the encrypted blocks to this CAR file (IPFS's archive format) instead, for `lorica memory restore`",
       ).conflicts(["cid", "out", "json"]),
     )
     .action(async (flags) => (await import("../memory/export.js")).exportMemories(flags));
 
   command(
     "view",
-    "Write all memories, unencrypted, to an HTML page for browsing.",
+    "Write all memories, unencrypted, to an HTML page for browsing. Forgetting a memory later does not remove it from the page.",
     "view --out memories.html",
   )
     .option("--cid <cid>", "include only this memory")
@@ -156,7 +159,9 @@ export function addMemoryCommands(program: Command): void {
 
   memory
     .command("setup")
-    .description("Install a local embedding model, so that search also matches by meaning.")
+    .description(
+      "Install a local embedding model, so that search also matches by meaning. It applies to every agent. This installs about 500 MB of packages with npm, and downloads the model unless it is a local folder.",
+    )
     .option(
       "--model <name|folder>",
       "a model with ONNX weights: a Hugging Face name or a folder (default: Xenova/all-MiniLM-L6-v2)",
@@ -175,7 +180,10 @@ function addSearchFilters(command: Command): Command {
     .option("--limit <count>", "maximum number of messages")
     .option("--min-score <score>", "leave out hits that score below this, from 0 to 1")
     .option("--session <name>", "only memories of this session")
-    .option("--from <who>", "only memories shared by this DID or wallet")
+    .option(
+      "--from <who>",
+      "only memories shared by this sender: a key card file, a vault's identity (did:key:...) or a wallet address",
+    )
     .option("--role <role>", "only messages with this role")
     .option("--name <name>", "only messages from this speaker")
     .option("--since <time>", "only from this time on: 2026-05-01, or 30d for 30 days ago")

@@ -15,7 +15,9 @@ export function addOperatorCommands(program: Command): void {
 
   program
     .command("console")
-    .description("Open a local web page to watch agents and approve their calls.")
+    .description(
+      "Open a local web page to watch agents and approve their calls. It prints a link that works once, within ten minutes, and keeps running until you press Ctrl-C.",
+    )
     .option("--fleet", "show the fleet that you have joined instead of this machine")
     .option("--port <port>", "the port to listen on (default: any free port)")
     .option("--no-open", "print the link without opening a browser")
@@ -24,7 +26,7 @@ export function addOperatorCommands(program: Command): void {
 
   command(
     "status",
-    "Show the agent's containment level, its active runs, and calls waiting for approval.",
+    "Show the agent's containment level, its active runs, and calls waiting for approval. If the agent is contained, it shows the cause and what happens next. For each run, it shows the command and how much of its budgets it has used. It also lists MCP tools that wait for `lorica mcp accept`.",
     "lorica status",
     "lorica status --all --json",
   )
@@ -55,7 +57,7 @@ export function addOperatorCommands(program: Command): void {
 
   command(
     "contain",
-    "Restrict, freeze or terminate an agent by setting its containment level. The level applies to all of the agent's runs, and stays until you run `lorica release`.",
+    "Restrict, freeze or terminate an agent by setting its containment level. The level applies to all of the agent's runs, and stays until you run `lorica release`. Watch records more detail, restrict allows only essential hosts and needs approval for tools that are not read-only, isolate blocks the network and all calls, freeze suspends every process, and terminate kills them. A frozen agent is terminated after containment.terminate_after (default: 24h).",
     "lorica contain freeze",
     'lorica contain 2 --reason "odd hosts"',
   )
@@ -64,7 +66,7 @@ export function addOperatorCommands(program: Command): void {
     .action(async (level, flags) => (await import("../operator/contain.js")).contain(level, flags));
   command(
     "release",
-    "Return the agent to the normal containment level, L0.",
+    "Return the agent to the normal containment level, L0. A frozen agent continues, and a terminated one may run again unless containment.after_termination is `never`. This does not lift a level that a fleet has imposed, and then exits with 1; use `lorica fleet release`.",
     'lorica release --reason "a false alarm"',
   )
     .option("--reason <text>", "your reason; it is recorded permanently")
@@ -94,7 +96,7 @@ export function addOperatorCommands(program: Command): void {
 
   command(
     "erase",
-    "Permanently erase stored text, such as command lines, arguments and results. Conversations that coding agents saved are erased too. The chain holds only hashes of this text, so it can still be verified.",
+    "Permanently erase stored text, such as command lines, arguments and results. Except with --call, conversations that coding agents saved are erased too. The chain holds only hashes of this text, so it can still be verified. Memories, which include saved prompts, are not erased: use `lorica memory forget`. Snapshots and exported files also remain.",
     "lorica erase --run last",
     "lorica erase --before 7d",
   )

@@ -6,7 +6,9 @@ const FILE_HELP = "the constitution file (default: the lorica.yaml that a run he
 export function addPolicyCommands(program: Command): void {
   program
     .command("init")
-    .description("Create and trust a lorica.yaml that allows the network hosts this project uses.")
+    .description(
+      "Create and trust a lorica.yaml that allows the network hosts this project uses. It allows your git remotes and package registries, and lets the agent read your package caches. Other hosts that the project names are written commented out. It never overwrites a file.",
+    )
     .addOption(agentOption())
     .addHelpText("after", examples("lorica init"))
     .action(async (flags) => (await import("../policy/init.js")).init(flags));
@@ -49,7 +51,7 @@ export function addPolicyCommands(program: Command): void {
   policy
     .command("check")
     .description(
-      "Show whether a tool call would be allowed, and by which rule. Nothing is run. Exits with 1 if the call would be denied.",
+      "Show whether a tool call would be allowed, and by which rule. Nothing is run, and budgets are not applied. Exits with 1 if the call would be denied.",
     )
     .argument("[tool]", "the tool's name")
     .argument("[arguments]", "the call's arguments, as a JSON object")
@@ -80,7 +82,7 @@ export function addPolicyCommands(program: Command): void {
     .option("--host <name>", "treat the tools as built into this agent program or framework, such as ai-sdk")
     .option(
       "--for-server",
-      "a model server will enforce the schema, so keep tools whose schemas Lorica's own token mask cannot enforce",
+      "a model server will enforce the schema, so keep tools whose schemas Lorica itself cannot enforce during generation",
     )
     .option("--policy <file>", FILE_HELP)
     .addOption(agentOption())

@@ -91,11 +91,14 @@ export function addRunCommand(program: Command): void {
       "--profile <host>",
       `built-in settings for a coding agent: ${hostChoices(CODING_AGENTS, "none")} (default: chosen by the command's name)`,
     )
-    .option("--unattended", "run non-interactively, take a snapshot, and keep running if the terminal closes")
+    .option(
+      "--unattended",
+      "run non-interactively, take a snapshot, and keep running if the terminal closes; also turns off a coding agent's own permission prompts, and saves the output to a file",
+    )
     .option("--snapshot", "save a copy of the writable files first, for `lorica diff` and `lorica undo`")
     .option(
       "--report-only",
-      "record the containment level that suspicious behaviour would cause, but do not enforce it",
+      "record how suspicious behaviour would restrict the agent (see `lorica contain`), but do not enforce that",
     )
     .option("-q, --quiet", "print the closing summary only if something needs your attention")
     .addOption(agentOption())

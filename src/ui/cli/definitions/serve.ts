@@ -44,14 +44,19 @@ export function addServeCommands(program: Command): void {
       "Create the keys for a new fleet. They are written to one file, which every overseer of the fleet needs.",
     )
     .requiredOption("--url <url>", "a URL at which members can reach an overseer (repeatable)", collect)
-    .option("--domain <name>", "the SPIFFE trust domain (default: the first URL's host)")
+    .option(
+      "--domain <name>",
+      "the SPIFFE trust domain: the fleet's name in its members' certificates (default: the first URL's host)",
+    )
     .option("--spire", "create no certificate authority, because SPIRE issues the certificates")
     .addHelpText("after", examples("lorica serve init --url https://overseer.example.com:8443"))
     .action(async (flags) => (await load()).init(flags));
 
   serve
     .command("rotate")
-    .description("Replace the fleet's keys. Members switch to the new keys without joining again.")
+    .description(
+      "Replace the fleet's keys. Members switch to the new keys without joining again. Copy the new key file to every other overseer at once, because each stops serving until it has that file.",
+    )
     .addOption(databaseOption())
     .addHelpText("after", examples("lorica serve rotate"))
     .action(async (flags) => (await load()).rotate(flags));
@@ -59,7 +64,7 @@ export function addServeCommands(program: Command): void {
   serve
     .command("invite")
     .description(
-      "Create a single-use join token directly on the overseer. This works for any tenant. Use it to add a tenant's first operator.",
+      "Create a single-use join token directly on the overseer. This works for any tenant, which is a part of the fleet whose members cannot see the other parts. Use it to add a tenant's first operator.",
     )
     .addArgument(roleArgument())
     .argument("<name>", "the new member's name")

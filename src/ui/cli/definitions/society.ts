@@ -6,7 +6,7 @@ type Declare = ReturnType<typeof subcommandFactory>;
 
 const STEWARD_FLAG = [
   "--steward",
-  "act as the society's steward instead of as a member; any credits come from the treasury",
+  "act as the society's steward (its owner) instead of as a member; any credits come from the treasury",
 ] as const;
 
 export function addSocietyCommands(program: Command): void {
@@ -32,7 +32,11 @@ export function addSocietyCommands(program: Command): void {
 
 function addMembership(command: Declare): void {
   const load = (): Promise<typeof import("../society/members.js")> => import("../society/members.js");
-  command("found", "Create a society, with you as its steward.", "found guild --quorum 2")
+  command(
+    "found",
+    "Create a society, with you as its steward. A society is a group of this machine's agents. The steward holds its treasury, admits members and runs checks.",
+    "found guild --quorum 2",
+  )
     .argument("<name>", "the society's name")
     .option("--supply <credits>", "the total number of credits that will ever exist", "1000000000")
     .option("--endowment <credits>", "the credits that each member receives on joining", "1000000")
@@ -45,7 +49,7 @@ function addMembership(command: Declare): void {
     .action(async (name, flags) => (await load()).found(name, flags));
   command(
     "join",
-    "Make an agent a permanent member. From then on, its tasks are paid for from its balance in the society.",
+    "Make an agent a permanent member. From then on, its tasks are paid for from its balance in the society. It receives the society's endowment of credits.",
     "join --agent coder",
   ).action(async (flags) => (await load()).join(flags));
   command("pay", "Give credits to a member.", "pay coder 5000 --steward")
@@ -55,12 +59,12 @@ function addMembership(command: Declare): void {
     .action(async (to, credits, flags) => (await load()).pay(to, credits, flags));
   command(
     "retire",
-    "Permanently end a member's work. A retired member can teach even without enough karma.",
+    "Permanently end a member's work. A retired member can teach even without enough karma (reputation), and still earns royalties.",
     "retire --agent coder",
   ).action(async (flags) => (await load()).retire(flags));
   command(
     "generation",
-    "End the current generation, the society's accounting period. This closes auctions and expired contracts. A member with no karma goes bankrupt after three unprofitable generations in a row.",
+    "End the current generation, the society's accounting period. This closes auctions and expired contracts. A member that did no verified work loses one karma (reputation). A member with no karma goes bankrupt after three unprofitable generations in a row: its credits go to the treasury, and its assets are auctioned.",
     "generation",
   ).action(async (flags) => (await load()).generation(flags));
 }
@@ -69,7 +73,7 @@ function addTeaching(command: Declare): void {
   const load = (): Promise<typeof import("../society/teaching.js")> => import("../society/teaching.js");
   command(
     "teach",
-    "Publish a member's learned rules as a pack that others can learn from. The pack is not encrypted.",
+    "Publish a member's learned rules as a pack that others can learn from. The pack is not encrypted. The member must be retired, or have the karma (reputation) that the society's --trust requires.",
     "teach --agent coder --traces 5 --royalty 100",
   )
     .option("--traces <count>", "also include this many of its latest verified tasks, with their calls", "0")
@@ -77,7 +81,7 @@ function addTeaching(command: Declare): void {
     .action(async (flags) => (await load()).teach(flags));
   command(
     "learn",
-    "Copy another member's published rules to this agent. They stay candidates until a trial or your review accepts them.",
+    "Copy another member's published rules to this agent. The agent pays the royalty that the mentor set. The rules stay candidates until a trial on its own tasks, or `lorica agent rules approve`, accepts them.",
     "learn coder --agent novice",
     "learn --firm acme",
   )
@@ -129,15 +133,18 @@ function addFirms(command: Declare): void {
     .action(async (id, files, flags) => (await load()).commit(id, files, flags));
   command(
     "check",
-    "Run a contract's acceptance command in a sandbox. If it passes, the members are paid from escrow.",
+    "Run a contract's acceptance command in a sandbox. If it passes, the members are paid from escrow. If it fails, the contract stays open for new files, and the command exits with 1.",
     "check 4",
   )
     .argument("<contract>", "the contract's number")
-    .option("--vouch", "let a contract between members affect karma, as the steward's own contracts do")
+    .option(
+      "--vouch",
+      "let a contract between members affect karma (reputation), as the steward's own contracts do",
+    )
     .action(async (id, flags) => (await load()).check(id, flags));
   command(
     "feedback",
-    "Rate a member's work on a finished contract. This changes the member's karma by one.",
+    "Rate a member's work on a finished contract. This changes the member's karma (reputation) by one.",
     "feedback 4 coder good --agent tester",
   )
     .argument("<contract>", "the contract's number")
@@ -157,13 +164,17 @@ function addMarket(command: Declare): void {
     .argument("<file>", "the file to offer")
     .option("--royalty <credits>", "the credits that another member pays for each use", "0")
     .action(async (file, flags) => (await load()).publish(file, flags));
-  command("use", "Get a copy of an asset, and pay its royalty.", "use 3fa9c2d1 --out adapter.safetensors")
+  command(
+    "use",
+    "Get a copy of an asset, and pay its royalty. An asset is a file or a pack of rules that a member has published.",
+    "use 3fa9c2d1 --out adapter.safetensors",
+  )
     .argument("<asset>", "the first characters of the asset's hash")
     .requiredOption("--out <file>", "write the copy to this file")
     .action(async (asset, flags) => (await load()).use(asset, flags));
   command(
     "bid",
-    "Bid for an asset of a bankrupt member. The highest bid wins when the generation ends.",
+    "Bid for an asset of a bankrupt member. The highest bid wins when `lorica society generation` ends the accounting period.",
     "bid 3fa9c2d1 2000 --agent tester",
   )
     .argument("<asset>", "the first characters of the asset's hash")
@@ -188,12 +199,16 @@ function addGovernance(command: Declare): void {
       collect,
     )
     .action(async (flags) => (await load()).propose(flags));
-  command("back", "Vote for a proposal as a trusted member.", "back 12 --agent tester")
+  command(
+    "back",
+    "Vote for a proposal as a trusted member. A member is trusted once it has the karma (reputation) that the society's --trust requires. The proposal is adopted when the society's quorum of such members backs it.",
+    "back 12 --agent tester",
+  )
     .argument("<proposal>", "the proposal's number")
     .action(async (id, flags) => (await load()).back(id, flags));
   command(
     "sync",
-    "Copy the adopted safety pairs and blocked tools into a member's vault. `lorica agent do` does this automatically.",
+    "Copy the safety pairs and blocked tools of adopted proposals into a member's memory vault. `lorica agent do` does this automatically.",
     "sync --agent coder",
   ).action(async (flags) => (await load()).sync(flags));
 }

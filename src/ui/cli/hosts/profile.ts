@@ -32,7 +32,7 @@ export async function profile(
   });
   const notes: string[] = [];
   const command = [program];
-  const { constitution, profile } = await completePolicy(loaded, workspace, {
+  const { constitution, profile: selected } = await completePolicy(loaded, workspace, {
     unattended,
     selectProfile: () =>
       selectProfile({
@@ -43,7 +43,7 @@ export async function profile(
         onNote: (note) => notes.push(note),
       }),
   });
-  const applied = profile as HostProfile;
+  const applied = selected as HostProfile;
   const { folder, shown, kept, seeds, fixed, hidden } = applied;
   const described = {
     notes,

@@ -101,7 +101,7 @@ export function check(id: string, flags: SocietyFlags & { vouch?: boolean }): Pr
       passed
         ? `Contract ${number} passed, and is paid.`
         : `Contract ${number} failed with exit ${code}. It stays open for new results.`,
-      `  story  lorica log --run ${shortId(run)} --agent ${society.checkAgent}`,
+      `  see  lorica log --run ${shortId(run)} --agent ${society.checkAgent}`,
     );
   });
 }

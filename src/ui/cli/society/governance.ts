@@ -5,7 +5,7 @@ import type { Society } from "../../../agents/society/society.js";
 import { syncMember } from "../../../agents/society/sync.js";
 import { count } from "../../../base/display.js";
 import { resolveAgent } from "../../../base/home.js";
-import { withMind } from "../agent/knowledge.js";
+import { withKnowledge } from "../agent/knowledge.js";
 import { type PairFlags, readPairFlags } from "../agent/safety.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import { EXIT, printNote } from "../terminal/output.js";
@@ -43,7 +43,7 @@ export function back(id: string, flags: SocietyFlags): Promise<void> {
 export function sync(flags: SocietyFlags): Promise<void> {
   return withSociety(flags, async (society) => {
     const { name } = memberNamed(society.state, resolveAgent(flags.agent));
-    const proposals = await withMind(flags, (knowledge) =>
+    const proposals = await withKnowledge(flags, (knowledge) =>
       syncMember(society, name, {
         addPair: (pair) => knowledge.vault.safety.add(pair, true),
         onNote(note) {

@@ -2,7 +2,7 @@
 import { collectMaterial, learnFromOthers, publishLessons } from "../../../agents/society/teaching.js";
 import { count } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
-import { withMind } from "../agent/knowledge.js";
+import { withKnowledge } from "../agent/knowledge.js";
 import { parseWholeNumber } from "../arguments/numbers.js";
 import { printOutcome, type SocietyFlags, withSigner } from "./open.js";
 
@@ -12,7 +12,7 @@ export function teach(flags: SocietyFlags & { royalty: string; traces: string })
     parseWholeNumber("--traces", flags.traces),
   ];
   return withSigner(flags, async (opened, mentor) => {
-    const material = await withMind(flags, (knowledge) => collectMaterial(knowledge, tracesMax));
+    const material = await withKnowledge(flags, (knowledge) => collectMaterial(knowledge, tracesMax));
     const taught = await publishLessons(opened, mentor, { ...material, royalty });
     printOutcome(flags, taught, `Published ${count(taught.lessons, "lesson")} as ${taught.asset}.`);
   });
@@ -22,7 +22,7 @@ export function learn(source: string | undefined, flags: SocietyFlags & { firm?:
   if ((source === undefined) === (flags.firm === undefined))
     throw new LoricaError("USAGE", "name a mentor or a rule pack, or give --firm");
   return withSigner(flags, (opened, student) =>
-    withMind(flags, async (knowledge) => {
+    withKnowledge(flags, async (knowledge) => {
       const { trial, review } = await learnFromOthers(
         opened,
         student,

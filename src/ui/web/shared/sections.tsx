@@ -40,8 +40,11 @@ export function Sections({ record }: { record: SealedCapsule }): VNode {
 function nonEmptyFields(section: unknown): [string, unknown][] {
   const { environment, ...fields } = (section ?? {}) as { environment?: { lorica?: object } };
   const { lorica, ...others } = environment ?? {};
-  const own = Object.entries(lorica ?? {}).map(([key, value]): [string, unknown] => [`lorica.${key}`, value]);
-  const all: [string, unknown][] = [...Object.entries(fields), ["environment", others], ...own];
+  const loricaFields = Object.entries(lorica ?? {}).map(([key, value]): [string, unknown] => [
+    `lorica.${key}`,
+    value,
+  ]);
+  const all: [string, unknown][] = [...Object.entries(fields), ["environment", others], ...loricaFields];
   return all.filter(
     ([, value]) => (value && (typeof value !== "object" || Object.keys(value).length > 0)) || value === false,
   );

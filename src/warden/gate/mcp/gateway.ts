@@ -190,14 +190,14 @@ export class Gateway {
   }
 
   async #list(): Promise<Tool[]> {
-    const own = this.parts.own
+    const ownTools = this.parts.own
       .map(({ tool }) => tool)
       .filter(({ name }) => !matchesAny(this.parts.denied, name));
     const upstream = (await this.listServerTools()).map((tool) => {
       const properties = { [REASON]: REASON_SCHEMA, ...tool.inputSchema.properties };
       return { ...tool, inputSchema: { ...tool.inputSchema, properties } };
     });
-    return [...upstream, ...own];
+    return [...upstream, ...ownTools];
   }
 
   async #handleCallRequest(
@@ -225,8 +225,8 @@ export class Gateway {
     server: string,
     name: string,
   ): Promise<{ entry?: CatalogueEntry | OwnTool; verdict?: Verdict }> {
-    const own = this.parts.own.find(({ tool }) => tool.name === name);
-    if (own) return { entry: own };
+    const ownTool = this.parts.own.find(({ tool }) => tool.name === name);
+    if (ownTool) return { entry: ownTool };
     const deny = (rule: string, reason: string, advice: string): { verdict: Verdict } => ({
       verdict: { decision: "deny", rule, reason, advice },
     });
