@@ -164,7 +164,7 @@ export const ERROR_CODES = {
   POLICY_UNKNOWN: "There is no constitution at that path, or none is stored under that hash.",
   POLICY_UNREADABLE: "The constitution's file cannot be read.",
   POLICY_UNTRUSTED:
-    "The constitution is new, changed or missing since you last trusted it; review it with `lorica policy trust --dry-run`.",
+    "The constitution is new, changed or missing since you last trusted it; review it with `lorica policy trust --dry-run`, then accept it with `lorica policy trust`.",
   PORT_UNAVAILABLE: "Lorica cannot listen on the port for the console or for `--publish`; choose another.",
   PROFILE_ENCLOSED: "The profile is encrypted to its subject, so this vault cannot read it.",
   PROFILE_EXISTS: "The vault already has a profile with that id; update or replace it.",

@@ -50,7 +50,7 @@ export class AgentLedger extends StoredLedger<SqliteChain> {
       const draft = next(newest);
       return draft ? [prepareRecord(draft, this.chain.agent)] : [];
     }, this.postQuantum);
-    return row ? JSON.parse(row.json) : newest;
+    return row ? this.noteSealed(row) : newest;
   }
 
   async newest(query: LedgerQuery): Promise<SealedCapsule | undefined> {

@@ -14,6 +14,7 @@ export interface Backend {
    * id.
    */
   append(records: readonly Unsealed[], postQuantum: boolean): Promise<(RecordRow | undefined)[]>;
+  /** Resolves to the text of a signed checkpoint of the whole chain. */
   checkpoint(purpose: CheckpointPurpose): Promise<string>;
   close(): void | Promise<void>;
 }

@@ -30,10 +30,8 @@ export class BackgroundVerifier {
     };
   }
 
-  /**
-   * Verifies records for about `ms` milliseconds. Returns a description of the fault that it found, if any.
-   */
-  async step(ms: number): Promise<string | undefined> {
+  /** Checks that this process's records are still in the chain. Returns a description of one that is not. */
+  async findLostRecord(): Promise<string | undefined> {
     const checked = [...this.#ownRecords];
     for (const { sequence, hash } of checked) {
       if ((await this.ledger.newest({ sequence }))?.hash !== hash)
@@ -41,6 +39,15 @@ export class BackgroundVerifier {
     }
     // The last of them now vouches for the others, through the chain's links.
     this.#ownRecords.splice(0, checked.length - 1);
+    return undefined;
+  }
+
+  /**
+   * Verifies records for about `ms` milliseconds. Returns a description of the fault that it found, if any.
+   */
+  async step(ms: number): Promise<string | undefined> {
+    const lost = await this.findLostRecord();
+    if (lost) return lost;
 
     this.#verifier ??= await this.#begin();
     const verifier = this.#verifier;

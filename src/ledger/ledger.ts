@@ -93,9 +93,9 @@ interface PendingAppend {
 
 /** Implements `Ledger` over any backend. It queues appends and commits them in batches. */
 export class StoredLedger<Stored extends Backend> implements Ledger {
-  /** The last record that `append` wrote. */
+  /** The last record that this object wrote. */
   lastSealed: Head | undefined;
-  /** Receives each record that `append` writes, once it is durable. */
+  /** Receives each record that this object writes, once it is durable. */
   onSealed: ((record: SealedCapsule) => void) | undefined;
   private readonly queue: PendingAppend[] = [];
   private draining: Promise<void> | undefined;
@@ -167,6 +167,14 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
   /** Runs between commits, once `last` is durable and acknowledged. */
   protected async afterCommit(_last: RecordRow): Promise<void> {}
 
+  /** Every record that this object writes passes through here, once it is durable. */
+  protected noteSealed(row: RecordRow): SealedCapsule {
+    const sealed: SealedCapsule = JSON.parse(row.json);
+    this.lastSealed = row;
+    this.onSealed?.(sealed);
+    return sealed;
+  }
+
   private async drain(): Promise<void> {
     do {
       await nextTurn(); // Lets other appends from this event loop turn join the commit.
@@ -178,15 +186,11 @@ export class StoredLedger<Stored extends Backend> implements Ledger {
         );
         for (const [index, { record, resolve, reject }] of batch.entries()) {
           const row = rows[index];
-          if (row) {
-            const sealed: SealedCapsule = JSON.parse(row.json);
-            this.onSealed?.(sealed);
-            resolve(sealed);
-          } else
+          if (row) resolve(this.noteSealed(row));
+          else
             reject(new LoricaError("RECORD_DUPLICATE", `the chain has a record ${record.lookup[0]} already`));
         }
         const last = rows.findLast(Boolean);
-        this.lastSealed = last ?? this.lastSealed;
         if (last) await this.afterCommit(last);
       } catch (error) {
         for (const { reject } of batch) reject(error as Error);

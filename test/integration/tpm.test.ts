@@ -207,7 +207,7 @@ describe("a TPM", () => {
     await Promise.all(
       ["a", "b", "c", "d"].map(async (digit) => {
         const own = { ...MEASUREMENT, code: digit.repeat(64) };
-        const body = `[tpm.quote(${JSON.stringify(own)}, Buffer.alloc(32, 1)), String(tpm.unsealSecret(${sealed}))]`;
+        const body = `[tpm.createQuote(${JSON.stringify(own)}, Buffer.alloc(32, 1)), String(tpm.unsealSecret(${sealed}))]`;
         const [made, secret] = await inProcess(world, body, tpm.env);
         expect([quoteFlaw(made, { ...own, key }, challenge), secret]).toEqual([undefined, "zanzibar"]);
       }),

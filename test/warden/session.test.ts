@@ -100,6 +100,31 @@ test("a cut tail ends the run even if the warden appends before it looks", async
   });
 });
 
+test("a cut that an append covered is found even if the run ends at once", async () => {
+  const { session, propose } = await open();
+  await propose("forbidden");
+  new Database(session.services.ledger.path).exec("DELETE FROM records WHERE sequence > 0");
+  await propose("forbidden");
+  await propose("forbidden");
+  await session.close();
+  expect(await session.aborted).toMatchObject({
+    code: 125,
+    error: expect.stringContaining("is gone or changed"),
+  });
+});
+
+test("a cut is also found in a record that was appended conditionally, as a change of level is", async () => {
+  const { session, clock } = await open();
+  const { ledger } = session.services;
+  await ledger.appendAfterNewest("example", () => ({ type: "system", domain: "example" }));
+  new Database(ledger.path).exec(`DELETE FROM records WHERE sequence = ${(await ledger.size()) - 1}`);
+  await clock.advance(1000);
+  expect(await session.aborted).toMatchObject({
+    code: 125,
+    error: expect.stringContaining("is gone or changed"),
+  });
+});
+
 test("a cut tail ends the run within 50 ms", async () => {
   const { session, clock, propose } = await open();
   await propose("forbidden");

@@ -106,7 +106,7 @@ async function buildGuidance(
   const terms = {
     ...services.spec,
     host: LOOP_HOST,
-    forServer: decider.tokens === undefined,
+    forServer: decider.vocabularySize === undefined,
     narrowings,
     exit: FINISH,
   };

@@ -90,8 +90,8 @@ export async function runTask(
 
     const reward = status === "verified" && balanceSource.isOwn ? options.reward : 0;
     const tau =
-      learn && decider.tokens
-        ? nextTau(account.tau, progress.steps, progress.hasStalled, decider.tokens)
+      learn && decider.vocabularySize
+        ? nextTau(account.tau, progress.steps, progress.hasStalled, decider.vocabularySize)
         : undefined;
     const after = await journal.end(attempt, {
       ...usage(),

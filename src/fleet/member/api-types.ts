@@ -2,6 +2,7 @@
 
 export const BATCH_RECORDS_MAX = 1000;
 export const BATCH_BYTES_MAX = 16 << 20;
+/** The largest text of one waiting call that a machine may upload. */
 export const WAITING_BYTES_MAX = 512 << 10;
 /** The most runs and waiting calls in one status report, and the longest text in it. */
 export const REPORT_LIMITS = { runs: 20, characters: 300, calls: 32 } as const;
@@ -41,6 +42,7 @@ export interface WaitingText {
 export interface ChainSummary extends ChainPosition {
   readonly name: string;
   readonly warden: string | null;
+  /** The chain's permanent identity, a did:key. */
   readonly origin: string | null;
   readonly report: AgentReport | null;
   /** When the agent's machine last asked for a lease. */
@@ -64,6 +66,7 @@ export interface MemberSummary {
   /** The serial of the newest order that the member has received. */
   readonly serial: number;
   readonly key_exchange: string | null;
+  /** When the member last proved its state with a TPM quote. */
   readonly attested: string | null;
   /** The bytes that count against the member's quota. */
   readonly stored_bytes: number;

@@ -12,7 +12,7 @@ const ANSWER_LIFE_MS = 60_000;
  * An overseer that has not read the orders for this long could be missing a freeze, so it stops answering.
  */
 const STALE_AFTER_MS = 2000;
-const HISTORY_TEXTS_MAX = 50;
+const HISTORY_PAGE_MAX = 50;
 const LOCK = "SET LOCAL lock_timeout = '2s'; LOCK TABLE lorica.orders IN EXCLUSIVE MODE";
 
 type Row = OrderRow & { readonly tag: string };
@@ -34,8 +34,8 @@ export interface OrderWithText {
  */
 export class OrderStore {
   /**
-   * The serial of the newest order. A serial is the time when the order was stored, or the last serial plus
-   * one.
+   * The serial of the newest order. A serial is the time in milliseconds when the order was stored, or the
+   * previous serial plus one if that is greater.
    */
   serial = 0;
   /** Keyed by "TENANT MACHINE", then by slot. */
@@ -151,7 +151,7 @@ export class OrderStore {
     after: number,
     limit: number,
   ): Promise<{ entries: OrderWithText[]; last: number | undefined }> {
-    const size = Math.min(limit, HISTORY_TEXTS_MAX);
+    const size = Math.min(limit, HISTORY_PAGE_MAX);
     const rows = await query<Row>(
       "SELECT * FROM lorica.orders WHERE tenant = $1 AND serial > $2 ORDER BY serial LIMIT $3",
       tenant,

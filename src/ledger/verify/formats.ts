@@ -3,4 +3,5 @@
 export const BUNDLE = "lorica-bundle";
 export const RECEIPT = "lorica-receipt";
 export const DOCUMENT_VERSION = 1;
+/** Marks a line of a bundle that holds a record's text from the side store. */
 export const BUNDLED_TEXT = "lorica-text";

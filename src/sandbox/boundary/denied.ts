@@ -73,9 +73,14 @@ export function resolveDenied(
     }
   }
 
-  for (const entry of deny) {
-    const glob = parseGlobEntry(entry);
-    for (const match of glob ? search.matches(glob) : []) add(entry, match);
+  try {
+    for (const entry of deny) {
+      const glob = parseGlobEntry(entry);
+      for (const match of glob ? search.matches(glob) : []) add(entry, match);
+    }
+  } catch (error) {
+    watch.release(); // The search watches each folder that it enters.
+    throw error;
   }
   // A file below an unreadable folder cannot be found and covered, but the command could chmod the folder. So
   // the whole folder is hidden.

@@ -44,6 +44,8 @@ interface Journal {
   readonly steps: Step[];
   readonly heldFiles: number[];
   bytes: number;
+  /** Set once a step was dropped, because all journals together had reached the limit. */
+  isTruncated: boolean;
 }
 
 export class Rollback {
@@ -85,7 +87,7 @@ export class Rollback {
         return true;
       }
     });
-    if (this.#total.steps > STEPS_MAX) this.wasIncomplete = true;
+    if (this.#journals.get(pid)?.isTruncated) this.wasIncomplete = true;
     this.forget(pid);
     return [...new Set(failed.map(({ path }) => path))];
   }
@@ -109,13 +111,14 @@ export class Rollback {
     if (known) return known;
     for (const other of this.#journals.keys())
       if (!existsSync(`${this.root}/proc/${other}`)) this.forget(other);
-    const journal = { steps: [], heldFiles: [], bytes: 0 };
+    const journal = { steps: [], heldFiles: [], bytes: 0, isTruncated: false };
     this.#journals.set(pid, journal);
     return journal;
   }
 
   #add(journal: Journal, step: Step): void {
-    if (this.#total.steps > STEPS_MAX) return;
+    journal.isTruncated ||= this.#total.steps > STEPS_MAX;
+    if (journal.isTruncated) return;
     journal.steps.push(step);
     this.#total.steps++;
   }

@@ -74,7 +74,7 @@ export async function eraseText(
   const path = join(folder, "hosts");
   // The agent controls a file's name and times, so any remaining file that the run could have written is
   // listed.
-  const mayHoldText = ({ kind, touchedMs }: HostFile): boolean =>
+  const mayHoldText = ({ kind, ctimeMs: touchedMs }: HostFile): boolean =>
     kind === "conversation" && (call !== undefined || (run !== undefined && touchedMs >= run.timeMs));
   return {
     erased,

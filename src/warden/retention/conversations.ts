@@ -84,13 +84,13 @@ export class Conversations {
       );
       const indexes = all.filter(({ kind }) => kind === "index");
       for (const file of indexes)
-        if (isDue(file) || due.some((each) => hostOf(each) === hostOf(file))) stale.add(file.holder);
-      for (const file of indexes.filter(({ holder }) => stale.has(holder))) {
+        if (isDue(file) || due.some((each) => hostOf(each) === hostOf(file))) stale.add(file.storedFolder);
+      for (const file of indexes.filter(({ storedFolder }) => stale.has(storedFolder))) {
         if (isFree(this.runs.filter(({ host }) => isOfHost(file, host)))) due.push(file);
-        else stillStale.add(STALE_INDEX + file.holder);
+        else stillStale.add(STALE_INDEX + file.storedFolder);
       }
       // Write the reminders first, so that no index is forgotten if this process is killed halfway.
-      for (const holder of stale) writeNote(this.#folder, STALE_INDEX + holder, 0);
+      for (const storedFolder of stale) writeNote(this.#folder, STALE_INDEX + storedFolder, 0);
       const removing = new Set(due);
       left = all.filter((file) => !removing.has(file));
       return due;
@@ -109,6 +109,6 @@ export function isIndexReminder(name: string): boolean {
  * Returns the first word of the folder's name. That is enough to tell hosts apart, but is not the host's full
  * name.
  */
-function hostOf({ holder }: HostFile): string | undefined {
-  return holder.split("-")[0];
+function hostOf({ storedFolder }: HostFile): string | undefined {
+  return storedFolder.split("-")[0];
 }

@@ -19,7 +19,7 @@ import { tryLstat } from "../../base/paths.js";
 import { type RawPath, rawToBytes, toRaw, withRealFolder } from "../../sandbox/workspace/raw-paths.js";
 import { childPath, walk } from "../../sandbox/workspace/walk.js";
 
-/** For each stored folder, the paths in it that are something other than a single conversation. */
+/** A file is a conversation by default. These patterns, keyed by stored folder, mark the exceptions. */
 const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly paths: RegExp }>> = {
   "claude-code-projects": { kind: "memory", paths: /^[^/]+\/memory\// },
   "codex-databases": { kind: "index", paths: /^/ },
@@ -32,21 +32,21 @@ export interface HostFile {
    */
   readonly kind: "conversation" | "index" | "memory";
   /** The name of the stored folder: the host's name, a dash, and the host's own name for the folder. */
-  readonly holder: string;
+  readonly storedFolder: string;
   /** The path relative to the stored folder. */
   readonly name: RawPath;
   readonly createdMs: number;
   readonly changedMs: number;
   /** The kernel's time of the last change, which the agent cannot set back. */
-  readonly touchedMs: number;
+  readonly ctimeMs: number;
 }
 
 export function hostsFolder(agentFolder: string): string {
   return join(agentFolder, "hosts");
 }
 
-export function isOfHost({ holder }: HostFile, host: string | undefined): boolean {
-  return host !== undefined && holder.startsWith(`${host}-`);
+export function isOfHost({ storedFolder }: HostFile, host: string | undefined): boolean {
+  return host !== undefined && storedFolder.startsWith(`${host}-`);
 }
 
 /**
@@ -70,9 +70,9 @@ export function removeHostFiles(agentFolder: string, choose: (all: HostFile[]) =
 
 function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): HostFile[] {
   const places = new Map<HostFile, { readonly path: RawPath; readonly top: RawPath }>();
-  const locate = (path: RawPath): { holder: string; name: RawPath; top: RawPath } => {
-    const [holder = "", entry = "", ...rest] = path.slice(toRaw(root).length + 1).split("/");
-    return { holder, name: rest.join("/"), top: join(toRaw(root), holder, entry) };
+  const locate = (path: RawPath): { storedFolder: string; name: RawPath; top: RawPath } => {
+    const [storedFolder = "", entry = "", ...rest] = path.slice(toRaw(root).length + 1).split("/");
+    return { storedFolder, name: rest.join("/"), top: join(toRaw(root), storedFolder, entry) };
   };
   const tops = listFolder(root).flatMap(listFolder);
   const removed = walk(
@@ -81,15 +81,18 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
       const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childPath(folder, entry.name)));
       // An empty folder counts as a file, since its name can hold text.
       for (const path of entries.length > 0 ? files : [folder]) {
-        const { holder, name, top } = locate(path);
+        const { storedFolder, name, top } = locate(path);
         const status = name ? tryLstat(rawToBytes(path)) : undefined;
         if (!status) continue;
-        const special = Object.hasOwn(KINDS, holder) ? KINDS[holder] : undefined;
+        const special = Object.hasOwn(KINDS, storedFolder) ? KINDS[storedFolder] : undefined;
         const kind = special?.paths.test(name) ? special.kind : "conversation";
         // The agent can set mtime to any time in the future, but it cannot set ctime.
         const changedMs = Math.min(status.mtimeMs, status.ctimeMs);
         const createdMs = Math.min(status.birthtimeMs || changedMs, changedMs);
-        places.set({ kind, holder, name, createdMs, changedMs, touchedMs: status.ctimeMs }, { path, top });
+        places.set(
+          { kind, storedFolder, name, createdMs, changedMs, ctimeMs: status.ctimeMs },
+          { path, top },
+        );
       }
     },
     (tooDeep) => {
@@ -110,9 +113,9 @@ function listFolder(folder: string): string[] {
 }
 
 function remove(path: RawPath, top: RawPath): void {
-  inFolderOf(path, (held) => {
-    const status = tryLstat(held);
-    if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(held);
+  inFolderOf(path, (viaDescriptor) => {
+    const status = tryLstat(viaDescriptor);
+    if (status) (status.isDirectory() ? rmdirSync : unlinkSync)(viaDescriptor);
   });
   for (let folder = dirname(path); folder !== top; folder = dirname(folder)) {
     if (readdirSync(rawToBytes(folder)).length > 0) return;
@@ -121,10 +124,10 @@ function remove(path: RawPath, top: RawPath): void {
 }
 
 function moveInto(top: RawPath, folder: RawPath): void {
-  withRealFolder(folder, (held) => chmodSync(held, 0o700));
+  withRealFolder(folder, (viaDescriptor) => chmodSync(viaDescriptor, 0o700));
   withRealFolder(top, (target) => {
     chmodSync(target, 0o700);
-    inFolderOf(folder, (held) => renameSync(held, `${target}/${randomUUID()}`));
+    inFolderOf(folder, (viaDescriptor) => renameSync(viaDescriptor, `${target}/${randomUUID()}`));
   });
 }
 
@@ -132,7 +135,7 @@ function moveInto(top: RawPath, folder: RawPath): void {
  * Acts on `path` through a descriptor of its folder, after making that writable in case the agent changed its
  * mode.
  */
-function inFolderOf(path: RawPath, act: (held: Buffer) => void): void {
+function inFolderOf(path: RawPath, act: (viaDescriptor: Buffer) => void): void {
   withRealFolder(dirname(path), (folder) => {
     chmodSync(folder, 0o700);
     act(rawToBytes(`${folder}/${basename(path)}`));

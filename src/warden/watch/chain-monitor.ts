@@ -11,6 +11,7 @@ const STEP_MS = POLL_MS / 100;
 /** Verifies the agent's chain in the background, over and over, so that tampering with it ends the run. */
 export class ChainMonitor {
   readonly #queue = new SerialQueue();
+  #verifier: BackgroundVerifier | undefined;
   #unsubscribe: (() => void) | undefined;
 
   constructor(
@@ -21,35 +22,42 @@ export class ChainMonitor {
 
   start(follower: Pick<LedgerFollower, "subscribe">): void {
     const verifier = new BackgroundVerifier(this.ledger, this.spec);
+    this.#verifier = verifier;
     const queued = new Set<WakeReason>();
     this.#unsubscribe = follower.subscribe((reason) => {
       if (reason === "files" || queued.has(reason)) return;
       queued.add(reason);
-      void this.#queue.run(() => {
+      void this.#check(async () => {
         queued.delete(reason);
-        return this.#check(verifier, reason);
+        // A cut tail is cheap to see, so it does not wait for the poll.
+        return reason === "poll" || (await this.#isTailCut()) ? verifier.step(STEP_MS) : undefined;
       });
     });
   }
 
-  /** Resolves once the checks in progress have finished. */
+  /** Checks once more that none of this warden's records is gone, so that a cut just before the end is found. */
   async stop(): Promise<void> {
-    this.#unsubscribe?.();
+    const verifier = this.#verifier;
+    this.#halt();
+    if (verifier) void this.#check(() => verifier.findLostRecord());
     await this.#queue.drained();
   }
 
-  async #check(verifier: BackgroundVerifier, reason: WakeReason): Promise<void> {
-    let fault: string | undefined;
-    try {
-      // A cut tail is cheap to see, so it does not wait for the poll.
-      if (reason === "poll" || (await this.#isTailCut())) fault = await verifier.step(STEP_MS);
-    } catch (error) {
-      // A storage error is not evidence of tampering. If it lasts, the next write fails and ends the run.
-      if (errorCode(error) !== "LEDGER_STORAGE") fault = errorMessage(error);
-    }
-    if (!fault) return;
+  #halt(): void {
     this.#unsubscribe?.();
-    this.onFault(`the chain no longer verifies: ${fault}`);
+    this.#verifier = undefined;
+  }
+
+  async #check(findFault: () => Promise<string | undefined>): Promise<void> {
+    await this.#queue.run(async () => {
+      // A storage error is not evidence of tampering. If it lasts, the next write fails and ends the run.
+      const fault = await findFault().catch((error) =>
+        errorCode(error) === "LEDGER_STORAGE" ? undefined : errorMessage(error),
+      );
+      if (!fault) return;
+      this.#halt();
+      this.onFault(`the chain no longer verifies: ${fault}`);
+    });
   }
 
   async #isTailCut(): Promise<boolean> {

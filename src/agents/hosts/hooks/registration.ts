@@ -88,7 +88,10 @@ export function withoutHandlers(
   return Object.fromEntries(events);
 }
 
-/** True if the hook runs `lorica hook HOST`, from any installation of Lorica or through a wrapper. */
+/** True if the hook runs `lorica hook HOST`, from any installation or through a wrapper such as `lorica-dev`. */
 export function isLoricaHook({ host }: HookDialect, handler: unknown): handler is HookHandler {
-  return isJsonMapping(handler) && new RegExp(`lorica.* hook ${host}\\b`).test(String(handler.command));
+  return (
+    isJsonMapping(handler) &&
+    new RegExp(`lorica[^\\s/\\\\]* hook ${host}(?![\\w-])`).test(String(handler.command))
+  );
 }

@@ -24,7 +24,7 @@ export interface Decision {
 export interface Decider {
   readonly name: string;
   /** The size of its vocabulary. Undefined for a server, to which τ does not apply. */
-  readonly tokens: number | undefined;
+  readonly vocabularySize: number | undefined;
   decide(question: DecisionRequest): Promise<Decision>;
   close(): Promise<void>;
 }

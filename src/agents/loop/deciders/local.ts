@@ -38,7 +38,7 @@ const SPECIAL_TOKEN = /<(?=\|[^|<>]{1,40}\|>|\/?s>|(?:start|end)_of_turn>)|\[(?=
 
 export class LocalDecider implements Decider {
   readonly name: string;
-  readonly tokens: number | undefined;
+  readonly vocabularySize: number | undefined;
   /**
    * The attention cache of the last call. Each prompt starts like the last, and reading it is most of the
    * work.
@@ -53,7 +53,7 @@ export class LocalDecider implements Decider {
     private readonly isMasked: boolean,
   ) {
     this.name = settings.local;
-    this.tokens = model.config.vocab_size ?? 100_000;
+    this.vocabularySize = model.config.vocab_size ?? 100_000;
   }
 
   static async load(home: string, settings: LocalModel, isMasked: boolean): Promise<LocalDecider> {

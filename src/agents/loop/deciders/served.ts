@@ -16,7 +16,7 @@ export function servedDecider(model: ServedModel): Decider {
   parseGenerateOptions({ ...model, schema: true, prompt: "" });
   return {
     name: model.model ?? model.server,
-    tokens: undefined,
+    vocabularySize: undefined,
     async decide({ messages, schema, maxTokens, signal }) {
       try {
         const { text, usage } = await generateWithText({

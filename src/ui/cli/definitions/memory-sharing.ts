@@ -85,7 +85,7 @@ export function addProfileCommands(memory: Command): void {
   addProfileFields(
     command(
       "update",
-      "Create the next version of a profile. New list items are appended to the existing ones.",
+      "Create the next version of a user's signed profile. Contributions, achievements and communities are added to the existing ones.",
       "update user-7 --score 700",
     ),
   ).action(async (id, flags) => (await profiles()).issue(id, "update", flags));
@@ -157,7 +157,7 @@ function addProfileFields(command: Command): Command {
     )
     .option(
       "--statement <text>",
-      "sign this statement in addition to the standard ones, such as 'score above 620' (repeatable)",
+      "also sign this statement, such as 'score above 620'; round scores, rank bands, the tier and achievements are always signed (repeatable)",
       collect,
     )
     .option("--json", "print the result as JSON");

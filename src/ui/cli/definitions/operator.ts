@@ -66,7 +66,7 @@ export function addOperatorCommands(program: Command): void {
     .action(async (level, flags) => (await import("../operator/contain.js")).contain(level, flags));
   command(
     "release",
-    "Return the agent to the normal containment level, L0. A frozen agent continues, and a terminated one may run again unless containment.after_termination is `never`. This does not lift a level that a fleet has imposed, and then exits with 1; use `lorica fleet release`.",
+    "Return the agent to the normal containment level, L0. A frozen agent continues, and a terminated one may run again unless containment.after_termination is `never`. If a fleet imposed the level, it stays and this command exits with 1; use `lorica fleet release`.",
     'lorica release --reason "a false alarm"',
   )
     .option("--reason <text>", "your reason; it is recorded permanently")
