@@ -296,7 +296,9 @@ describe("heartbeats", () => {
       const answer = heartbeatAnswer(nonce, session.run.identity.policy);
       if (nonce) toWarden.write(`${JSON.stringify({ type: "heartbeat", nonce, answer })}\n`);
     });
-    endpoints.doors.get(UPLINK_ADDRESS)?.(Duplex.from({ readable: toWarden, writable: toAgent }) as Socket);
+    endpoints.handlers.get(UPLINK_ADDRESS)?.(
+      Duplex.from({ readable: toWarden, writable: toAgent }) as Socket,
+    );
     await eventually(() => expect(nonces).toHaveLength(1));
     return { ...opened, endpoints, nonces };
   }

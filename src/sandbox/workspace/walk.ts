@@ -1,6 +1,7 @@
-import { chmodSync, type Dirent, readdirSync } from "node:fs";
+import { chmodSync } from "node:fs";
 import { errorCode } from "../../base/errors.js";
 import { tryLstat } from "../../base/paths.js";
+import { type FolderEntry, listFolder } from "./list-folder.js";
 import { type RawPath, rawToBytes, toRaw, withRealFolder } from "./raw-paths.js";
 
 // Leaves room within the kernel's 4,096-byte limit for a file name and the few levels inside a git folder.
@@ -18,7 +19,7 @@ export interface WalkArea {
 export interface WalkedFolder {
   readonly path: RawPath;
   readonly inode: number;
-  readonly entries: readonly Dirent[];
+  readonly entries: readonly FolderEntry[];
 }
 
 export function childPath(folder: RawPath, name: string): RawPath {
@@ -54,7 +55,7 @@ export function walk<Result>(
       return {
         path,
         inode: status.ino,
-        entries: readdirSync(rawToBytes(path), { withFileTypes: true, encoding: "latin1" }),
+        entries: listFolder(path, status.size),
       };
     } catch (error) {
       // The folder belongs to another user, so the agent could not list it either, or it was just removed.

@@ -253,17 +253,17 @@ export class SandboxedCommand {
     const { home, agent } = this.parts.spec;
     const { id } = this.parts.run.identity;
     const { git, survey } = this.boundary;
-    const { sweepPlan: order, before } = survey;
+    const { sweepPlan, before } = survey;
     const { changedPolicies } = this.#guard;
     const { untouched } = this.#guard.locked;
     const { isReachable } = this.boundary.gitGuards;
     const { renamed } = this.#masks;
     this.#ownFiles.finish();
     const cleaned = cleanUpAfter(
-      { home, agent, id, git, sweepPlan: order, changedPolicies, untouched, isReachable, renamed },
+      { home, agent, id, git, sweepPlan, changedPolicies, untouched, isReachable, renamed },
       (folder) => before.noteAfter(folder),
     );
-    return { ...cleaned, changes: before.changes(order.area.roots, new Set(cleaned.restored)) };
+    return { ...cleaned, changes: before.changes(sweepPlan.area.roots, new Set(cleaned.restored)) };
   }
 
   async #close(ending: RunEnding): Promise<RunReport> {

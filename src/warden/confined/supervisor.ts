@@ -106,7 +106,7 @@ export class Supervisor implements LevelListener {
       access: this.#access,
       edge: sandbox.edge,
       record: this.#network,
-      endpoints: this.#endpoints?.doors ?? new Map(),
+      endpoints: this.#endpoints?.handlers ?? new Map(),
       leaks,
       ask: async (place) => (this.#endpoints ? this.#endpoints.askToConnect(place) : "a server cannot ask"),
       beforeConnect: (attempt, place) =>

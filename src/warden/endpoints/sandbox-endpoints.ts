@@ -48,7 +48,7 @@ interface EndpointParts extends AgentEndpointParts {
  * routes.
  */
 export class SandboxEndpoints {
-  readonly doors = new Map<string, EndpointHandler>();
+  readonly handlers = new Map<string, EndpointHandler>();
   readonly #uplink: UplinkConnection;
   readonly #handler: UplinkHandler;
   readonly #closing = new AbortController();
@@ -81,10 +81,10 @@ export class SandboxEndpoints {
       },
       onAbuse,
     });
-    this.doors.set(UPLINK_ADDRESS, (socket) => void this.#uplink.accept(socket));
+    this.handlers.set(UPLINK_ADDRESS, (socket) => void this.#uplink.accept(socket));
     const hooks = interpretHook && new HookEndpoint({ services, claims, interpretHook, onConversation });
-    if (hooks) this.doors.set(HOOK_ADDRESS, (socket) => void hooks.accept(socket));
-    this.doors.set(GATEWAY_ADDRESS, (socket) => {
+    if (hooks) this.handlers.set(HOOK_ADDRESS, (socket) => void hooks.accept(socket));
+    this.handlers.set(GATEWAY_ADDRESS, (socket) => {
       socket.on("close", () => this.#gatewayClients--).on("end", () => socket.end());
       if (++this.#gatewayClients > GATEWAY_CLIENTS_MAX) socket.destroy();
       else
@@ -111,7 +111,7 @@ export class SandboxEndpoints {
         leaks,
         admit: (call) => this.#admit(call),
       });
-      for (const route of routes) this.doors.set(route.localAddress, this.#routes.createHandler(route));
+      for (const route of routes) this.handlers.set(route.localAddress, this.#routes.createHandler(route));
     }
     const intervalMs = services.spec.constitution.containment.heartbeatMs;
     if (intervalMs === undefined) return;
