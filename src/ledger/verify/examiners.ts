@@ -39,7 +39,8 @@ export class ExaminerPool {
 }
 
 function startThread(): Thread {
-  const resourceLimits = { maxYoungGenerationSizeMb: 6 };
+  // With a limit below 2 GiB, V8 lets a heap at most double between collections, instead of growing fourfold.
+  const resourceLimits = { maxYoungGenerationSizeMb: 6, maxOldGenerationSizeMb: 2000 };
   const thread: Thread = {
     worker: new Worker(THREAD, { workerData: ROLE, execArgv: [], resourceLimits }),
     waiting: [],
