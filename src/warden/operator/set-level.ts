@@ -1,5 +1,6 @@
 // Sets an agent's containment level by an operator's order, and confirms that its runs have applied it.
-import { setTimeout as sleep } from "node:timers/promises";
+import { SYSTEM_CLOCK } from "../../base/clock.js";
+import { LedgerFollower } from "../../ledger/follower.js";
 import type { Level } from "../../policy/containment/levels.js";
 import { type Hold, readFleetHold } from "../../policy/orders/holds.js";
 import { decode } from "../../record/decode.js";
@@ -9,7 +10,6 @@ import { orderLevel } from "../level/state.js";
 import type { OpenAgent } from "./open-agent.js";
 
 const CONFIRM_TIMEOUT_MS = 5000;
-const POLL_EVERY_MS = 25;
 
 /**
  * Seals the order and returns its sequence number. `fleetHold` is set if the fleet enforces a higher level.
@@ -31,10 +31,10 @@ export async function waitUntilLevelApplied(
   orderSequence: number,
 ): Promise<boolean> {
   const query = { session: run, domain: RUN_DOMAIN, afterSequence: orderSequence };
-  const deadline = performance.now() + CONFIRM_TIMEOUT_MS;
-  for (; performance.now() < deadline; await sleep(POLL_EVERY_MS)) {
+  const deadlineMs = SYSTEM_CLOCK.monotonic() + CONFIRM_TIMEOUT_MS;
+  return new LedgerFollower(ledger, SYSTEM_CLOCK).until(async () => {
     for await (const { record } of ledger.read(query)) if (decode(record).kind === "run/level") return true;
     if (!isRunning(home, run)) return true;
-  }
-  return false;
+    return SYSTEM_CLOCK.monotonic() < deadlineMs ? undefined : false;
+  });
 }

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { setTimeout as sleep } from "node:timers/promises";
+import { SYSTEM_CLOCK } from "../../../base/clock.js";
 import { printableJson } from "../../../base/display.js";
+import { LedgerFollower } from "../../../ledger/follower.js";
 import type { KeptText } from "../../../ledger/side-store.js";
 import { withDefaults } from "../../../record/capsule/defaults.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
@@ -14,8 +15,6 @@ import { localClock, localDay, parseTimeFlag } from "../arguments/times.js";
 import { print, printNote } from "../terminal/output.js";
 import { goesToFile } from "../terminal/progress.js";
 import { type LogSelection, RunTimeline } from "./timeline.js";
-
-const FOLLOW_EVERY_MS = 200;
 
 interface LogFlags {
   readonly agent?: string;
@@ -47,7 +46,8 @@ export async function log(flags: LogFlags): Promise<void> {
       flags.format &&
       (await import("./print-actions.js")).createActionPrinter(flags.format, agent.name, selection);
     let last = -1;
-    for (let following = false; ; following = true) {
+    let following = false;
+    await new LedgerFollower(ledger, SYSTEM_CLOCK).until(async () => {
       // Check this before reading, so that a run that ends during the read is not reported as cut short.
       const over = session !== undefined && !isRunning(home, session);
       const dead = printer.findDeadRuns();
@@ -59,9 +59,9 @@ export async function log(flags: LogFlags): Promise<void> {
         if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
       }
       printer.flush(dead);
-      if (!flags.follow || over) break;
-      await sleep(FOLLOW_EVERY_MS);
-    }
+      following = true;
+      return !flags.follow || over ? true : undefined;
+    });
     if (last < 0) printNote(`lorica: agent ${agent.name} has no records; ${otherAgentsHint(agent)}`);
     else if (!printer.hasPrinted && !flags.json && !flags.format)
       printNote(`lorica: ${selection.refusals ? "no refusal" : "no record"} matches`);
