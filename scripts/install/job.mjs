@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { copyFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
+import { copyFileSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { ROOT, run } from "./shell.mjs";
@@ -85,10 +85,13 @@ export async function useLibrary(context) {
   const imports = names.map((name) => `export * as ${name} from "lorica/${name}";\n`);
   writeFileSync(join(context.cwd, "subpaths.mts"), imports.join(""));
   copyFileSync(new URL("consumer.mts", import.meta.url), join(context.cwd, "consumer.mts"));
+  // A TypeScript project has Node's types, but none of the others that this checkout has.
+  mkdirSync(join(context.cwd, "types"));
+  symlinkSync(join(ROOT, "node_modules/@types/node"), join(context.cwd, "types/node"));
   await run(context, [
     ...["node", join(ROOT, "node_modules/.bin/tsc"), "--strict", "--skipLibCheck", "false"],
     ...["--module", "nodenext", "--target", "es2022", "--types", "node", "subpaths.mts", "consumer.mts"],
-    ...["--typeRoots", "node_modules/@types,node_modules/lorica/node_modules/@types"],
+    ...["--typeRoots", "types"],
   ]);
   await run(context, ["node", "--import", "./subpaths.mjs", "consumer.mjs"]);
   assert.match(await lorica(context, "verify", "--agent", "library"), /^PASS/);
