@@ -37,6 +37,9 @@ const USAGE = z.object({
 });
 
 const CHANGE = z.object({ how: z.enum(["added", "modified", "removed"]), path: text });
+const OBJECT_ID = text.check(z.regex(/^[0-9a-f]{40}(?:[0-9a-f]{24})?$/));
+/** A git commit and its tree. Its message is free text, and is not recorded. */
+export const COMMIT = z.object({ id: OBJECT_ID, tree: OBJECT_ID });
 /** `movedTo` is where the file is now. If it could not be moved, `error` says why. */
 const QUARANTINED = z.object({ path: text, reason: text, movedTo: optionalText, error: optionalText });
 
@@ -171,6 +174,17 @@ export const EVENTS = {
   "run/plea": z.object(freeText({ plea: text })),
   "run/changes": z.object({ changes: z.array(CHANGE) }),
   "run/quarantine": z.object({ quarantined: z.array(QUARANTINED) }),
+  /** The commits that the run is known to have made in one repository. A long list takes several records. */
+  "run/commits": z.object({
+    workTree: text,
+    commits: z.array(COMMIT),
+    /** How many more commits the run made, if the list was cut. */
+    omitted: optionalNumber,
+    /** How many other new commits are not listed, because the run is not known to have made them. */
+    uncertain: optionalNumber,
+    /** Set if the repository could not be read in full, so that commits may be missing without being counted. */
+    incomplete: flag,
+  }),
   "run/close": z.object({
     code: number,
     /** Set if Lorica ended the run at a limit. */
@@ -328,6 +342,7 @@ export type Level = InferReadonly<typeof LEVEL>;
 export type UsageTotals = InferReadonly<typeof USED>;
 export type Usage = Omit<InferReadonly<typeof USAGE>, "cost">;
 export type RecordedChange = InferReadonly<typeof CHANGE>;
+export type RecordedCommit = InferReadonly<typeof COMMIT>;
 export type Quarantined = InferReadonly<typeof QUARANTINED>;
 export type Finding = InferReadonly<typeof FINDING>;
 export type ContainmentState = InferReadonly<typeof CONTAINMENT_STATE>;

@@ -6,6 +6,7 @@ import { BOOKKEEPING, levelName } from "../events.js";
 import {
   commandLine,
   describeAttemptWithError,
+  describeCommits,
   describeQuarantined,
   describeRunEnd,
   listFirstFew,
@@ -82,6 +83,8 @@ function wordsFor(event: Decoded, workspace: string): Words {
         verb: "quarantined",
         text: listFirstFew(event.quarantined.map((item) => describeQuarantined(item, workspace))),
       };
+    case "run/commits":
+      return { verb: "committed", text: describeCommits(event) };
     case "run/close":
       return { verb: "ended", text: describeRunEnd(event, execution.duration_ms) };
 

@@ -145,3 +145,25 @@ export function describeUsageTotals(
       : []),
   ].join(", ");
 }
+
+/** Names the first few commits of a record, and says what its list leaves out. */
+export function describeCommits({
+  commits,
+  omitted = 0,
+  uncertain,
+  incomplete,
+}: Fields<"run/commits">): string {
+  const ids = commits.map(({ id }) => shortCommit(id));
+  return [
+    ids.length > 0 ? `${count(ids.length, "commit")}: ${listFirstFew(ids)}` : "no known commit",
+    omitted > 0 && `${omitted} more are not listed`,
+    uncertain && `${count(uncertain, "other new commit")} not known to be this run's work`,
+    incomplete && "the repository could not be read in full",
+  ]
+    .filter(Boolean)
+    .join("; ");
+}
+
+export function shortCommit(id: string): string {
+  return id.slice(0, 12);
+}

@@ -105,6 +105,8 @@ function splitRecord(event: Decoded, openedAt: number | undefined): ActionDetail
         summary: movedTo ? `kept as ${movedTo}` : error,
         rule: reason,
       }));
+    case "run/commits":
+      return [genericAction(event)];
     case "run/close":
       return [{ kind: "run", action: "close", target: "", exitCode: event.code }];
     case "gate/held":

@@ -108,6 +108,7 @@ export async function draftIncidentSpan(chain: RecordLookup, event: Decoded): Pr
     case "foreign":
     case "run/level":
     case "run/changes":
+    case "run/commits":
       return undefined;
   }
 }

@@ -14,6 +14,7 @@ import { PrivateHome } from "../../sandbox/boundary/private-home.js";
 import { cachesFolder } from "../../sandbox/boundary/tools.js";
 import { GitGuard, listGuardTargets } from "../../sandbox/git/guard.js";
 import { setSkipWorktree } from "../../sandbox/git/repository/tracked.js";
+import { WrittenObjects } from "../../sandbox/git/written-objects.js";
 import { EbpfObserver } from "../../sandbox/launcher/ebpf.js";
 import { Sandbox } from "../../sandbox/launcher/launcher.js";
 import { Limiter } from "../../sandbox/launcher/limits.js";
@@ -84,6 +85,7 @@ export class SandboxedCommand {
   readonly #guard: GitGuard;
   readonly #masks: LiveMasks;
   readonly #ownFiles: AgentSecretTracker;
+  readonly #objects: WrittenObjects;
   readonly #digest = new RunDigest();
   #retention: RetentionNote | undefined;
 
@@ -98,6 +100,7 @@ export class SandboxedCommand {
     this.#recorder = new Recorder(run, clock, () => sandbox.kill()); // Nothing may run unrecorded.
     this.#masks = new LiveMasks(sandbox.root, boundary.view, boundary.masks, boundary.git);
     this.#ownFiles = new AgentSecretTracker(boundary);
+    this.#objects = new WrittenObjects(boundary.view);
     this.#guard = new GitGuard(
       sandbox.root,
       boundary.view,
@@ -160,6 +163,7 @@ export class SandboxedCommand {
       guard: this.#guard,
       masks: this.#masks,
       ownFiles: this.#ownFiles,
+      objects: this.#objects,
       renewMark: () => this.#mark(),
       agent: agent && {
         services: agent.services,
@@ -290,6 +294,11 @@ export class SandboxedCommand {
     const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
       this.#digest.noteChange(change),
     );
+    for (const { workTree, made } of await this.#objects.findCommits(
+      boundary.git,
+      boundary.gitGuards.repositories,
+    ))
+      await run.sealCommits(workTree, made, boundary.secrets);
     const closing = await run.close(ending, { changed, used: agent?.services.gate.used, durationMs });
     this.#retention?.end();
     run.unmark();

@@ -11,6 +11,7 @@ import { Egress } from "../../sandbox/egress/egress.js";
 import type { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { GitGuard } from "../../sandbox/git/guard.js";
 import type { ChangeRefusal, ChangeRuling } from "../../sandbox/git/ruling.js";
+import type { WrittenObjects } from "../../sandbox/git/written-objects.js";
 import type { EbpfObserver, OpenCounts } from "../../sandbox/launcher/ebpf.js";
 import { describeErrno } from "../../sandbox/launcher/failures.js";
 import type { Sandbox } from "../../sandbox/launcher/launcher.js";
@@ -48,6 +49,7 @@ interface SupervisorParts extends SupervisorServices {
   readonly guard: GitGuard;
   readonly masks: LiveMasks;
   readonly ownFiles: AgentSecretTracker;
+  readonly objects: WrittenObjects;
   /** Rewrites the run's marker file, after a change in what must be cleaned up. */
   readonly renewMark: () => void;
   /** Undefined for an MCP server. */
@@ -297,6 +299,7 @@ export class Supervisor implements LevelListener {
     const { refused, error, needs, missing, ...attempt } = classified;
     const event = verdict ? { ...attempt, ...(verdict !== "made" && verdict) } : classified;
     record.add(event);
+    if (!event.refused) this.parts.objects.observe(seen);
     this.#detector.observe(seen, event);
   }
 

@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import { clockSetting } from "../../base/clock-jumps.js";
+import { redactText } from "../../base/secrets.js";
 import { SerialQueue } from "../../base/serial-queue.js";
 import type { Ledger } from "../../ledger/ledger.js";
 import type { SideStore } from "../../ledger/side-store.js";
@@ -10,11 +11,16 @@ import type { SealedCapsule } from "../../record/capsule/model.js";
 import type { RunIdentity } from "../../record/envelope.js";
 import type { Event, Fields, KindIn, Level, RunCloseFields } from "../../record/events.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
+import type { CommitsMade } from "../../sandbox/git/repository/commits-made.js";
 import { markRun, type RunMarker, unmarkRun } from "../../sandbox/workspace/run-markers.js";
 import { buildRunRecord, commandFields, type RunRecordFields, redactCommandLine } from "./records.js";
 
 /** The exit code of a run that Lorica refused or ended. */
 export const ENDED_BY_LORICA = 125;
+
+/** The newest commits are kept if a run makes more than this in one repository. */
+const COMMITS_MAX = 5000;
+const COMMITS_PER_RECORD = 250;
 
 /** How a run ended. The closing record adds the totals. */
 export type RunEnding = Pick<RunCloseFields, "code" | "limit" | "error" | "terminated" | "peaks" | "opens">;
@@ -120,6 +126,30 @@ export class RunWriter {
   resume(openedMs: number): void {
     const { clock } = this.parts;
     this.#openedMs = clock.monotonic() - Math.max(0, clock.now() - openedMs);
+  }
+
+  /** Seals the commits that the run made in the repository at `workTree`, if there is anything to report. */
+  async sealCommits(workTree: string, made: CommitsMade, secrets: readonly string[]): Promise<void> {
+    const listed = made.commits.slice(-COMMITS_MAX);
+    const omitted = made.commits.length - listed.length;
+    if (listed.length === 0 && made.uncertain === 0 && !made.isIncomplete) return;
+    const gaps = {
+      ...(omitted > 0 && { omitted }),
+      ...(made.uncertain > 0 && { uncertain: made.uncertain }),
+      ...(made.isIncomplete && { incomplete: true as const }),
+    };
+    do {
+      const commits = listed.splice(0, COMMITS_PER_RECORD);
+      await this.seal(
+        {
+          kind: "run/commits",
+          workTree: redactText(workTree, secrets),
+          commits,
+          ...(listed.length === 0 && gaps),
+        },
+        { source: "kernel", status: "success", summary: `commits made: ${commits.length}` },
+      );
+    } while (listed.length > 0);
   }
 
   /** Seals the closing record. */

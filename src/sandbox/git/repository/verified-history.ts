@@ -5,7 +5,7 @@
 // checked.
 import { createHash } from "node:crypto";
 import type { RawPath } from "../../workspace/raw-paths.js";
-import { runGit } from "./run-git.js";
+import { type GitOptions, runGit } from "./run-git.js";
 
 /** How many commits are read in addition to the starting ones. */
 const ANCESTORS_MAX = 5000;
@@ -18,7 +18,7 @@ export interface TreeEntry {
   readonly id: string;
 }
 
-interface Commit {
+export interface Commit {
   readonly tree: string;
   readonly parents: readonly string[];
 }
@@ -30,6 +30,12 @@ export function computeObjectId(type: string, content: Buffer, hashName: "sha1" 
 /** True if `content` hashes to `id`. The length of `id` determines the hash function. */
 export function hasObjectId(type: string, content: Buffer, id: string): boolean {
   return computeObjectId(type, content, id.length === 64 ? "sha256" : "sha1") === id;
+}
+
+/** Reads the tree and the parents from the bytes of a commit, so that grafts and replace refs have no say. */
+export function parseCommit(object: Buffer | undefined): Commit | undefined {
+  const header = /^tree (\w+)\n((?:parent \w+\n)*)/.exec(object?.toString("latin1") ?? "");
+  return header ? { tree: header[1] ?? "", parents: header[2]?.match(/(?<= )\w+/g) ?? [] } : undefined;
 }
 
 /** The verified commits that are reachable from `tips`. Paths are relative to the work tree. */
@@ -52,11 +58,10 @@ export class GitHistory {
     const objects = this.#read("commit", [...new Set([...tips, ...candidates])]);
     const reached = new Set(tips);
     for (const id of reached) {
-      const header = /^tree (\w+)\n((?:parent \w+\n)*)/.exec(objects.get(id)?.toString("latin1") ?? "");
-      if (!header) continue;
-      const parents = header[2]?.match(/(?<= )\w+/g) ?? [];
-      this.#commits.set(id, { tree: header[1] ?? "", parents });
-      for (const parent of parents) reached.add(parent);
+      const commit = parseCommit(objects.get(id));
+      if (!commit) continue;
+      this.#commits.set(id, commit);
+      for (const parent of commit.parents) reached.add(parent);
     }
   }
 
@@ -142,26 +147,33 @@ export class GitHistory {
     );
   }
 
-  /** Reads objects, keeping only those that exist, have this type, and hash to their id. */
   #read(type: string, ids: readonly string[]): Map<string, Buffer> {
-    const objects = new Map<string, Buffer>();
-    const output =
-      ids.length > 0 &&
-      runGit(this.git, this.workTree, ["cat-file", "--batch"], {
-        input: `${ids.join("\n")}\n`,
-        deadlineMs: this.deadline(),
-      });
-    for (let start = 0, end = 0; output && end >= 0 && start < output.length; ) {
-      end = output.indexOf("\n", start);
-      const [, id, size] = /^(\w+) \w+ (\d+)$/.exec(output.toString("latin1", start, end)) ?? [];
-      start = end + 1;
-      if (id === undefined) continue;
-      const content = output.subarray(start, start + Number(size));
-      if (hasObjectId(type, content, id)) objects.set(id, content);
-      start += content.length + 1;
-    }
-    return objects;
+    return readVerifiedObjects(this.git, this.workTree, type, ids, { deadlineMs: this.deadline() });
   }
+}
+
+/** Reads objects, keeping only those that exist, have this type, and hash to their id. */
+export function readVerifiedObjects(
+  git: string,
+  folder: string,
+  type: string,
+  ids: readonly string[],
+  options: GitOptions = {},
+): Map<string, Buffer> {
+  const objects = new Map<string, Buffer>();
+  const output =
+    ids.length > 0 &&
+    runGit(git, folder, ["cat-file", "--batch"], { ...options, input: `${ids.join("\n")}\n` });
+  for (let start = 0, end = 0; output && end >= 0 && start < output.length; ) {
+    end = output.indexOf("\n", start);
+    const [, id, size] = /^(\w+) \w+ (\d+)$/.exec(output.toString("latin1", start, end)) ?? [];
+    start = end + 1;
+    if (id === undefined) continue;
+    const content = output.subarray(start, start + Number(size));
+    if (hasObjectId(type, content, id)) objects.set(id, content);
+    start += content.length + 1;
+  }
+  return objects;
 }
 
 /** Finds an entry in a tree object. Each entry is a mode, a space, a name, a NUL and a binary id. */

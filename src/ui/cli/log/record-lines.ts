@@ -54,6 +54,8 @@ export function recordLines(
       return [["LEVEL", `${levelName(event.level)} (${event.cause})`]];
     case "run/plea":
       return [["pleaded", event.freeText?.plea ?? "(erased)"]];
+    case "run/commits":
+      return [["committed", describe(event).text]];
     case "newer":
     case "malformed":
       return [["UNREAD", describe(event).text]];
