@@ -1,5 +1,5 @@
 // Damage to the ledger and the vault, met through the library, where many more cases fit in the time.
-import { cpSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import Database from "libsql";
@@ -139,7 +139,9 @@ test("a snapshot's list with one wrong letter is refused, though it is still JSO
   const snapshots = new Snapshots(world.home);
   world.write("kept.txt", "old");
   snapshots.take("r", { roots: [world.workspace], excluded: [] }, () => {});
-  const path = join(world.home, "snapshots/r.before.json");
+  const objects = join(world.home, "snapshots/objects");
+  const paths = readdirSync(objects).map((name) => join(objects, name));
+  const path = paths.find((each) => readFileSync(each, "utf8").includes("kept.txt")) ?? "";
   writeFileSync(path, readFileSync(path, "utf8").replace("kept.txt", "kapt.txt"));
   expect(() => snapshots.readChanges("r", 0)).toThrow(`${path} is damaged`);
 });

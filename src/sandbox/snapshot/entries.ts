@@ -1,11 +1,9 @@
 // The data in a snapshot, and how it is read from disk. `SnapshotEntry` and `EntryChange` are stored formats.
-import { constants, fstatSync, readlinkSync, type Stats } from "node:fs";
+import { closeSync, constants, fstatSync, openSync, readlinkSync, type Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { errorCode } from "../../base/errors.js";
-import { withFile } from "../../base/files.js";
 import { tryLstat } from "../../base/paths.js";
-import { type RawPath, rawToBytes, toRaw, withRealFolder } from "../workspace/raw-paths.js";
-import { childPath, type WalkArea, walk } from "../workspace/walk.js";
+import { type RawPath, rawToBytes, withRealFolder } from "../workspace/raw-paths.js";
 
 /** What is at a path. Sockets, pipes and devices have the kind `other`, and cannot be restored. */
 export interface SnapshotEntry {
@@ -16,11 +14,11 @@ export interface SnapshotEntry {
   readonly inode: number;
   readonly changedMs: number;
   readonly target?: RawPath;
+  /** How many names a file has, if it has more than one. */
+  readonly links?: number;
   /** The SHA-256 of a file's content, if that could be read. */
   readonly hash?: string | undefined;
 }
-
-export type SnapshotListing = Map<RawPath, SnapshotEntry>;
 
 export interface EntryChange {
   readonly path: RawPath;
@@ -45,7 +43,14 @@ export function readSnapshotEntry(path: RawPath): SnapshotEntry | undefined {
     inode: status.ino,
     changedMs: status.ctimeMs,
   };
-  return entry.kind === "link" ? { ...entry, target: readlinkSync(rawToBytes(path), "latin1") } : entry;
+  if (entry.kind === "file") return status.nlink > 1 ? { ...entry, links: status.nlink } : entry;
+  if (entry.kind !== "link") return entry;
+  try {
+    return { ...entry, target: readlinkSync(rawToBytes(path), "latin1") };
+  } catch (error) {
+    if (isUnreachable(error) || errorCode(error) === "EINVAL") return undefined; // It was replaced just now.
+    throw error;
+  }
 }
 
 function kindOf(status: Stats): SnapshotEntry["kind"] {
@@ -56,10 +61,15 @@ function kindOf(status: Stats): SnapshotEntry["kind"] {
 
 /**
  * True if the inode, size and ctime are equal. A program cannot set a ctime, so the content is then equal
- * too.
+ * too. The inode 0 stands for a file that is only planned.
  */
 export function isUntouched(a: SnapshotEntry | undefined, b: SnapshotEntry): boolean {
-  return a?.inode === b.inode && a.changedMs === b.changedMs && a.size === b.size;
+  return b.inode !== 0 && a?.inode === b.inode && a.changedMs === b.changedMs && a.size === b.size;
+}
+
+/** True if one side is a folder and the other is something else, so that a rename cannot replace it. */
+export function swapsFolder({ before, after }: EntryChange): boolean {
+  return !!before && !!after && (before.kind === "folder") !== (after.kind === "folder");
 }
 
 /** True if both entries are missing, or have the same kind, mode and content. */
@@ -70,44 +80,55 @@ export function isSameEntry(a: SnapshotEntry | undefined, b: SnapshotEntry | und
 }
 
 /**
- * Lists everything in `area`, and calls `use` while unreadable folders are still unlocked. `onEntry` gets the
- * running count, and may throw to stop.
- */
-export function withListing<Result>(
-  area: WalkArea,
-  onEntry: (count: number) => void,
-  use: (listing: SnapshotListing) => Result,
-): Result {
-  const excluded = new Set(area.excluded.map(toRaw));
-  const listing: SnapshotListing = new Map();
-  const note = (path: RawPath): void => {
-    const entry = excluded.has(path) || listing.has(path) ? undefined : readSnapshotEntry(path);
-    if (entry) onEntry(listing.set(path, entry).size);
-  };
-  for (const root of area.roots) note(toRaw(root));
-  return walk(
-    area,
-    ({ path, entries }) => {
-      for (const { name } of entries) note(childPath(path, name));
-    },
-    () => use(listing),
-  );
-}
-
-/**
  * Opens a regular file without following links or blocking on a pipe. Returns undefined if it is missing or
  * unreadable.
  */
 export function withContent<Result>(path: RawPath, use: (file: number) => Result): Result | undefined {
-  const flags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+  return withOpenFolder(dirname(path), (held) => withContentIn(held, basename(path), use));
+}
+
+/** Like `withRealFolder`, but returns undefined if the folder is missing, locked or behind a link. */
+export function withOpenFolder<Result>(folder: RawPath, use: (held: RawPath) => Result): Result | undefined {
+  let isOpen = false;
   try {
-    return withRealFolder(dirname(path), (folder) =>
-      withFile(rawToBytes(`${folder}/${basename(path)}`), flags, (file) =>
-        fstatSync(file).isFile() ? use(file) : undefined,
-      ),
-    );
+    return withRealFolder(folder, (held) => {
+      isOpen = true;
+      return use(held);
+    });
   } catch (error) {
-    if (["ENOENT", "EACCES", "ELOOP", "ENOTDIR"].includes(errorCode(error) ?? "")) return undefined;
+    if (!isOpen && (errorCode(error) === undefined || isUnreachable(error))) return undefined;
     throw error;
   }
+}
+
+/** Like `withContent`, for a file in a folder that `withOpenFolder` holds. */
+export function withContentIn<Result>(
+  held: RawPath,
+  name: string,
+  use: (file: number) => Result,
+): Result | undefined {
+  let file: number;
+  try {
+    file = openSync(
+      rawToBytes(`${held}/${name}`),
+      constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK,
+    );
+  } catch (error) {
+    if (isUnreachable(error)) return undefined;
+    throw error;
+  }
+  try {
+    return fstatSync(file).isFile() ? use(file) : undefined;
+  } finally {
+    closeSync(file);
+  }
+}
+
+function isUnreachable(error: unknown): boolean {
+  return ["ENOENT", "EACCES", "ELOOP", "ENOTDIR", "ENXIO"].includes(errorCode(error) ?? "");
+}
+
+/** Orders paths so that folders come before their contents. */
+export function byPath(a: { readonly path: RawPath }, b: { readonly path: RawPath }): number {
+  return a.path < b.path ? -1 : Number(a.path > b.path);
 }

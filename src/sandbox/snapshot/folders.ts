@@ -5,16 +5,7 @@ import { basename, dirname } from "node:path";
 import { AS_SYSTEM_PROGRAM } from "../../base/installation.js";
 import { hasAccess } from "../../base/paths.js";
 import { type RawPath, rawToBytes, withRealFolder } from "../workspace/raw-paths.js";
-import { readSnapshotEntry } from "./entries.js";
-
-/** True if the folder that contains `path` is missing, inaccessible or reached through a link. */
-export function isBehindLink(path: RawPath): boolean {
-  try {
-    return withRealFolder(dirname(path), () => false);
-  } catch {
-    return true;
-  }
-}
+import { withOpenFolder } from "./entries.js";
 
 /** Temporarily gives the owner full access to folders. `close` sets their final modes. */
 export class UnlockedFolders {
@@ -45,8 +36,7 @@ export class UnlockedFolders {
 
   close(): void {
     for (const [path, mode] of [...this.#modes].sort(([a], [b]) => b.length - a.length)) {
-      if (!isBehindLink(path) && readSnapshotEntry(path)?.kind === "folder")
-        withRealFolder(path, (held) => chmodSync(held, mode));
+      withOpenFolder(path, (held) => chmodSync(held, mode));
     }
   }
 }

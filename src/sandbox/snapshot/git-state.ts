@@ -2,11 +2,15 @@
 // These functions detect whether the user has also worked in the repository.
 import { hash } from "node:crypto";
 import { readFileSync } from "node:fs";
-import { type RawPath, toText } from "../workspace/raw-paths.js";
-import { type EntryChange, withContent, withListing } from "./entries.js";
+import { decodePath } from "../../base/paths.js";
+import { type RawPath, rawToBytes } from "../workspace/raw-paths.js";
+import { childPath, walk } from "../workspace/walk.js";
+import { type EntryChange, readSnapshotEntry, type SnapshotEntry, withContent } from "./entries.js";
 import type { SnapshotObjects } from "./objects.js";
 
 const LOCAL_REF = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
+const STATE =
+  /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|index|packed-refs|(?:refs|logs|reftable)(?:\/.+)?)$/;
 const STAT_BYTES = 40;
 const ID_BYTES = 20;
 
@@ -35,31 +39,37 @@ export function isLocalRef(path: RawPath): boolean {
   return LOCAL_REF.test(path.slice((enclosingGitFolder(path)?.length ?? path.length) + 1));
 }
 
-/**
- * True if the user has committed, staged, branched or switched branches in this repository since `endedMs`.
- */
-export function hasGitActivitySince(
-  gitFolder: RawPath,
-  endedMs: number,
-  changes: readonly EntryChange[],
+/** True for what says where a repository stands: its refs, their logs, HEAD and the index. */
+export function isGitState(path: RawPath): boolean {
+  const gitFolder = enclosingGitFolder(path);
+  return gitFolder !== undefined && STATE.test(path.slice(gitFolder.length + 1)) && !isGitObject(path);
+}
+
+/** True if the index at `path` stages the same as the stored one. Even `git status` rewrites an index. */
+export function stagesSameAs(
+  path: RawPath,
+  index: SnapshotEntry | undefined,
   objects: SnapshotObjects,
 ): boolean {
-  const area = { roots: [toText(gitFolder)], excluded: [toText(`${gitFolder}/objects`)] };
-  const later = withListing(
-    area,
-    () => {},
-    (listing) => [...listing].filter(([, { kind, changedMs }]) => kind === "file" && changedMs > endedMs),
+  if (!index?.hash || !objects.has(index.hash, index.size)) return false;
+  const staged = withContent(path, (file) => hashStagedFiles(readFileSync(file)));
+  return staged === hashStagedFiles(objects.read(index.hash));
+}
+
+/** The local refs and indexes in a git folder that were written after `sinceMs`. */
+export function listStateWrittenSince(gitFolder: RawPath, sinceMs: number): RawPath[] {
+  const written: RawPath[] = [];
+  return walk(
+    { roots: [decodePath(rawToBytes(gitFolder))], excluded: [], skipFolder: isGitObject },
+    (folder) => {
+      for (const { name } of folder.entries) {
+        const path = childPath(folder.path, name);
+        const entry = isLocalRef(path) || isIndex(path) ? readSnapshotEntry(path) : undefined;
+        if (entry?.kind === "file" && entry.changedMs > sinceMs) written.push(path);
+      }
+    },
+    () => written,
   );
-  return later.some(([path]) => {
-    const { after } = changes.find((change) => change.path === path) ?? {};
-    if (!isIndex(path) || !after?.hash) return isLocalRef(path);
-    if (after.changedMs > endedMs) return true; // The run was interrupted, so its final index is unknown.
-    // Compare what is staged, because even `git status` rewrites the index with new timestamps.
-    return (
-      hashStagedFiles(objects.read(after.hash)) !==
-      withContent(path, (file) => hashStagedFiles(readFileSync(file)))
-    );
-  });
 }
 
 /** Hashes the paths, modes and object ids in an index of version 2 or 3. Any other index is hashed whole. */

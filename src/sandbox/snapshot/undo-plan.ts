@@ -3,18 +3,25 @@
 import { ancestors } from "../../base/paths.js";
 import { type RawPath, toText } from "../workspace/raw-paths.js";
 import {
+  byPath,
   type EntryChange,
   isSameEntry,
-  isUntouched,
   type ObservedPaths,
-  readSnapshotEntry,
   type SnapshotEntry,
-  withContent,
+  swapsFolder,
 } from "./entries.js";
-import { isBehindLink, type UnlockedFolders } from "./folders.js";
-import { enclosingGitFolder, hasGitActivitySince, isGitObject, isIndex, isLocalRef } from "./git-state.js";
-import { hashContent, type SnapshotObjects } from "./objects.js";
-import type { RunChanges } from "./snapshots.js";
+import type { UnlockedFolders } from "./folders.js";
+import {
+  enclosingGitFolder,
+  isGitObject,
+  isIndex,
+  isLocalRef,
+  listStateWrittenSince,
+  stagesSameAs,
+} from "./git-state.js";
+import type { RunChanges } from "./holders.js";
+import type { SnapshotObjects } from "./objects.js";
+import { isUnlockedForm, readCurrentEntry } from "./restore.js";
 
 export const CHANGED_SINCE = "changed since the run";
 
@@ -46,8 +53,8 @@ export interface UndoStep extends EntryChange {
  * `result.left` or `result.others`.
  */
 export function planUndo(
-  { changes, endedMs }: RunChanges,
-  seen: UndoOptions["seen"],
+  { changes, endedMs, isPlanned }: RunChanges,
+  { seen }: UndoOptions,
   objects: SnapshotObjects,
   opened: UnlockedFolders,
   result: UndoResult,
@@ -60,6 +67,15 @@ export function planUndo(
     result.left.push({ path: toText(path), reason });
     return [];
   };
+  const isAsLeft = ({ path, after, now }: UndoStep): boolean => {
+    if (after?.kind === "folder") return isSameEntry(after, now) || isUnlockedForm(after, now);
+    // After an interrupted run, `after` is only what is there now, and may be the user's later work.
+    if (!isPlanned && (after?.changedMs ?? 0) > endedMs) return false;
+    return isSameEntry(after, now) || (isIndex(path) && stagesSameAs(path, after, objects));
+  };
+  const isReverted = (step: UndoStep): boolean =>
+    isSameEntry(step.before, step.now) ||
+    (isIndex(step.path) && !isAsLeft(step) && stagesSameAs(step.path, step.before, objects));
   const select = (step: UndoStep): UndoStep | [] => {
     const { path, before, after, now } = step;
     if (!isByRun(step)) {
@@ -67,17 +83,8 @@ export function planUndo(
       return [];
     }
     // An interrupted undo removed the run's file or folder, but did not get to restore the original.
-    if (
-      !now &&
-      before &&
-      after &&
-      (before.kind === "folder") !== (after.kind === "folder") &&
-      !isNotStored(before)
-    )
-      return { path, before, now };
-    const isAsLeft =
-      isSameEntry(after, now) && (after?.kind === "folder" || (after?.changedMs ?? 0) <= endedMs);
-    if (!isAsLeft && !(isIndex(path) && after && now)) return leave(path, CHANGED_SINCE);
+    if (!now && swapsFolder(step) && !isNotStored(before)) return step;
+    if (!isAsLeft(step) && !isUnlockedForm(before, now)) return leave(path, CHANGED_SINCE);
     // Also keep a file that the snapshot could not store and the run renamed, because it is the only copy.
     return isNotStored(before) ||
       (after && !after.hash && after.kind === "file" && unstoredInodes.has(after.inode))
@@ -88,22 +95,19 @@ export function planUndo(
   const all = [...byRepository(changes)].flatMap(([gitFolder, group]) => {
     const pending = group
       .map((change) => ({ ...change, now: readCurrentEntry(change, opened) }))
-      .filter(({ before, now }) => !isSameEntry(before, now));
+      .filter((step) => !isReverted(step));
     if (!gitFolder) return pending.flatMap(select);
     if (!pending.some(isByRun)) return [];
+    // A ref that an interrupted undo has already put back is not the user's work.
+    const known = new Set(group.map(({ path }) => path));
     const isUsed =
       group.some((change) => !isByRun(change) && isLocalRef(change.path)) ||
-      hasGitActivitySince(gitFolder, endedMs, group, objects);
+      pending.some((step) => (isLocalRef(step.path) || isIndex(step.path)) && !isAsLeft(step)) ||
+      (!isPlanned &&
+        listStateWrittenSince(gitFolder, endedMs).some((path) => !known.has(path) && isLocalRef(path)));
     return isUsed ? leave(gitFolder, "you have also used git in this repository") : pending.flatMap(select);
   });
-  return all.sort((a, b) => (a.path < b.path ? -1 : 1));
-}
-
-/** True if the path has not changed since it was selected. */
-export function isUnchangedSincePlanning(step: UndoStep, opened: UnlockedFolders): boolean {
-  const now = readCurrentEntry(step, opened);
-  // Compare with `after` too, because removing one hard link changes the ctime of the file's other names.
-  return isSameEntry(step.now, now) || (now !== undefined && isSameEntry(step.after, now));
+  return all.sort(byPath);
 }
 
 function isNotStored(before: SnapshotEntry | undefined): boolean {
@@ -144,15 +148,4 @@ function byRepository(changes: readonly EntryChange[]): Map<RawPath | undefined,
     if (groups.get(gitFolder)?.push(change) === undefined) groups.set(gitFolder, [change]);
   }
   return groups;
-}
-
-function readCurrentEntry(
-  { path, before, after }: EntryChange,
-  opened: UnlockedFolders,
-): SnapshotEntry | undefined {
-  const found = isBehindLink(path) ? undefined : readSnapshotEntry(path);
-  const now = found && { ...found, mode: opened.modeOf(path) ?? found.mode };
-  if (now?.kind !== "file" || isUntouched(after, now) || ![before?.size, after?.size].includes(now.size))
-    return now;
-  return { ...now, hash: withContent(path, (file) => hashContent(file, now.size)) };
 }

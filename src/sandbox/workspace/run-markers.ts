@@ -38,7 +38,7 @@ function markPath(home: string, runId: string): string {
  * Returns the boot id and the process's start time, which distinguish it from a later process with the same
  * pid. Returns undefined if the process has ended.
  */
-function readProcessBirth(pid: number): string | undefined {
+export function readProcessBirth(pid: number): string | undefined {
   const stat = readSystemFile(`/proc/${pid}/stat`);
   const [state, ...fields] = stat?.slice(stat.lastIndexOf(")") + 2).split(" ") ?? [];
   return state && state !== "Z"

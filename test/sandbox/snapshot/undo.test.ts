@@ -153,7 +153,9 @@ test("five snapshots are kept, with shared content, and runs can be undone one a
   for (const id of ids.slice(2).reverse()) expect((await world.lorica(["undo", "--run", id])).code).toBe(0);
   expect(read(world, "file")).toBe("1\n");
   expect((await world.lorica(["undo", "--run", ids[1]])).code).toBe(2);
-  expect(await world.outside(`ls ${world.home}/agents/*/snapshots/objects | wc -l`)).toBe("6\n");
+  expect(
+    await world.outside(`grep -hx "[0-9]" ${world.home}/agents/*/snapshots/objects/* | sort | xargs`),
+  ).toBe("1 2 3 4 5 6\n");
 });
 
 test("what the user edits during the run stays, unless --all is given", async () => {

@@ -1,0 +1,79 @@
+// Reads the status of everything in an area, and finds the folders that differ from a stored listing.
+import { basename, dirname } from "node:path";
+import { type RawPath, toRaw } from "../workspace/raw-paths.js";
+import { childPath, type WalkArea, walk } from "../workspace/walk.js";
+import { readSnapshotEntry } from "./entries.js";
+import {
+  digestOf,
+  encodeStatuses,
+  type NamedEntry,
+  PART_ENTRIES_MAX,
+  type PartReference,
+} from "./listing.js";
+
+export interface ScannedFolder {
+  readonly path: RawPath;
+  /** The stored parts that still describe the folder. */
+  readonly same: readonly PartReference[];
+  /** The stored parts that do not. */
+  readonly outdated: readonly PartReference[];
+  /** The encoded statuses of the entries that `same` does not cover, one for each new part. */
+  readonly fresh: readonly string[];
+  readonly entries: number;
+  readonly bytes: number;
+}
+
+/**
+ * Calls `visit` for each folder in `area`, and for each folder that holds a root. The folders that were visited
+ * are deleted from `stored`. `finish` is called while unreadable folders are still unlocked.
+ */
+export function scan<Result>(
+  area: WalkArea,
+  stored: Map<RawPath, PartReference[]>,
+  visit: (folder: ScannedFolder) => void,
+  finish: () => Result,
+): Result {
+  const excluded = new Set(area.excluded.map(toRaw));
+  const holdsExcluded = new Set([...excluded].map((path) => dirname(path)));
+  const rootsByFolder = new Map<RawPath, string[]>();
+  for (const root of new Set(area.roots.map(toRaw)))
+    rootsByFolder.set(dirname(root), [...(rootsByFolder.get(dirname(root)) ?? []), basename(root)]);
+  // The walk unlocks a folder before it visits it, so the roots' own modes are read first.
+  const roots = new Map(area.roots.map(toRaw).map((root) => [root, readSnapshotEntry(root)]));
+
+  const scanFolder = (path: RawPath, all: readonly string[]): void => {
+    const names = holdsExcluded.has(path) ? all.filter((name) => !excluded.has(childPath(path, name))) : all;
+    const holdsRoot = rootsByFolder.delete(path);
+    const outdated = new Set(stored.get(path));
+    stored.delete(path);
+    const folder = { path, same: [] as PartReference[], fresh: [] as string[], entries: 0, bytes: 0 };
+    for (let start = 0; start < names.length; start += PART_ENTRIES_MAX) {
+      const entries: NamedEntry[] = [];
+      for (const name of names.slice(start, start + PART_ENTRIES_MAX)) {
+        const child = childPath(path, name);
+        const entry = (holdsRoot && roots.get(child)) || readSnapshotEntry(child);
+        if (entry) entries.push([name, entry]);
+        if (entry?.kind === "file") folder.bytes += entry.size;
+      }
+      folder.entries += entries.length;
+      const statuses = encodeStatuses(entries);
+      const digest = outdated.size > 0 && digestOf(path, statuses);
+      const same = [...outdated].find((part) => part[1] === digest);
+      if (same && outdated.delete(same)) folder.same.push(same);
+      else folder.fresh.push(statuses);
+    }
+    visit({ ...folder, outdated: [...outdated] });
+  };
+  return walk(
+    area,
+    ({ path, entries }) =>
+      scanFolder(
+        path,
+        entries.map(({ name }) => name),
+      ),
+    () => {
+      for (const [path, names] of rootsByFolder) scanFolder(path, names.sort());
+      return finish();
+    },
+  );
+}

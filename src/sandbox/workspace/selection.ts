@@ -1,0 +1,64 @@
+// The PATH arguments of `diff`, `undo` and `apply`.
+import { basename, dirname, join } from "node:path";
+import { LoricaError } from "../../base/errors.js";
+import { ancestors, isWithin, tracePath } from "../../base/paths.js";
+import { type RawPath, toRaw } from "./raw-paths.js";
+
+interface PathChange {
+  readonly path: RawPath;
+}
+
+/** Some paths, with everything below them. Without any paths, it selects everything. There are no globs. */
+export class PathSelection {
+  /** The absolute paths. An argument that leads through a link has two: as it is written, and as it resolves. */
+  readonly paths: readonly RawPath[];
+  readonly #arguments: ReadonlyMap<string, readonly RawPath[]>;
+
+  constructor(args: readonly string[] = [], cwd = ".") {
+    if (args.includes("")) throw new LoricaError("USAGE", "a path is empty", "use . for the current folder");
+    this.#arguments = new Map(args.map((argument) => [argument, resolveArgument(argument, cwd)]));
+    this.paths = [...new Set([...this.#arguments.values()].flat())];
+  }
+
+  get isEverything(): boolean {
+    return this.paths.length === 0;
+  }
+
+  includes(path: RawPath): boolean {
+    return this.isEverything || this.paths.some((selected) => isWithin(path, selected));
+  }
+
+  /** Returns the selected changes. Throws if an argument matches none. `source` is like "run 1a2b3c4d". */
+  filter<Change extends PathChange>(changes: readonly Change[], source: string): Change[] {
+    for (const [argument, paths] of this.#arguments)
+      if (!changes.some(({ path }) => paths.some((selected) => isWithin(path, selected))))
+        throw new LoricaError(
+          "USAGE",
+          `${source} changed nothing at ${argument}`,
+          "paths are relative to the current folder, and are not globs; `lorica diff --stat` lists the changes",
+        );
+    return changes.filter(({ path }) => this.includes(path));
+  }
+
+  /** Returns the changes to folders above the selected paths. A selected file may need them to exist. */
+  above<Change extends PathChange>(changes: readonly Change[]): Change[] {
+    const folders = new Set(this.paths.flatMap(ancestors));
+    return changes.filter(({ path }) => folders.has(path) && !this.includes(path));
+  }
+}
+
+/**
+ * A link in the last place names the link itself, unless a slash follows it. The path is also kept as it is
+ * written, because the run may have replaced one of its folders with a link.
+ */
+function resolveArgument(argument: string, cwd: string): RawPath[] {
+  const whole = argument.startsWith("/") ? argument : `${tracePath(cwd).real}/${argument}`;
+  const written = join(whole, ".").replace(/(?<=.)\/$/, "");
+  const isFollowed = /\/\.{0,2}$/.test(whole);
+  try {
+    const real = isFollowed ? tracePath(whole).real : join(tracePath(dirname(whole)).real, basename(whole));
+    return (whole.split("/").includes("..") ? [real] : [written, real]).map(toRaw);
+  } catch {
+    return [toRaw(written)]; // It leads into a loop of links, which the run may have made.
+  }
+}
