@@ -7,6 +7,12 @@ if ! .peers/python/bin/python -c 'import asyncpg, dilithium_py, greenlet, qp_cap
     'qp-capsule[storage,postgres]==1.5.4' 'sqlalchemy[asyncio]' 'dilithium-py==1.*'
 fi
 
+# Installs independent implementations of DSSE and of in-toto's statements.
+if ! PYTHONPATH=.peers/in-toto .peers/python/bin/python -c 'import in_toto_attestation, securesystemslib' 2> /dev/null; then
+  .peers/python/bin/pip install --quiet --disable-pip-version-check --upgrade --target .peers/in-toto \
+    'securesystemslib[crypto]==1.6.0' in-toto-attestation==0.9.3
+fi
+
 # Installs OpenTelemetry's protobuf definitions and attribute names. A real Collector would take minutes to compile.
 ! PYTHONPATH=.peers/otel .peers/python/bin/python -c 'import opentelemetry.proto, opentelemetry.semconv' 2> /dev/null || exit 0
 .peers/python/bin/pip install --quiet --disable-pip-version-check --upgrade --target .peers/otel \

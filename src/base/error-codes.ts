@@ -26,6 +26,8 @@ export const ERROR_CODES = {
   ANSWER_REFUSED: "The model declined to answer.",
   ANSWER_UNHEARD: "Your answer to a held call was stored, but the run has not picked it up.",
   ASSET_UNREADABLE: "A file could not be copied into the society's asset store.",
+  ATTEST_NOTHING:
+    "There is no commit to attest: the run is not known to have made any, or they are not in this repository; for a draft, run `lorica apply` first.",
   BACKUP_INVALID: "A memory backup is unreadable or inconsistent, or the passphrase does not open it.",
   CALL_AMBIGUOUS: "Several held calls are waiting; name one by its id.",
   CALL_REFUSED:
@@ -188,6 +190,8 @@ export const ERROR_CODES = {
   REPLICA_FAILED: "A memory block could not be fetched from any replica.",
   REPORT_TOO_LARGE:
     "The report would have too many records or bytes; narrow it with `--run`, `--since` or `--until`.",
+  REPOSITORY_FAILED:
+    "This folder is not in a git repository, or git could not read its commits or update its notes; the message gives the cause.",
   REPOSITORY_NOTE_UNREADABLE:
     "The file in which Lorica tracks who made a repository's commits cannot be read; if you remove it, every commit there counts as yours.",
   REQUEST_INVALID: "An HTTP request to the overseer or console is malformed.",
@@ -195,6 +199,8 @@ export const ERROR_CODES = {
   RESTORE_INCOMPLETE:
     "The backup and its sources lack some memory blocks or their keys; add a source, or use a newer backup.",
   RESULT_WITHHELD: "The tool ran, but the warden withheld its result from the model.",
+  REVISION_INVALID:
+    "The revision names no commit, or a range that is empty, too long, or cut short by a shallow clone.",
   ROLE_REFUSED: "The caller's role in the fleet does not allow this request.",
   RULE_UNKNOWN: "No learned rule has that id, or several match it; `lorica agent rules` lists them.",
   RUN_ACTIVE: "An agent is still running in that workspace; wait for it, or end it.",

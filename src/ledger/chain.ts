@@ -4,6 +4,7 @@ import { agentFolder, resolveAgent, resolveHome } from "../base/home.js";
 import { needsAnchorUploader, startAnchorTimer, startAnchorUploader } from "./anchors/queue.js";
 import type { Backend, StoredRecord } from "./backend.js";
 import { type CheckpointPurpose, checkpointNow } from "./checkpoints.js";
+import type { SigningKey } from "./keys/signing-key.js";
 import { lostLedgerError, openUnlessLost } from "./lost-ledger.js";
 import type { Unsealed } from "./seal.js";
 import { Sealer } from "./sealer.js";
@@ -185,4 +186,19 @@ export async function withChain<T>(
   } finally {
     chain.close();
   }
+}
+
+/** Calls `use` with the keys of `epoch`, which must not be retired. */
+export function withSigningKey<T>(
+  options: ChainOptions,
+  epoch: number,
+  use: (key: SigningKey) => T,
+): Promise<T> {
+  return withChain(options, (chain) =>
+    chain.write((store) => {
+      const signer = store.signer(epoch);
+      if (!signer) throw noChainError(chain.agent);
+      return use(chain.sealer.key(signer));
+    }),
+  );
 }

@@ -11,6 +11,7 @@ import { isTpmDevice } from "../../src/ledger/tpm/locations.js";
 import { measureCode } from "../../src/ledger/tpm/measurement.js";
 import { type Quote, quoteFlaw } from "../../src/ledger/tpm/quote.js";
 import { sealSecret, tpmState, unsealSecret } from "../../src/ledger/tpm/sealing.js";
+import { createAttestingWorld } from "../support/attested.js";
 import { connectGateway } from "../support/mcp.js";
 import { bytesUnder } from "../support/memory.js";
 import { type Swtpm, startSwtpm } from "../support/tpm.mjs";
@@ -60,6 +61,18 @@ async function inProcess(world: World, body: string, env = {}, root = PROJECT) {
 }
 
 describe("sealing", () => {
+  test("a sealed key attests commits, and checking them needs no TPM", async () => {
+    const tpm = await useTpm();
+    const world = await createAttestingWorld();
+    Object.assign(world.env, tpm.env);
+    await world.commitInRun("c a");
+    await world.operate("keys", "seal");
+    await world.attest();
+    const key = await world.key();
+    Object.assign(world.env, { TPM2TOOLS_TCTI: undefined });
+    expect(await world.check("HEAD", ["--pubkey", key])).toMatchObject({ code: 0 });
+  });
+
   test("a sealed home holds no secret, works after a restart, is useless elsewhere, and unseals", async () => {
     const world = await createMachine();
     const { home, read, operate } = world;

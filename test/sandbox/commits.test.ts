@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { COMMIT } from "../support/attested.js";
 import { type ConfinedWorld, createConfinedWorld } from "../support/confined.js";
 
-/** Defines `c NAME`, which commits a new file under the subject NAME. */
-const COMMIT = 'set -e; c() { echo "$1" > "$1"; git add "$1"; git commit -qm "$1"; };';
 const LONG_AGO = "export GIT_AUTHOR_DATE='2020-01-01T00:00:00Z' GIT_COMMITTER_DATE='2020-01-01T00:00:00Z';";
 
 /** The subjects of the commits that the last run recorded, and how many it was unsure of. */
@@ -90,7 +89,7 @@ test("a commit that the user makes meanwhile is not the run's, even if the run w
   await world.outside(`${COMMIT} c users`);
   run.child.stdin?.end("\n");
   expect(await run.done).toMatchObject({ code: 0 });
-  expect((await recorded(world)).subjects).toEqual(["before", "after"]);
+  expect(await recorded(world)).toEqual({ subjects: ["before", "after"], uncertain: 1 });
 });
 
 test("a new SHA-256 repository without reflogs is covered, and a backdated commit is not", async () => {

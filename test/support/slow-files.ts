@@ -11,6 +11,7 @@ export const SLOW_FILES = [
   "warden/freeze",
   "sandbox/git-guarantee",
   "memory/share",
+  "warden/attestation",
   "warden/gate/gateway",
   "sandbox/refusals",
   "sandbox/toolchains",

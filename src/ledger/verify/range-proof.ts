@@ -4,7 +4,7 @@ import { type Checkpoint, type HexByAlgorithm, parseCheckpoint } from "../../rec
 import { consistencyProof, type Subtree, splitPoint } from "../../record/proof/merkle.js";
 import { type RangeProof, reportSigningText } from "../../record/proof/report-header.js";
 import type { AnchoredCheckpoint } from "../anchors/queue.js";
-import { type ChainOptions, noChainError, withChain } from "../chain.js";
+import { type ChainOptions, withChain, withSigningKey } from "../chain.js";
 import { treeOf } from "../checkpoints.js";
 import { NODE_PRIMITIVES } from "../keys/primitives.js";
 import { announcementOf } from "../sealer.js";
@@ -72,13 +72,9 @@ export function signReportHeader(
   epoch: number,
   line: string,
 ): Promise<HexByAlgorithm> {
-  return withChain(options, (chain) =>
-    chain.write((store) => {
-      const signer = store.signer(epoch);
-      if (!signer) throw noChainError(chain.agent);
-      const key = chain.sealer.key(signer);
-      const text = reportSigningText(NODE_PRIMITIVES.sha3, line);
-      return { ed25519: key.sign(text), ml_dsa_65: key.signMlDsa(text) };
-    }),
-  );
+  const text = reportSigningText(NODE_PRIMITIVES.sha3, line);
+  return withSigningKey(options, epoch, (key) => ({
+    ed25519: key.sign(text),
+    ml_dsa_65: key.signMlDsa(text),
+  }));
 }

@@ -1,13 +1,24 @@
-import type { JsonObject } from "../../record/capsule/canonical.js";
+import type { Json } from "../../record/capsule/canonical.js";
 import { parseCheckpoint } from "../../record/proof/checkpoint.js";
 import { inclusionProof } from "../../record/proof/merkle.js";
+import type { Announcement } from "../../record/proof/succession.js";
 import { type ChainOptions, withChain } from "../chain.js";
 import { treeOf } from "../checkpoints.js";
 import { announcementOf } from "../sealer.js";
 import { DOCUMENT_VERSION, RECEIPT } from "./formats.js";
 
+export type Receipt = {
+  readonly format: string;
+  readonly version: number;
+  readonly record: string;
+  readonly proof: string[];
+  readonly checkpoint: string;
+  readonly keys: Announcement[];
+  readonly anchors: Json[];
+};
+
 /** Makes a receipt, which proves that one record is in the chain without disclosing any other. */
-export function makeReceipt(options: ChainOptions, sequence: number): Promise<JsonObject> {
+export function makeReceipt(options: ChainOptions, sequence: number): Promise<Receipt> {
   return withChain(options, async (chain) => {
     // Prefer an anchored checkpoint, but only one signed by the current key, because that is the key people
     // are given.

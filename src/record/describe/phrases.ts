@@ -152,7 +152,7 @@ export function describeCommits({
   omitted = 0,
   uncertain,
   incomplete,
-}: Fields<"run/commits">): string {
+}: Omit<Fields<"run/commits">, "workTree">): string {
   const ids = commits.map(({ id }) => shortCommit(id));
   return [
     ids.length > 0 ? `${count(ids.length, "commit")}: ${listFirstFew(ids)}` : "no known commit",
@@ -163,6 +163,12 @@ export function describeCommits({
     .filter(Boolean)
     .join("; ");
 }
+
+/** How a commit came from a run. Each phrase reads correctly before "run 3f2a". */
+export const PRODUCTION_PHRASES = {
+  committed: "made by",
+  assembled: "assembled by Lorica from the files of",
+};
 
 export function shortCommit(id: string): string {
   return id.slice(0, 12);

@@ -7,7 +7,7 @@ import { rootFromProof } from "./merkle.js";
 import { OperatorVerifier } from "./operators.js";
 import { isHex, type Primitives } from "./primitives.js";
 import { SignerVerifier, type VerifierTrust } from "./signers.js";
-import { isAnnouncement } from "./succession.js";
+import { isAnnouncement, type KeySuccession } from "./succession.js";
 
 export interface ReceiptVerdict extends ChainVerdict {
   readonly receipt: { readonly record: ExaminedRecord; readonly checkpoint: Checkpoint };
@@ -15,6 +15,29 @@ export interface ReceiptVerdict extends ChainVerdict {
 
 function textIn(value: Json | undefined): string {
   return typeof value === "string" ? value : "";
+}
+
+/**
+ * Adds the announcements to `succession`. Returns what is wrong, unless all are valid and the newest key
+ * signed the checkpoint.
+ */
+export function keysFlaw(
+  primitives: Primitives,
+  succession: KeySuccession,
+  announcements: readonly Json[],
+  checkpoint: Checkpoint,
+  document: "receipt" | "attestation",
+): Flaw | undefined {
+  for (const announcement of announcements) {
+    const flaw = isAnnouncement(announcement) ? succession.extend(announcement) : "it is malformed";
+    if (flaw) return newFlaw("signature", `a key announcement is invalid: ${flaw}`);
+  }
+  // The newest key must have signed. Otherwise a stolen old key could vouch for a record that its successor
+  // never saw.
+  const key = succession.current;
+  if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
+    return newFlaw("checkpoint", `it is not signed by the ${document}'s newest key`);
+  return flawIf("checkpoint", checkpointFlaw(primitives, checkpoint, key));
 }
 
 /**
@@ -36,20 +59,6 @@ export function verifyReceipt(
     primitives,
   );
   const index = Number(record.sequence);
-
-  function keysFlaw(): Flaw | undefined {
-    for (const announcement of Array.isArray(receipt.keys) ? receipt.keys : []) {
-      const flaw = isAnnouncement(announcement) ? signers.succession.extend(announcement) : "it is malformed";
-      if (flaw) return newFlaw("signature", `a key announcement is invalid: ${flaw}`);
-    }
-    // The newest key must have signed. Otherwise a stolen old key could vouch for a record that its successor
-    // never saw.
-    const key = signers.succession.current;
-    if (!key || key.origin !== checkpoint.origin || key.sequence >= checkpoint.size)
-      return newFlaw("checkpoint", "it is not signed by the receipt's newest key");
-    const flaw = checkpointFlaw(primitives, checkpoint, key);
-    return flawIf("checkpoint", flaw);
-  }
 
   function inclusionFlaw(): Flaw | undefined {
     const { proof } = receipt;
@@ -75,7 +84,13 @@ export function verifyReceipt(
   const flaw =
     record.unreadable ??
     record.flaw ??
-    keysFlaw() ??
+    keysFlaw(
+      primitives,
+      signers.succession,
+      Array.isArray(receipt.keys) ? receipt.keys : [],
+      checkpoint,
+      "receipt",
+    ) ??
     inclusionFlaw() ??
     sealFlaw() ??
     operators.check(record.id, record.operator);

@@ -25,20 +25,28 @@ type Written = Map<string, CommitOrigin>;
 
 export class WrittenObjects {
   readonly #startMs = Date.now();
-  /** The processes that are running a git command which can make a commit. */
-  readonly #committers = new Map<number, CommitOrigin>();
+  /** The processes that are running the machine's git, with the origin of any commit that they can make. */
+  readonly #gitProcesses = new Map<number, CommitOrigin | undefined>();
   readonly #byGitFolder = new Map<string, Written>();
+  /** For each known repository, the objects that other programs wrote. They could be copies of anything. */
+  readonly #doubtful: ReadonlyMap<string, string[]>;
   /** The objects that the run removed or moved away. Writing one back does not make it the run's work. */
   readonly #removed = new Set<string>();
   #count = 0;
 
-  constructor(private readonly view: Pick<FileView, "accessTo">) {}
+  /** `known` are the repositories that exist when the run starts. */
+  constructor(
+    private readonly view: Pick<FileView, "accessTo">,
+    private readonly known: readonly UserRepository[],
+  ) {
+    this.#doubtful = new Map(known.map(({ gitFolder }) => [gitFolder, []]));
+  }
 
   observe(seen: Observation): void {
     if (seen.kind === "exec") {
-      const origin = this.#originOfCommits(seen.path, seen.argv);
-      if (origin) this.#committers.set(seen.pid, origin);
-      else this.#committers.delete(seen.pid);
+      const isGit = basename(seen.path) === "git" && this.view.accessTo(seen.path) === "read";
+      if (isGit) this.#gitProcesses.set(seen.pid, originOfCommits(seen.argv));
+      else this.#gitProcesses.delete(seen.pid);
     }
     if (seen.kind === "remove" || seen.kind === "move") this.#noteRemoval(seen.path);
     // Git links a finished object into place, or renames it where links do not work.
@@ -53,56 +61,37 @@ export class WrittenObjects {
 
   /**
    * Returns the commits that the run made in the real file system. Call it once all of the run's processes
-   * have ended. `known` are the repositories that existed at the start. If the run made no commit, git is not
-   * started.
+   * have ended. If the run wrote no object that could be a commit, git is not started.
    */
-  async findCommits(
-    git: string | undefined,
-    known: readonly UserRepository[],
-  ): Promise<{ workTree: string; made: CommitsMade }[]> {
-    if (!git || this.#byGitFolder.size === 0) return [];
+  async findCommits(git: string | undefined): Promise<{ workTree: string; made: CommitsMade }[]> {
+    const gitFolders = [...new Set([...this.#doubtful.keys(), ...this.#byGitFolder.keys()])]
+      .filter((folder) => this.#byGitFolder.has(folder) || this.#doubtful.get(folder)?.length)
+      .filter((folder) => tryLstat(folder)?.isDirectory())
+      .slice(0, REPOSITORIES_MAX);
+    if (!git || gitFolders.length === 0) return [];
     const { listCommitsMade } = await import("./repository/commits-made.js");
     const period = { startMs: this.#startMs, endMs: Date.now() };
-    return [...new Set([...known.map(({ gitFolder }) => gitFolder), ...this.#byGitFolder.keys()])]
-      .filter((gitFolder) => this.#byGitFolder.has(gitFolder) && tryLstat(gitFolder)?.isDirectory())
-      .slice(0, REPOSITORIES_MAX)
-      .map((gitFolder) => {
-        const observed = this.in(gitFolder);
-        const made = listCommitsMade({
-          git,
-          gitFolder,
-          candidates: [...observed.keys()],
-          observed,
-          ...period,
-        });
-        const workTree =
-          known.find((repository) => repository.gitFolder === gitFolder)?.workTree ??
-          (basename(gitFolder) === ".git" ? dirname(gitFolder) : gitFolder);
-        return { workTree, made: { ...made, isIncomplete: made.isIncomplete || this.#count >= OBJECTS_MAX } };
-      });
-  }
-
-  /** Returns undefined unless the program is the machine's git, running a command that can make a commit. */
-  #originOfCommits(program: string, argv: readonly string[]): CommitOrigin | undefined {
-    if (basename(program) !== "git" || this.view.accessTo(program) !== "read") return undefined;
-    let index = 1;
-    while (argv[index]?.startsWith("-")) index += OPTIONS_WITH_VALUE.has(argv[index] ?? "") ? 2 : 1;
-    const command = argv[index] ?? "";
-    if (NOT_COMMITTING.has(command)) return undefined;
-    // Git accepts any unambiguous start of `--amend`. An alias could be anything, so it needs its reflog.
-    return CREATING.has(command) && !argv.some((word) => word.startsWith("--am")) ? "created" : "rewritten";
+    return gitFolders.map((gitFolder) => {
+      const observed = this.in(gitFolder);
+      const objects = { candidates: [...observed.keys()], doubtful: this.#doubtful.get(gitFolder), observed };
+      const made = listCommitsMade({ git, gitFolder, ...objects, ...period });
+      const workTree =
+        this.known.find((repository) => repository.gitFolder === gitFolder)?.workTree ??
+        (basename(gitFolder) === ".git" ? dirname(gitFolder) : gitFolder);
+      return { workTree, made: { ...made, isIncomplete: made.isIncomplete || this.#count >= OBJECTS_MAX } };
+    });
   }
 
   #noteWrite(pid: number, path: string): void {
-    const origin = this.#committers.get(pid);
-    const [, gitFolder, start, rest] = (origin && LOOSE_OBJECT.exec(path)) || [];
-    if (!origin || !gitFolder || this.#count >= OBJECTS_MAX) return;
-    if (this.#removed.has(path) || this.view.accessTo(path) !== "write") return;
-    this.#byGitFolder.set(
-      gitFolder,
-      (this.#byGitFolder.get(gitFolder) ?? new Map()).set(`${start}${rest}`, origin),
-    );
-    this.#count++;
+    const [, gitFolder, start, rest] = LOOSE_OBJECT.exec(path) ?? [];
+    if (!gitFolder || this.#count >= OBJECTS_MAX || this.view.accessTo(path) !== "write") return;
+    const origin = this.#gitProcesses.get(pid);
+    if (!origin && this.#gitProcesses.has(pid)) return;
+    const id = `${start}${rest}`;
+    if (origin && !this.#removed.has(path)) {
+      this.#byGitFolder.set(gitFolder, (this.#byGitFolder.get(gitFolder) ?? new Map()).set(id, origin));
+      this.#count++;
+    } else if (this.#doubtful.get(gitFolder)?.push(id)) this.#count++;
   }
 
   #noteRemoval(path: string): void {
@@ -111,4 +100,14 @@ export class WrittenObjects {
     this.#removed.add(path);
     this.#count++;
   }
+}
+
+/** Returns undefined for a git command that makes no commit of its own. */
+function originOfCommits(argv: readonly string[]): CommitOrigin | undefined {
+  let index = 1;
+  while (argv[index]?.startsWith("-")) index += OPTIONS_WITH_VALUE.has(argv[index] ?? "") ? 2 : 1;
+  const command = argv[index] ?? "";
+  if (NOT_COMMITTING.has(command)) return undefined;
+  // Git accepts any unambiguous start of `--amend`. An alias could be anything, so it needs its reflog.
+  return CREATING.has(command) && !argv.some((word) => word.startsWith("--am")) ? "created" : "rewritten";
 }

@@ -37,6 +37,7 @@ const HEADINGS = {
     "import",
     "checkpoint",
     "prove",
+    "attest",
     "keys",
     "anchor",
   ],

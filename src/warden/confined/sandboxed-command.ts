@@ -100,7 +100,7 @@ export class SandboxedCommand {
     this.#recorder = new Recorder(run, clock, () => sandbox.kill()); // Nothing may run unrecorded.
     this.#masks = new LiveMasks(sandbox.root, boundary.view, boundary.masks, boundary.git);
     this.#ownFiles = new AgentSecretTracker(boundary);
-    this.#objects = new WrittenObjects(boundary.view);
+    this.#objects = new WrittenObjects(boundary.view, boundary.gitGuards.repositories);
     this.#guard = new GitGuard(
       sandbox.root,
       boundary.view,
@@ -294,10 +294,7 @@ export class SandboxedCommand {
     const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
       this.#digest.noteChange(change),
     );
-    for (const { workTree, made } of await this.#objects.findCommits(
-      boundary.git,
-      boundary.gitGuards.repositories,
-    ))
+    for (const { workTree, made } of await this.#objects.findCommits(boundary.git))
       await run.sealCommits(workTree, made, boundary.secrets);
     const closing = await run.close(ending, { changed, used: agent?.services.gate.used, durationMs });
     this.#retention?.end();

@@ -26,6 +26,8 @@ export interface CommitSearch {
   readonly gitFolder: string;
   /** Objects that came into being through this run. Ids that are missing or are not commits are ignored. */
   readonly candidates: readonly string[];
+  /** Objects that the run wrote, but may only have copied. They are never listed, only counted as uncertain. */
+  readonly doubtful?: readonly string[] | undefined;
   /** When the run started and ended, in milliseconds since 1970. */
   readonly startMs: number;
   readonly endMs: number;
@@ -69,7 +71,7 @@ interface ReflogEntry {
  * So a commit that was fetched or found does not count, and neither does a copy of someone else's.
  */
 export function listCommitsMade(search: CommitSearch): CommitsMade {
-  const { git, gitFolder, startMs, endMs, observed, madeEarlier = [] } = search;
+  const { git, gitFolder, startMs, endMs, observed, madeEarlier = [], doubtful = [] } = search;
   const options = {
     deadlineMs: performance.now() + TIME_BUDGET_MS,
     variables: { ...search.variables, GIT_DIR: gitFolder },
@@ -85,7 +87,7 @@ export function listCommitsMade(search: CommitSearch): CommitsMade {
   const earlier = new Set(madeEarlier);
   const ids = readLines(
     ["cat-file", "--batch-check=%(objecttype) %(objectname)"],
-    [...new Set([...madeEarlier, ...search.candidates])],
+    [...new Set([...madeEarlier, ...search.candidates, ...doubtful])],
   ).flatMap((line) => /^commit (\w+)$/.exec(line)?.[1] ?? []);
   if (ids.every((id) => earlier.has(id))) return { commits: [], uncertain: 0, isIncomplete };
   const objects = readVerifiedObjects(git, gitFolder, "commit", ids, options);
@@ -100,7 +102,8 @@ export function listCommitsMade(search: CommitSearch): CommitsMade {
   const originOf = (id: string): CommitOrigin | undefined => reflog.get(id)?.origin ?? observed?.get(id);
   // Git's dates are in whole seconds.
   const isDuringRun = (ms: number): boolean => ms > startMs - 1000 && ms <= endMs;
-  const recent = all.filter(({ committedMs }) => isDuringRun(committedMs));
+  const candidates = new Set(search.candidates);
+  const recent = all.filter(({ id, committedMs }) => candidates.has(id) && isDuringRun(committedMs));
   const own = addRewritten(
     [
       ...all.filter(({ id }) => earlier.has(id)),

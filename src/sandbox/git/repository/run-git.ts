@@ -23,6 +23,8 @@ export interface GitOptions {
   /** When to give up, as a `performance.now()` time. */
   readonly deadlineMs?: number | undefined;
   readonly variables?: Readonly<Record<string, string>>;
+  /** Receives the reason if git fails. The text may come from the repository. */
+  readonly onFailure?: (reason: string) => void;
 }
 
 /**
@@ -31,7 +33,7 @@ export interface GitOptions {
  *
  * None of the agent's code runs, provided that the caller follows two rules:
  * - `git` must be an executable that no agent could write.
- * - The command must not write anything or compare file contents. `status` and `diff`, for example, run the
+ * - The command must not write to the work tree or compare file contents. `status` and `diff`, for example, run the
  *   user's filters, which may be scripts in the workspace, and enter nested repositories, whose config the
  *   agent controls.
  *
@@ -41,7 +43,7 @@ export function runGit(
   git: string,
   folder: string,
   args: readonly string[],
-  { input, deadlineMs = performance.now() + TIMEOUT_MS, variables }: GitOptions = {},
+  { input, deadlineMs = performance.now() + TIMEOUT_MS, variables, onFailure }: GitOptions = {},
 ): Buffer | undefined {
   const timeout = Math.ceil(deadlineMs - performance.now());
   if (timeout <= 0) return undefined;
@@ -52,7 +54,7 @@ export function runGit(
     GIT_DIR: join(folder, ".git"),
   };
   const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
-  const { status, stdout } = spawnSync(
+  const { status, stdout, stderr, error } = spawnSync(
     git,
     [...SAFE_SETTINGS.flatMap((setting) => ["-c", setting]), ...args],
     {
@@ -63,5 +65,6 @@ export function runGit(
       maxBuffer: OUTPUT_BYTES_MAX,
     },
   );
+  if (status !== 0) onFailure?.(stderr?.toString().trim() || (error?.message ?? "git failed"));
   return status === 0 ? stdout : undefined;
 }

@@ -27,6 +27,15 @@ export function addEvidenceCommands(program: Command): void {
     )
     .option("--report", "require the file to be an HTML report, whatever its name")
     .addOption(
+      new Option(
+        "--commit <rev>",
+        "instead, check what `lorica attest` signed for this git commit, or for every commit in a range such as main..HEAD",
+      ).conflicts([
+        ...["db", "pg", "tenant", "report", "structural", "full"],
+        ...["checkpoint", "operatorKey", "witness", "tsaCa", "rpc"],
+      ]),
+    )
+    .addOption(
       new Option("--structural", "check only the order of the records and the links between them").conflicts([
         "full",
         "signatures",
@@ -62,9 +71,14 @@ export function addEvidenceCommands(program: Command): void {
         "lorica verify chain.json --pubkey-file agent.pub --checkpoint monday.note",
         "lorica verify --report report.html --pubkey-file agent.pub",
         "lorica verify --db capsules.db --keyring keyring.json",
+        "lorica verify --commit origin/main..HEAD --pubkey-file agent.pub",
       ),
     )
-    .action(async (file, flags) => (await import("../evidence/verify.js")).verify(file, flags));
+    .action(async (file, flags) =>
+      flags.commit === undefined
+        ? (await import("../evidence/verify.js")).verify(file, flags)
+        : (await import("../evidence/verify-commit.js")).verifyCommit(file, flags),
+    );
 
   addSourceOptions(program.command("inspect"))
     .description("Show one record without verifying it.")
@@ -180,6 +194,20 @@ export function addEvidenceCommands(program: Command): void {
     .addOption(agentOption())
     .addHelpText("after", examples("lorica prove capsule://deployer/42 --out receipt.json"))
     .action(async (uri, flags) => (await import("../evidence/prove.js")).prove(uri, flags));
+
+  program
+    .command("attest")
+    .description(
+      "Sign the commits that a run made, and store the signature in git notes. It ties each commit to the run, the agent, the policy and the approvals. Anyone who has the repository and the public key can check it with `lorica verify --commit`.",
+    )
+    .option(
+      "--run <id>",
+      "the first characters of the run's id, or `last` (default: the newest run that has commits in this repository)",
+    )
+    .option("--json", "print the result as JSON")
+    .addOption(agentOption())
+    .addHelpText("after", examples("lorica attest", "lorica attest --run 3f2a"))
+    .action(async (flags) => (await import("../evidence/attest.js")).attest(flags));
 
   addKeyCommands(program.command("keys"));
 }
