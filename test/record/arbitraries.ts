@@ -40,7 +40,7 @@ function valuesOf(schema): fc.Arbitrary<unknown> {
     case "boolean":
       return fc.boolean();
     case "string":
-      return TEXT;
+      return def.checks?.[0]._zod.def.pattern ? fc.stringMatching(def.checks[0]._zod.def.pattern) : TEXT;
     default:
       throw new Error(`no values for a schema of type ${def.type}`);
   }
