@@ -2,6 +2,7 @@
 // user's work.
 import { ancestors } from "../../base/paths.js";
 import { type RawPath, toText } from "../workspace/raw-paths.js";
+import type { PathSelection } from "../workspace/selection.js";
 import {
   byPath,
   type EntryChange,
@@ -14,6 +15,7 @@ import type { UnlockedFolders } from "./folders.js";
 import {
   enclosingGitFolder,
   isGitObject,
+  isGitState,
   isIndex,
   isLocalRef,
   listStateWrittenSince,
@@ -30,6 +32,8 @@ export interface UndoOptions {
   readonly dryRun: boolean;
   /** If undefined, every change is attributed to the run. */
   readonly seen: ObservedPaths | undefined;
+  /** The paths to undo. By default, all are. */
+  readonly selection?: PathSelection;
 }
 
 export interface UndoResult {
@@ -54,7 +58,7 @@ export interface UndoStep extends EntryChange {
  */
 export function planUndo(
   { changes, endedMs, isPlanned }: RunChanges,
-  { seen }: UndoOptions,
+  { seen, selection }: UndoOptions,
   objects: SnapshotObjects,
   opened: UnlockedFolders,
   result: UndoResult,
@@ -92,22 +96,42 @@ export function planUndo(
       : step;
   };
 
-  const all = [...byRepository(changes)].flatMap(([gitFolder, group]) => {
-    const pending = group
-      .map((change) => ({ ...change, now: readCurrentEntry(change, opened) }))
-      .filter((step) => !isReverted(step));
-    if (!gitFolder) return pending.flatMap(select);
-    if (!pending.some(isByRun)) return [];
-    // A ref that an interrupted undo has already put back is not the user's work.
-    const known = new Set(group.map(({ path }) => path));
-    const isUsed =
-      group.some((change) => !isByRun(change) && isLocalRef(change.path)) ||
-      pending.some((step) => (isLocalRef(step.path) || isIndex(step.path)) && !isAsLeft(step)) ||
-      (!isPlanned &&
-        listStateWrittenSince(gitFolder, endedMs).some((path) => !known.has(path) && isLocalRef(path)));
-    return isUsed ? leave(gitFolder, "you have also used git in this repository") : pending.flatMap(select);
-  });
+  const all = [...byRepository(selection ? selectChanges(changes, selection) : changes)].flatMap(
+    ([gitFolder, group]) => {
+      const pending = group
+        .map((change) => ({ ...change, now: readCurrentEntry(change, opened) }))
+        .filter((step) => !isReverted(step));
+      if (!gitFolder) return pending.flatMap(select);
+      if (!pending.some(isByRun)) return [];
+      // A ref that an interrupted undo has already put back is not the user's work.
+      const known = new Set(group.map(({ path }) => path));
+      const isUsed =
+        group.some((change) => !isByRun(change) && isLocalRef(change.path)) ||
+        pending.some((step) => (isLocalRef(step.path) || isIndex(step.path)) && !isAsLeft(step)) ||
+        (!isPlanned &&
+          listStateWrittenSince(gitFolder, endedMs).some((path) => !known.has(path) && isLocalRef(path)));
+      return isUsed ? leave(gitFolder, "you have also used git in this repository") : pending.flatMap(select);
+    },
+  );
   return all.sort(byPath);
+}
+
+/**
+ * Returns the selected changes, and those that they need: the folders above them that the run removed, and the
+ * rest of a repository's branches, HEAD and index.
+ */
+function selectChanges(changes: readonly EntryChange[], selection: PathSelection): EntryChange[] {
+  const selected = changes.filter(({ path }) => selection.includes(path));
+  const repositories = new Set(
+    selected.flatMap(({ path }) => (isGitState(path) ? enclosingGitFolder(path) : [])),
+  );
+  const above = new Set(selected.flatMap(({ path, before }) => (before ? ancestors(path) : [])));
+  return changes.filter(
+    ({ path, before, after }) =>
+      selection.includes(path) ||
+      repositories.has(enclosingGitFolder(`${path}/`) ?? "") ||
+      (above.has(path) && before?.kind === "folder" && after?.kind !== "folder"),
+  );
 }
 
 function isNotStored(before: SnapshotEntry | undefined): boolean {

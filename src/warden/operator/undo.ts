@@ -5,6 +5,7 @@ import { shortId } from "../../record/describe/phrases.js";
 import { pathsChangedBy } from "../../sandbox/boundary/needs.js";
 import { toText } from "../../sandbox/workspace/raw-paths.js";
 import { findAgentWritingIn } from "../../sandbox/workspace/run-markers.js";
+import { PathSelection } from "../../sandbox/workspace/selection.js";
 import { recoverAbandonedRuns } from "../session/recovery.js";
 import type { OpenAgent } from "./open-agent.js";
 import { findSnapshot } from "./snapshot.js";
@@ -21,18 +22,18 @@ export type UndoRunResult = ReturnType<typeof import("../../sandbox/snapshot/und
  */
 export async function undoRun(
   agent: OpenAgent,
-  flags: { run?: string; dryRun?: boolean; all?: boolean },
+  flags: { run?: string; dryRun?: boolean; all?: boolean; selection?: PathSelection },
   onNote?: (note: string) => void,
 ): Promise<UndoRunResult> {
   const { home, ledger, operator } = agent;
-  const dryRun = flags.dryRun ?? false;
+  const { dryRun = false, selection = new PathSelection() } = flags;
   if (!dryRun) await recoverAbandonedRuns(home);
   const { run, opening, workspace, objects, redactedPaths, outcome } = await findSnapshot(
     agent,
     flags.run,
     onNote,
   );
-  const changed = outcome.changes.map(({ path }) => toText(path));
+  const changed = selection.filter(outcome.changes, `run ${shortId(run)}`).map(({ path }) => toText(path));
   // If the folder is missing, every file that the run added would wrongly seem to be removed already.
   if (!existsSync(workspace) && changed.some((path) => isWithin(path, workspace)))
     throw new LoricaError(
@@ -49,15 +50,17 @@ export async function undoRun(
     );
   const seen = flags.all ? undefined : redactedPaths.addedTo(await pathsChangedBy(ledger, opening));
   const { undo: applyUndo } = await import("../../sandbox/snapshot/undo.js");
+  const target = { of_run: run, ...(!selection.isEverything && { partial: true }) };
+  const extent = `${selection.isEverything ? "" : "part of "}run ${shortId(run)}`;
   const intent = dryRun
     ? undefined
-    : await ledger.append(operator.record({ act: "undo", of_run: run }, `undoing run ${shortId(run)}`));
-  const { restored, removed, left, others } = applyUndo(outcome, objects, { dryRun, seen });
+    : await ledger.append(operator.record({ act: "undo", ...target }, `undoing ${extent}`));
+  const { restored, removed, left, others } = applyUndo(outcome, objects, { dryRun, seen, selection });
   if (intent) {
     const counts = { restored: restored.length, removed: removed.length, left: left.length };
-    const summary = `undid run ${shortId(run)}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
+    const summary = `undid ${extent}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
     await ledger.append({
-      ...operator.record({ act: "undone", of_run: run, ...counts }, summary),
+      ...operator.record({ act: "undone", ...target, ...counts }, summary),
       parent_id: intent.id,
     });
   }

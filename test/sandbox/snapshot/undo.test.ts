@@ -3,11 +3,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { type ConfinedWorld, createConfinedWorld, eventually } from "../../support/confined.js";
-
-const SNAPSHOT = { flags: ["--snapshot"] };
-const STATE =
-  "find . -path ./.git/objects -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | LC_ALL=C sort | cat -v";
+import { createConfinedWorld, eventually } from "../../support/confined.js";
+import { read, SNAPSHOT, STATE } from "./support.js";
 
 async function project() {
   const world = createConfinedWorld();
@@ -16,8 +13,6 @@ async function project() {
     echo '#!/bin/sh' > run.sh; chmod 750 run.sh; ln -s notes.txt link; echo kept > locked/file; chmod 555 locked; head -c 3000000 /dev/urandom > blob`);
   return world;
 }
-
-const read = (world: ConfinedWorld, path: string) => readFileSync(join(world.workspace, path), "utf8");
 
 test("undo puts back files, modes, links, folders and git, and the run's commit can still be seen", async () => {
   const world = await project();

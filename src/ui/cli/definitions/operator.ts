@@ -76,23 +76,27 @@ export function addOperatorCommands(program: Command): void {
     "diff",
     "Show the file changes of a run that had --snapshot, as a patch.",
     "lorica diff",
+    "lorica diff src/ README.md",
     "lorica diff --stat --run 72ac3788",
   )
+    .argument("[path...]", "show only the changes at or below these paths")
     .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
     .option("--stat", "list only the changed paths")
     .option("--json", "print the changes as JSON")
-    .action(async (flags) => (await import("../operator/diff.js")).diff(flags));
+    .action(async (paths, flags) => (await import("../operator/diff.js")).diff(paths, flags));
   command(
     "undo",
     "Revert the file changes of a run that had --snapshot. Files that you edited after the run are left alone, and the command then exits with 1.",
     "lorica undo --dry-run",
     "lorica undo",
+    "lorica undo src/",
   )
+    .argument("[path...]", "revert only the changes at or below these paths")
     .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
     .option("--dry-run", "show what would be reverted without changing anything")
     .option("--all", "also revert files that changed during the run but that the run was not seen to write")
     .option("--json", "print the result as JSON")
-    .action(async (flags) => (await import("../operator/undo.js")).undo(flags));
+    .action(async (paths, flags) => (await import("../operator/undo.js")).undo(paths, flags));
 
   command(
     "erase",

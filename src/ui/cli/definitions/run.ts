@@ -96,6 +96,7 @@ export function addRunCommand(program: Command): void {
       "run non-interactively, take a snapshot, and keep running if the terminal closes; also turns off a coding agent's own permission prompts, and saves the output to a file",
     )
     .option("--snapshot", "save a copy of the writable files first, for `lorica diff` and `lorica undo`")
+    .option("--no-snapshot", "take no snapshot, even with --unattended")
     .option(
       "--report-only",
       "record how suspicious behaviour would restrict the agent (see `lorica contain`), but do not enforce that",

@@ -3,6 +3,7 @@ import { count, printable } from "../../../base/display.js";
 import { shortId, shortPath } from "../../../record/describe/phrases.js";
 import type { EntryChange } from "../../../sandbox/snapshot/entries.js";
 import { toText } from "../../../sandbox/workspace/raw-paths.js";
+import { PathSelection } from "../../../sandbox/workspace/selection.js";
 import { isGitInternal } from "../../../warden/confined/recorder.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { changeVerb, formatFileMode, formatPatch } from "../../../warden/operator/patch.js";
@@ -12,22 +13,27 @@ import { withProgress } from "../terminal/progress.js";
 
 type SnapshotEntry = EntryChange["before"];
 
-export async function diff(flags: {
-  agent?: string;
-  run?: string;
-  stat?: boolean;
-  json?: boolean;
-}): Promise<void> {
+export async function diff(
+  paths: readonly string[],
+  flags: {
+    agent?: string;
+    run?: string;
+    stat?: boolean;
+    json?: boolean;
+  },
+): Promise<void> {
+  const selection = new PathSelection(paths);
   const snapshot = await withProgress(
     true,
     () => withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, printNote)),
     "comparing",
   );
   const { run, workspace, outcome } = snapshot;
+  const selected = selection.filter(outcome.changes, `run ${shortId(run)}`);
   if (flags.json) {
     const brief = (entry: SnapshotEntry): object | null =>
       entry ? { kind: entry.kind, mode: formatFileMode(entry), size: entry.size, sha256: entry.hash } : null;
-    const changes = outcome.changes.map((change) => ({
+    const changes = selected.map((change) => ({
       path: toText(change.path),
       how: changeVerb(change),
       before: brief(change.before),
@@ -36,7 +42,7 @@ export async function diff(flags: {
     return printJson({ run, changes });
   }
 
-  const outsideGit = outcome.changes.filter(({ path }) => !isGitInternal(`${path}/`));
+  const outsideGit = selected.filter(({ path }) => !isGitInternal(`${path}/`));
   for (const change of outsideGit) {
     const name = shortPath(toText(change.path), workspace);
     if (flags.stat)
@@ -51,8 +57,9 @@ export async function diff(flags: {
       );
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
-  const git = outsideGit.length < outcome.changes.length ? ", and git's history, index or branches" : "";
-  printNote(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${git}.`);
+  const git = outsideGit.length < selected.length ? ", and git's history, index or branches" : "";
+  const there = selection.isEverything ? "" : " there";
+  printNote(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${there}${git}.`);
 }
 
 /**

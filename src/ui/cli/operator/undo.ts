@@ -1,5 +1,6 @@
 import { count } from "../../../base/display.js";
 import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
+import { PathSelection } from "../../../sandbox/workspace/selection.js";
 import { isGitInternal } from "../../../warden/confined/recorder.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { undoRun } from "../../../warden/operator/undo.js";
@@ -8,25 +9,29 @@ import { withProgress } from "../terminal/progress.js";
 
 const LEFT_SHOWN_MAX = 20;
 
-export async function undo(flags: {
-  agent?: string;
-  run?: string;
-  dryRun?: boolean;
-  all?: boolean;
-  json?: boolean;
-}): Promise<void> {
+export async function undo(
+  paths: readonly string[],
+  flags: {
+    agent?: string;
+    run?: string;
+    dryRun?: boolean;
+    all?: boolean;
+    json?: boolean;
+  },
+): Promise<void> {
+  const selection = new PathSelection(paths);
   await withAgent(flags.agent, async (agent) => {
     const { run, workspace, restored, removed, left, others } = await withProgress(
       true,
-      () => undoRun(agent, flags, printNote),
+      () => undoRun(agent, { ...flags, selection }, printNote),
       flags.dryRun ? "comparing" : "undoing",
     );
     if (left.length > 0) process.exitCode = EXIT.checkFailed;
     if (flags.json) return printJson({ run, restored, removed, left, others });
 
     const isInGit = (path: string): boolean => isGitInternal(`${path}/`);
-    const line = (label: string, paths: string[]): string[] => {
-      const names = paths.filter((path) => !isInGit(path)).map((path) => shortPath(path, workspace));
+    const line = (label: string, all: string[]): string[] => {
+      const names = all.filter((path) => !isInGit(path)).map((path) => shortPath(path, workspace));
       return names.length > 0 ? [`  ${label.padEnd(8)} ${listFirstFew(names.sort())}`] : [];
     };
     const done = [
@@ -41,8 +46,9 @@ export async function undo(flags: {
         : []),
       ...line("kept", others).map((text) => `${text} (no write by the run was seen; --all undoes them too)`),
     ];
-    const extent = restored.length + removed.length === 0 ? "nothing of " : "";
-    if (done.length === 0) print(`Everything is as it was before run ${shortId(run)}.`);
+    const part = selection.isEverything ? "" : "part of ";
+    const extent = restored.length + removed.length === 0 ? "nothing of " : part;
+    if (done.length === 0) print(`Everything ${part && "there "}is as it was before run ${shortId(run)}.`);
     else print(`${flags.dryRun ? "Would undo" : "Undid"} ${extent}run ${shortId(run)}:`, ...done);
   });
 }

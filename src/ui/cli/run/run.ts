@@ -25,7 +25,7 @@ interface RunFlags extends PolicyFlags {
 /** `lorica run`. It only turns flags into a request, and prints the notes and the summary. */
 export async function run(command: string[], flags: RunFlags): Promise<void> {
   const { unattended = false } = flags;
-  const snapshot = unattended || flags.snapshot === true;
+  const snapshot = flags.snapshot ?? unattended;
   if (unattended) {
     process.on("SIGHUP", () => {});
     process.stdout.removeAllListeners("error").on("error", () => {});
