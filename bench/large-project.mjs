@@ -31,6 +31,9 @@ function writeTree(root, files) {
     const number = Math.floor(file / FILES_PER_FOLDER);
     const folder = join(root, `package-${Math.floor(number / FOLDERS_PER_PACKAGE)}`, `part-${number}`);
     if (file % FILES_PER_FOLDER === 0) mkdirSync(folder, { recursive: true });
-    writeFileSync(join(folder, `module-${file}.js`), `export const value = "${file} of ${files}";\n`.repeat(1 + (file % 97)));
+    writeFileSync(
+      join(folder, `module-${file}.js`),
+      `export const value = "${file} of ${files}";\n`.repeat(1 + (file % 97)),
+    );
   }
 }

@@ -1,7 +1,9 @@
 // Formats the changes in a run's snapshot as unified diffs.
 import { isUtf8 } from "node:buffer";
 import { structuredPatch } from "diff";
-import type { EntryChange } from "../../sandbox/snapshot/entries.js";
+import { printable } from "../../base/display.js";
+import type { EntryChange, SnapshotEntry } from "../../sandbox/snapshot/entries.js";
+import type { SnapshotObjects } from "../../sandbox/snapshot/objects.js";
 import { toText } from "../../sandbox/workspace/raw-paths.js";
 import type { RunSnapshot } from "./snapshot.js";
 
@@ -22,6 +24,27 @@ export function diffHunks(before: string, after: string): string[] | undefined {
   ]);
 }
 
+/** Like `diffHunks`, but also undefined if either side is not text. */
+export function diffTexts(before: Buffer, after: Buffer): string[] | undefined {
+  const isText = [before, after].every((bytes) => isUtf8(bytes) && !bytes.includes(0));
+  return isText ? diffHunks(before.toString(), after.toString()) : undefined;
+}
+
+/** Returns undefined if the file is larger than `bytesMax`, or if its content was not stored. */
+export function readContent(
+  { hash, size }: SnapshotEntry,
+  objects: SnapshotObjects,
+  bytesMax: number,
+): Buffer | undefined {
+  return hash && size <= bytesMax && objects.has(hash, size) ? objects.read(hash) : undefined;
+}
+
+/** Escapes what a terminal would act on in a line of a patch, apart from tabs and its line ending. */
+export function escapeControls(line: string): string {
+  const [, text = "", end = ""] = /^(.*?)(\r?)$/s.exec(line) ?? [];
+  return text.split("\t").map(printable).join("\t") + end;
+}
+
 export function changeVerb({ before, after }: EntryChange): string {
   return !before ? "added" : !after ? "removed" : "modified";
 }
@@ -31,7 +54,11 @@ export function formatFileMode({ mode }: NonNullable<FileState>): string {
 }
 
 /** Returns a line that says what changed, followed by a unified diff if the file is text. */
-export function formatPatch(change: EntryChange, name: string, { objects }: RunSnapshot): string[] {
+export function formatPatch(
+  change: EntryChange,
+  name: string,
+  { objects }: Pick<RunSnapshot, "objects">,
+): string[] {
   const { before, after } = change;
   const describe = (entry: FileState): string =>
     entry
@@ -45,14 +72,15 @@ export function formatPatch(change: EntryChange, name: string, { objects }: RunS
   )
     return [header];
 
-  const [old, now] = [before, after].map((entry) => {
-    if (entry?.kind !== "file") return "";
-    const bytes = entry.hash && entry.size <= TEXT_BYTES_MAX ? objects.read(entry.hash) : undefined;
-    return bytes && isUtf8(bytes) && !bytes.includes(0) ? bytes.toString() : undefined;
-  });
-  const hunks = old === undefined || now === undefined ? undefined : diffHunks(old, now);
+  const [old, now] = [before, after].map((entry) =>
+    entry?.kind === "file" ? readContent(entry, objects, TEXT_BYTES_MAX) : Buffer.alloc(0),
+  );
+  const hunks = old && now && diffTexts(old, now);
   if (!hunks)
-    return [header, `  binary, or too large to show: ${before?.size ?? 0} bytes → ${after?.size ?? 0}`];
+    return [
+      header,
+      `  binary, too large to show, or not stored: ${before?.size ?? 0} bytes → ${after?.size ?? 0}`,
+    ];
   const side = (entry: FileState, prefix: string): string =>
     entry?.kind === "file" ? `${prefix}/${name}` : "/dev/null";
   return hunks.length === 0

@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { count, printable } from "../../../base/display.js";
-import { shortId, shortPath } from "../../../record/describe/phrases.js";
+import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
 import type { EntryChange } from "../../../sandbox/snapshot/entries.js";
 import { toText } from "../../../sandbox/workspace/raw-paths.js";
 import { PathSelection } from "../../../sandbox/workspace/selection.js";
 import { isGitInternal } from "../../../warden/confined/recorder.js";
+import { GitPatch } from "../../../warden/operator/git-patch.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
-import { changeVerb, formatFileMode, formatPatch } from "../../../warden/operator/patch.js";
+import { changeVerb, escapeControls, formatFileMode, formatPatch } from "../../../warden/operator/patch.js";
 import { findSnapshot } from "../../../warden/operator/snapshot.js";
 import { print, printJson, printNote } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
@@ -43,30 +44,25 @@ export async function diff(
   }
 
   const outsideGit = selected.filter(({ path }) => !isGitInternal(`${path}/`));
+  const patch = process.stdout.isTTY ? undefined : new GitPatch(workspace, snapshot.objects);
   for (const change of outsideGit) {
     const name = shortPath(toText(change.path), workspace);
     if (flags.stat)
       print(
         `${changeVerb(change).padEnd(8)} ${name}${(change.after ?? change.before)?.kind === "folder" ? "/" : ""}`,
       );
-    else
-      process.stdout.write(
-        formatPatch(change, printable(name), snapshot)
-          .map((line) => `${escapeControls(line)}\n`)
-          .join(""),
-      );
+    else {
+      const lines =
+        patch?.format(change, name) ?? formatPatch(change, printable(name), snapshot).map(escapeControls);
+      process.stdout.write(`${lines.join("\n")}\n`);
+    }
     if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
   }
   const git = outsideGit.length < selected.length ? ", and git's history, index or branches" : "";
   const there = selection.isEverything ? "" : " there";
   printNote(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${there}${git}.`);
-}
-
-/**
- * Escapes terminal control characters, but keeps tabs and line endings so that the output is still a valid
- * patch.
- */
-function escapeControls(line: string): string {
-  const [, text = "", end = ""] = /^(.*?)(\r?)$/s.exec(line) ?? [];
-  return text.split("\t").map(printable).join("\t") + end;
+  if (patch?.omitted.length)
+    printNote(
+      `\`git apply\` will skip ${listFirstFew(patch.omitted)}: outside the project, too large, or not stored.`,
+    );
 }
