@@ -100,7 +100,8 @@ export function pinAgentName(home: string, folder: string): () => void {
     JSON.stringify({ version: PINNED_NAME.version, folder, agent: derivedName(home, folder) }),
   );
   return () => {
-    if (workspaceRoot(folder) === root) rmSync(pinnedNamePath(home, folder), { force: true });
+    if (existsSync(folder) && workspaceRoot(folder) === root)
+      rmSync(pinnedNamePath(home, folder), { force: true });
   };
 }
 

@@ -57,12 +57,12 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
     if (request.onOutput) relayed = collectOutput(command.sandbox, request.onOutput);
     else if (unattended) relayed = relayStreams(command.sandbox, keepOutput);
     const releaseName = pinAgentName(spec.home, spec.workspace);
-    const report = await command.run();
+    const report = await command.run(() => snapshot?.makeRoom());
     releaseName();
     await session.checkpoint();
-    snapshot?.complete();
     return report;
   } finally {
+    snapshot?.complete(); // A run whose records could not be written must be undoable too.
     await session.close();
     await relayed;
     stopForwarding?.();

@@ -97,6 +97,15 @@ CHANGE(unlink, (const char *path), (path), of_path("unlink", path))
 CHANGE(rmdir, (const char *path), (path), of_path("rmdir", path))
 CHANGE(mkdir, (const char *path, mode_t mode), (path, mode), access(path, F_OK) ? of_path("mkdir", path) : PASS)
 
+// A full disk does not stop a change of mode, but a kill can come before one.
+static enum fate of_mode(enum fate fate) { return kills ? fate : PASS; }
+static enum fate of_target(const char *call, const char *given) {
+  char path[PATH_MAX];
+  return under && realpath(given, path) ? count(call, path) : PASS;
+}
+CHANGE(chmod, (const char *path, mode_t mode), (path, mode), of_mode(of_target("chmod", path)))
+CHANGE(fchmod, (int file, mode_t mode), (file, mode), of_mode(of_file("fchmod", file)))
+
 #define OPEN(name)                                                                                   \
   int name(const char *path, int flags, ...) {                                                       \
     va_list rest;                                                                                    \

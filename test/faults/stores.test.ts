@@ -143,5 +143,6 @@ test("a snapshot's list with one wrong letter is refused, though it is still JSO
   const paths = readdirSync(objects).map((name) => join(objects, name));
   const path = paths.find((each) => readFileSync(each, "utf8").includes("kept.txt")) ?? "";
   writeFileSync(path, readFileSync(path, "utf8").replace("kept.txt", "kapt.txt"));
+  world.write("kept.txt", "changed"); // The list of an unchanged folder is never read.
   expect(() => snapshots.readChanges("r", 0)).toThrow(`${path} is damaged`);
 });

@@ -24,12 +24,16 @@ export function openCopy() {
   for (const name of readdirSync(at("handed")).filter((each) => each.endsWith(".gz")))
     writeFileSync(at("handed", name.slice(0, -3)), gunzipSync(readFileSync(at("handed", name))));
 
-  // These two name files that Lorica would go and change.
-  const [mark = ""] = readdirSync(at("home/running")).map((name) => at("home/running", name));
-  const moved = readFileSync(mark, "utf8")
-    .replace(/,"checksum":"\w+"}$/, "")
-    .replaceAll("/home/user", world.userHome);
-  writeFileSync(mark, `${moved},"checksum":"${hash("sha256", moved)}"}`);
+  // These name files that Lorica would go and change.
+  const moveToWorld = (folder: string): void => {
+    for (const name of readdirSync(at(folder)).filter((each) => each.endsWith(".json"))) {
+      const moved = readFileSync(at(folder, name), "utf8")
+        .replace(/,"checksum":"\w+"}$/, "")
+        .replaceAll("/home/user", world.userHome);
+      writeFileSync(at(folder, name), `${moved},"checksum":"${hash("sha256", moved)}"}`);
+    }
+  };
+  moveToWorld("home/running");
   const database = new Database(at("home/agents/coder/memory/memory.db"));
   database
     .prepare("UPDATE targets SET settings = json_set(settings, '$.path', ?)")
@@ -59,6 +63,7 @@ export function openCopy() {
     workspace: world.workspace,
     home: at("home"),
     at,
+    moveToWorld,
     plant: world.write,
     lorica,
     json: async (words: string, options?: Options) => JSON.parse(await lorica(`${words} --json`, options)),

@@ -164,6 +164,18 @@ test("policy: what was kept, trusted, writable and named still is", async () => 
   expect(status.agent).toBe(nameAfter("project", OLD_WORKSPACE));
 });
 
+test("run: its snapshot is undone, and is compared with the files if the run has no end", async () => {
+  const { lorica, moveToWorld, plant, remove } = openCopy();
+  moveToWorld("home/agents/coder/snapshots");
+  const notes = plant("notes.txt", "after\n", 0o644);
+  // The signed records still have the old paths, so they attribute nothing here to the run.
+  await lorica(`undo --all --run ${MADE.run}`);
+  expect(readFileSync(notes, "utf8")).toBe("before\n");
+  remove(`home/agents/coder/snapshots/${MADE.run}.after.json`);
+  plant("notes.txt", "later\n");
+  expect(await lorica(`diff --run ${MADE.run} ${notes}`)).toContain("-before\n  +later\n");
+});
+
 test("crash: the next run sweeps after the one that was cut short", async () => {
   const { at, json, lorica, workspace, plant } = openCopy();
   plant(".git/HEAD", "ref: refs/heads/main\n");

@@ -65,19 +65,32 @@ export async function readRunNeeds(ledger: Ledger, opening: DecodedAs<"run/open"
   return needs;
 }
 
-/** The paths that a recorded run and its MCP servers were seen to change, and to move from or to. */
+/**
+ * The paths that a recorded run and its MCP servers were seen to change, and to move from or to. `rewritten` has
+ * those whose original file was opened for writing, perhaps after it had been renamed.
+ */
 export async function pathsChangedBy(
   ledger: Ledger,
   opening: DecodedAs<"run/open">,
-): Promise<{ changed: Set<string>; moved: Set<string> }> {
-  const [changed, moved] = [new Set<string>(), new Set<string>()];
+): Promise<Record<"changed" | "moved" | "rewritten", Set<string>>> {
+  const [changed, moved, rewritten] = [new Set<string>(), new Set<string>(), new Set<string>()];
+  const renamedFrom = new Map<string, string | undefined>();
+  const originOf = (path: string): string | undefined =>
+    changed.has(path) || moved.has(path) ? renamedFrom.get(path) : path;
   for await (const { event: entry } of eventsOfRun(ledger, opening)) {
     if (entry.kind === "run/quarantine")
       for (const { path, movedTo = path } of entry.quarantined) moved.add(path).add(movedTo);
-    for (const event of entry.kind === "run/activity" ? entry.events : [])
-      for (const [how, path] of pathsChangedIn(event)) (how === "moved" ? moved : changed).add(path);
+    for (const event of entry.kind === "run/activity" ? entry.events : []) {
+      const paths = pathsChangedIn(event);
+      const [[, subject = ""] = []] = paths;
+      const origin = originOf(subject);
+      renamedFrom.delete(subject);
+      if (origin && event.op === "write") rewritten.add(origin);
+      if (subject && event.op === "move") renamedFrom.set(event.to, origin);
+      for (const [how, path] of paths) (how === "moved" ? moved : changed).add(path);
+    }
   }
-  return { changed, moved };
+  return { changed, moved, rewritten };
 }
 
 /** The paths that one event changed or moved. A refused or failed event has none. */

@@ -11,16 +11,23 @@ import type { SnapshotObjects } from "./objects.js";
 const LOCAL_REF = /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|packed-refs|refs\/(?!remotes\/).+)$/;
 const STATE =
   /^(?:worktrees\/[^/]+\/|modules\/.+\/)?(?:HEAD|index|packed-refs|(?:refs|logs|reftable)(?:\/.+)?)$/;
+/** A bare repository is known by its usual names, and by git's own entries in it, as it may hold worktrees too. */
+const IN_BARE_REPOSITORY =
+  /^.*?\/(?:[^/]+\.git|\.bare)(?=\/(?:$|(?:[A-Z_]*HEAD|branches|config|description|hooks|index|info|lfs|logs|modules|objects|packed-refs|refs|reftable|shallow|worktrees)(?:\/|$)))/;
 const STAT_BYTES = 40;
 const ID_BYTES = 20;
 
-/** Returns the outermost `.git` folder that contains `path`. */
+/** Returns the outermost `.git` folder that contains `path`, or else the bare repository that does. */
 export function enclosingGitFolder(path: RawPath): RawPath | undefined {
-  return /^.*?\/\.git(?=\/)/.exec(path)?.[0];
+  return (/^.*?\/\.git(?=\/)/.exec(path) ?? IN_BARE_REPOSITORY.exec(path))?.[0];
 }
 
 export function isGitObject(path: RawPath): boolean {
-  return /\/\.git\/(?:modules\/.+\/)?(?:lfs\/)?objects(?:\/|$)/.test(path);
+  const gitFolder = enclosingGitFolder(path);
+  return (
+    gitFolder !== undefined &&
+    /^\/(?:modules\/.+\/)?(?:lfs\/)?objects(?:\/|$)/.test(path.slice(gitFolder.length))
+  );
 }
 
 export function isIndex(path: RawPath): boolean {

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import { writeDurably } from "../../base/files.js";
 import { namesIn } from "../../base/paths.js";
 import { readStored, stringifyWithChecksum } from "../../base/stored.js";
+import type { FolderMove } from "../workspace/moves.js";
 import type { RawPath } from "../workspace/raw-paths.js";
 import type { EntryChange, SnapshotEntry } from "./entries.js";
 import type { Capture } from "./listing.js";
@@ -26,15 +27,24 @@ export interface RunChanges {
   readonly endedMs: number;
   /** Set if the changes were stored before they were made. Only their content then says which are in place. */
   readonly isPlanned?: true;
-  /** The folders whose contents the snapshot left out. */
-  readonly uncovered?: readonly RawPath[] | undefined;
+  /** The folders that the snapshot covers. */
+  readonly folders?: readonly RawPath[];
+  /** The paths that the snapshot left out, and in which something has changed since it was taken. */
+  readonly uncovered?: Uncovered | undefined;
+  /** The folders that were moved during the run. The stored paths are those from before the moves. */
+  readonly moves?: readonly FolderMove[];
+}
+
+export interface Uncovered {
+  readonly paths: readonly RawPath[];
+  readonly sinceMs: number;
 }
 
 /** What each kind of file contains. */
 interface Holders {
   /** The state before a run. Version 1 has `area` and `entries` instead of `capture`. */
   before:
-    | { readonly capture: Capture; readonly uncovered?: readonly RawPath[] }
+    | { readonly capture: Capture; readonly uncovered?: Uncovered | undefined }
     | { readonly area: Capture["area"]; readonly entries: [RawPath, SnapshotEntry][] };
   after: RunChanges;
   plan: RunChanges;

@@ -14,6 +14,7 @@ import { errorCode } from "../../base/errors.js";
 import { makePrivateFolder, withFile } from "../../base/files.js";
 import { flushFileSystems } from "./folders.js";
 
+export const DAMAGED_COPY = "its copy in the snapshot is damaged";
 const CHUNK = Buffer.allocUnsafe(1 << 20);
 const EMPTY_BLOCK = Buffer.alloc(4096);
 
@@ -115,7 +116,7 @@ export class SnapshotObjects {
       withFile(this.path(hash), "r", (source) =>
         hashContent(source, bytes, (chunk, position) => appendSparsely(target, chunk, position)),
       );
-    if (copied !== hash) throw new Error("its copy in the snapshot is damaged");
+    if (copied !== hash) throw new Error(DAMAGED_COPY);
   }
 
   /** Makes everything that was added durable. */

@@ -32,9 +32,11 @@ import { enclosingGitFolder, isGitObject, isGitState, isIndex, stagesSameAs } fr
 import { hashContent, type SnapshotObjects } from "./objects.js";
 
 export const CHANGED_MEANWHILE = "it has changed meanwhile";
+export const DISK_FULL = "the disk is full";
+export const NOT_EMPTY = "it contains files that were not removed";
 const HELD_BACK = "it waits for other changes that could not be written";
 const REASONS: Readonly<Record<string, string>> = {
-  ENOTEMPTY: "it contains files that were not removed",
+  ENOTEMPTY: NOT_EMPTY,
   ENOENT: "its folder is missing",
   ENOTDIR: "its folder is missing",
   EACCES: "permission denied",
@@ -70,8 +72,13 @@ export function writeChanges(changes: readonly EntryChange[], objects: SnapshotO
 export function removeTemporaries(changes: readonly EntryChange[], opened: UnlockedFolders): void {
   for (const { path } of changes) {
     const temporary = `${dirname(path)}/${temporaryName(path)}`;
-    if (tryLstat(rawToBytes(temporary)) && withOpenFolder(dirname(path), () => true))
+    if (!tryLstat(rawToBytes(temporary)) || !withOpenFolder(dirname(path), () => true)) continue;
+    try {
       opened.at(temporary, removeEntry);
+    } catch (error) {
+      // Some file systems need room even to remove a file. The write of that path then fails and reports it.
+      if (!diskFullError("", error)) throw error;
+    }
   }
 }
 
@@ -178,7 +185,7 @@ export class ChangeWriter {
       return state === "pending";
     } catch (error) {
       const code = errorCode(error) ?? "";
-      const reason = diskFullError("", error) ? "the disk is full" : (REASONS[code] ?? errorMessage(error));
+      const reason = diskFullError("", error) ? DISK_FULL : (REASONS[code] ?? errorMessage(error));
       const isUsersDoing = reason === CHANGED_MEANWHILE || ["ENOTEMPTY", "ENOENT", "ENOTDIR"].includes(code);
       this.#hasFailed ||= !isUsersDoing || isGitObject(change.path);
       this.#result.left.push({ path: change.path, reason });

@@ -1,6 +1,7 @@
 // Reads the status of everything in an area, and finds the folders that differ from a stored listing.
 import { basename, dirname } from "node:path";
-import { type RawPath, toRaw } from "../workspace/raw-paths.js";
+import { tryLstat } from "../../base/paths.js";
+import { type RawPath, rawToBytes, toRaw } from "../workspace/raw-paths.js";
 import { childPath, type WalkArea, walk } from "../workspace/walk.js";
 import { readSnapshotEntry } from "./entries.js";
 import {
@@ -10,6 +11,10 @@ import {
   PART_ENTRIES_MAX,
   type PartReference,
 } from "./listing.js";
+
+const SPARSE_BYTES_MIN = 1 << 20;
+/** Holes take no room in the store, but they do take time to read. */
+const HOLE_WEIGHT = 1 / 8;
 
 export interface ScannedFolder {
   readonly path: RawPath;
@@ -21,6 +26,12 @@ export interface ScannedFolder {
   readonly fresh: readonly string[];
   readonly entries: number;
   readonly bytes: number;
+}
+
+/** How many bytes a file counts for in the limit of a capture. */
+export function weighFile(path: RawPath): number {
+  const { size = 0, blocks = 0 } = tryLstat(rawToBytes(path)) ?? {};
+  return size < SPARSE_BYTES_MIN ? size : Math.min(size, Math.max(blocks * 512, size * HOLE_WEIGHT));
 }
 
 /**
@@ -53,7 +64,8 @@ export function scan<Result>(
         const child = childPath(path, name);
         const entry = (holdsRoot && roots.get(child)) || readSnapshotEntry(child);
         if (entry) entries.push([name, entry]);
-        if (entry?.kind === "file") folder.bytes += entry.size;
+        if (entry?.kind === "file")
+          folder.bytes += entry.size < SPARSE_BYTES_MIN ? entry.size : weighFile(child);
       }
       folder.entries += entries.length;
       const statuses = encodeStatuses(entries);

@@ -1,14 +1,20 @@
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { LoricaError } from "../../base/errors.js";
-import { withDiskFullError } from "../../base/files.js";
+import { errorCode, LoricaError } from "../../base/errors.js";
+import { diskFullError, withDiskFullError } from "../../base/files.js";
+import { tryLstat } from "../../base/paths.js";
+import { shortId } from "../../record/describe/phrases.js";
+import { type FolderMove, relocate, reverseMoves } from "../workspace/moves.js";
+import { type RawPath, rawToBytes, toText } from "../workspace/raw-paths.js";
 import type { WalkArea } from "../workspace/walk.js";
 import { byPath, type EntryChange } from "./entries.js";
 import { isIndex, isIndexRefresh } from "./git-state.js";
-import type { HolderFiles, RunChanges } from "./holders.js";
+import type { HolderFiles, RunChanges, Uncovered } from "./holders.js";
 import type { SnapshotObjects } from "./objects.js";
 import { RedactedPaths } from "./redacted-paths.js";
-import { SnapshotStore } from "./store.js";
+import { RESERVE_BYTES } from "./reserve.js";
+import { type Capture, SnapshotStore } from "./store.js";
+import { chooseUncovered, hasChangedSince, leaveOut } from "./uncovered.js";
 
 export type { RunChanges };
 
@@ -43,19 +49,42 @@ export class Snapshots {
     return this.#holders.names("before");
   }
 
-  /** Takes the snapshot for a run that is about to start. Throws if the area is too large. */
-  take(run: string, area: WalkArea, onNote: (note: string) => void): void {
-    this.store.whileClaimed(() => {
-      const capture = this.store.capture(area, onNote);
-      this.#holders.write(run, "before", { capture }, this.#newestMs());
-    });
+  /**
+   * Takes the snapshot for a run that is about to start. If the area is too large, it leaves out large paths that
+   * git ignores, and returns them. Throws if that is not enough. `git` must be one that no agent could write.
+   */
+  take(run: string, area: WalkArea, onNote: (note: string) => void, git?: string): readonly RawPath[] {
+    const { store } = this;
+    const write = (before: { capture: Capture; uncovered?: Uncovered }): void => {
+      store.reserve.fill();
+      this.#holders.write(run, "before", before, this.#newestMs());
+    };
+    let paths: RawPath[] = [];
+    try {
+      store.whileClaimed(() => {
+        const freeBytes = store.reserve.freeBytes() - RESERVE_BYTES;
+        try {
+          return write({ capture: store.capture(area, onNote, freeBytes / 2) });
+        } catch (error) {
+          if (errorCode(error) !== "SNAPSHOT_TOO_LARGE") throw error;
+        }
+        paths = chooseUncovered(area, git, freeBytes);
+        const uncovered = { paths, sinceMs: Date.now() + 1 };
+        write({ capture: store.capture(leaveOut(area, paths), onNote), uncovered });
+      });
+    } catch (error) {
+      if (diskFullError("", (error as Error).cause)) this.#discardUnused();
+      throw error;
+    }
     this.#prune();
+    return paths;
   }
 
-  /** Records what the run changed. Call it as soon as the run has ended. */
-  complete(run: string): void {
+  /** Records what the run changed. Call it as soon as the run has ended, with the folders moved meanwhile. */
+  complete(run: string, moves: readonly FolderMove[] = []): void {
+    this.store.reserve.drawIfFull();
     this.store.whileClaimed(() =>
-      this.#holders.write(run, "after", this.#compare(run, Date.now() + 1), this.#newestMs()),
+      this.#holders.write(run, "after", this.#compare(run, Date.now() + 1, moves), this.#newestMs()),
     );
     this.#prune();
   }
@@ -82,12 +111,11 @@ export class Snapshots {
 
   /**
    * Returns what the run changed. For a run that is in progress or was interrupted, it compares the snapshot
-   * with the current files, and uses `lastSeenMs` as the run's end.
+   * with the current files, and uses `lastSeenMs` as the run's end. The paths are where the files are now.
    */
   readChanges(run: string, lastSeenMs: number): RunChanges {
-    return (
-      this.#holders.read(run, "after") ?? this.#holders.read(run, "plan") ?? this.#compare(run, lastSeenMs)
-    );
+    const stored = this.#holders.read(run, "after") ?? this.#holders.read(run, "plan");
+    return stored ? followMoves(stored) : this.#compare(run, lastSeenMs);
   }
 
   /**
@@ -105,19 +133,21 @@ export class Snapshots {
         if (writtenMs <= expiredMs || hasExpired(name, writtenMs)) this.#holders.remove(name, "recent");
       }
       for (const run of expired) this.#remove(run);
+      if (this.runs().length === 0) this.store.reserve.remove();
       return this.store.collector.collect();
     });
   }
 
-  hasChanges({ changes }: RunChanges): boolean {
-    return changes.some((change) => !isIndexRefresh(change, this.objects));
+  hasChanges({ changes, uncovered }: RunChanges): boolean {
+    return uncovered !== undefined || changes.some((change) => !isIndexRefresh(change, this.objects));
   }
 
   redactedPathsOf(run: string): RedactedPaths {
     return new RedactedPaths(this.#redactedPath(run));
   }
 
-  #compare(run: string, endedMs: number): RunChanges {
+  /** `moves` is undefined unless the run's warden has watched for them to the end. */
+  #compare(run: string, endedMs: number, moves?: readonly FolderMove[]): RunChanges {
     const before = this.#holders.read(run, "before");
     if (!before)
       throw new LoricaError(
@@ -125,11 +155,34 @@ export class Snapshots {
         `${this.#holders.path(run, "before")} no longer exists`,
         "`lorica diff` shows the newest run that has a snapshot",
       );
-    return this.store.whileClaimed(() => {
-      const capture = "capture" in before ? before.capture : this.store.save(before.area, before.entries);
-      const changes = this.store.compare(capture, { bytesMax: WRITTEN_BYTES_MAX, survivesFullDisk: true });
-      return { changes, endedMs };
+    const { store } = this;
+    return store.whileClaimed(() => {
+      const capture = "capture" in before ? before.capture : store.save(before.area, before.entries);
+      const folders = store.rootFolders(capture);
+      if (!moves) requireFolders(run, folders);
+      const found = store.compare(moves?.length ? store.relocate(capture, moves) : capture, {
+        bytesMax: WRITTEN_BYTES_MAX,
+        survivesFullDisk: true,
+      });
+      const { paths = [], sinceMs = 0 } = ("uncovered" in before && before.uncovered) || {};
+      const changed = paths.filter((path) => hasChangedSince(relocate(path, moves ?? []), sinceMs));
+      return {
+        changes: relocateChanges(found, reverseMoves(moves ?? [])),
+        endedMs,
+        folders,
+        ...(changed.length > 0 && { uncovered: { paths: changed, sinceMs } }),
+        ...(moves?.length && { moves }),
+      };
     });
+  }
+
+  /** Removes what a first snapshot that filled the disk has left. */
+  #discardUnused(): void {
+    if (this.runs().length > 0) return;
+    this.store.reserve.remove();
+    for (const name of this.#holders.names("recent")) this.#holders.remove(name, "recent");
+    this.store.collector.noteFailure();
+    this.store.collector.noteDropped(0);
   }
 
   #prune(): void {
@@ -158,7 +211,8 @@ export class Snapshots {
       .sort((a, b) => this.#latestMs(b) - this.#latestMs(a))
       .filter((run) => {
         // A changed index alone does not count, because even `git status` rewrites it.
-        const hasChanged = this.#holders.read(run, "after")?.changes.some(({ path }) => !isIndex(path));
+        const after = this.#holders.read(run, "after");
+        const hasChanged = after && (!!after.uncovered || after.changes.some(({ path }) => !isIndex(path)));
         return (
           ++counts[hasChanged === undefined ? "cutShort" : hasChanged ? "changed" : "unchanged"] >
           KEPT_PER_KIND
@@ -177,4 +231,38 @@ export class Snapshots {
   #redactedPath(run: string): string {
     return join(this.#holders.folder, `${run}.redacted`);
   }
+}
+
+/** Throws if one of a run's folders is gone, because its files would wrongly seem to have been removed. */
+export function requireFolders(run: string, folders: readonly RawPath[]): void {
+  const gone = folders.find((folder) => !existsSync(rawToBytes(folder)));
+  if (gone)
+    throw new LoricaError(
+      "WORKSPACE_REFUSED",
+      `run ${shortId(run)} worked in ${toText(gone)}, which is gone`,
+      "if you have moved or renamed that folder, put it back first",
+    );
+}
+
+/** Applies the moves during a run to its paths, except those that the user has since reversed. */
+function followMoves(stored: RunChanges): RunChanges {
+  if (!stored.moves) return stored;
+  const { changes, folders = [], uncovered } = stored;
+  const moves = stored.moves.filter(({ from, inode }) => tryLstat(rawToBytes(from))?.ino !== inode);
+  const follow = (path: RawPath): RawPath => relocate(path, moves);
+  return {
+    ...stored,
+    changes: relocateChanges(changes, moves),
+    folders: folders.map(follow),
+    uncovered: uncovered && { ...uncovered, paths: uncovered.paths.map(follow) },
+    moves,
+  };
+}
+
+function relocateChanges(
+  changes: readonly EntryChange[],
+  moves: readonly FolderMove[],
+): readonly EntryChange[] {
+  if (moves.length === 0) return changes;
+  return changes.map((change) => ({ ...change, path: relocate(change.path, moves) })).sort(byPath);
 }

@@ -3,6 +3,8 @@ import { hash } from "node:crypto";
 import { basename, dirname, join } from "node:path";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { diskFullError, withDiskFullError } from "../../base/files.js";
+import { isWithin } from "../../base/paths.js";
+import { type FolderMove, relocate, relocateText } from "../workspace/moves.js";
 import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import { childPath, type WalkArea } from "../workspace/walk.js";
 import { Collector, sleepSync } from "./collector.js";
@@ -26,12 +28,14 @@ import {
   type PartReference,
 } from "./listing.js";
 import { hashContent, SnapshotObjects } from "./objects.js";
-import { type ScannedFolder, scan } from "./scan.js";
+import { DiskReserve, RESERVE_BYTES } from "./reserve.js";
+import { type ScannedFolder, scan, weighFile } from "./scan.js";
 
 export type { Capture };
 
 /** The most that one capture may hold. */
 export const CAPTURE_MAX = { entries: 1_000_000, bytes: 8 * 2 ** 30 } as const;
+const BLOCK_BYTES = 4096;
 const PROGRESS_NOTE_BYTES = 200 << 20;
 /** For this many different sets of roots, the newest capture is remembered. */
 const RECENT_KEPT = 4;
@@ -43,7 +47,7 @@ export interface CompareOptions {
   skipFolder?(folder: RawPath): boolean;
   /** Limits the content that is stored. Past it, a changed file has no hash. */
   readonly bytesMax?: number;
-  /** On a full disk, only hashes the changed files instead of failing. `objects` may then lack their content. */
+  /** On a disk that is nearly full, only hashes the changed files. `objects` may then lack their content. */
   readonly survivesFullDisk?: boolean;
 }
 
@@ -51,34 +55,44 @@ export class SnapshotStore {
   readonly objects: SnapshotObjects;
   readonly holders: HolderFiles;
   readonly collector: Collector;
+  readonly reserve: DiskReserve;
   readonly #listings: Listings;
 
   constructor(agentFolder: string) {
     this.holders = new HolderFiles(join(agentFolder, "snapshots"));
     this.objects = new SnapshotObjects(join(this.holders.folder, "objects"));
     this.collector = new Collector(this.holders, this.objects);
+    this.reserve = new DiskReserve(this.holders.folder);
     this.#listings = new Listings(this.objects);
   }
 
   /**
    * Lists `area` and durably stores its content. It reads only the files that changed since the newest capture of
-   * the same roots. Throws `SNAPSHOT_TOO_LARGE` before it copies anything if the area exceeds `CAPTURE_MAX`.
+   * the same roots. Throws `SNAPSHOT_TOO_LARGE` before it copies anything if the area exceeds `CAPTURE_MAX`, or if
+   * the folders that it has to read hold more than `newBytesMax`.
    */
-  capture(area: WalkArea, onNote: (note: string) => void = () => {}): Capture {
+  capture(
+    area: WalkArea,
+    onNote: (note: string) => void = () => {},
+    newBytesMax = Number.POSITIVE_INFINITY,
+  ): Capture {
     const key = hash("sha256", JSON.stringify([...area.roots].sort())).slice(0, 32);
     return this.whileClaimed(() => {
       const recent = ignoringDamage(() => this.holders.read(key, "recent")?.capture);
       const stored = (recent && ignoringDamage(() => this.#listings.partsByFolder(recent))) ?? new Map();
       const parts: PartReference[] = [];
       const changed: ScannedFolder[] = [];
-      const total = { entries: 0, bytes: 0 };
+      const total = { entries: 0, bytes: 0, newBytes: 0 };
       const note = (folder: ScannedFolder): void => {
         total.entries += folder.entries;
         total.bytes += folder.bytes;
         if (total.entries > CAPTURE_MAX.entries) throw tooLargeError("a million files");
         if (total.bytes > CAPTURE_MAX.bytes) throw tooLargeError(`${CAPTURE_MAX.bytes / 2 ** 30} GiB`);
         parts.push(...folder.same);
-        if (folder.fresh.length > 0) changed.push(folder);
+        if (folder.fresh.length === 0) return;
+        total.newBytes += folder.bytes;
+        if (total.newBytes > newBytesMax) throw tooLargeError("what fits on the disk");
+        changed.push(folder);
       };
       scan(area, stored, note, () => {
         if (!recent && total.bytes > PROGRESS_NOTE_BYTES)
@@ -122,6 +136,36 @@ export class SnapshotStore {
     });
   }
 
+  /** The outermost roots that were folders. */
+  rootFolders({ area, pages }: Capture): RawPath[] {
+    const all = area.roots.map(toRaw);
+    const roots = new Set(
+      all.filter((root) => !all.some((other) => other !== root && isWithin(root, other))),
+    );
+    const parents = new Set(Array.from(roots, (root) => dirname(root)));
+    return pages
+      .flatMap((page) => this.#listings.readPage(page).filter(([folder]) => parents.has(folder)))
+      .flatMap(([folder, , id]) =>
+        this.#listings
+          .readPart(id)
+          .flatMap(([name, { kind }]) => (kind === "folder" ? childPath(folder, name) : [])),
+      )
+      .filter((path) => roots.has(path));
+  }
+
+  /** Stores the listing that `capture` would have if it had been taken after the moves. */
+  relocate(capture: Capture, moves: readonly FolderMove[]): Capture {
+    const follow = (paths: readonly string[]): string[] => paths.map((path) => relocateText(path, moves));
+    const entries = this.entries(capture);
+    function* relocated(): Iterable<[RawPath, SnapshotEntry]> {
+      for (const [path, entry] of entries) yield [relocate(path, moves), entry];
+    }
+    return this.save(
+      { roots: follow(capture.area.roots), excluded: follow(capture.area.excluded) },
+      relocated(),
+    );
+  }
+
   /**
    * Compares the files as they are now with `capture`, and returns the changes sorted by path. The content of
    * changed files is stored, but is neither flushed nor pinned.
@@ -130,13 +174,18 @@ export class SnapshotStore {
     const { skipFolder, bytesMax = Number.POSITIVE_INFINITY, survivesFullDisk } = options;
     const changes: EntryChange[] = [];
     let remainingBytes = bytesMax;
-    let isFull = false;
-    const store = (file: number, bytes: number): string => {
+    let roomBytes = survivesFullDisk
+      ? (this.reserve.freeBytes() - RESERVE_BYTES) / 2
+      : Number.POSITIVE_INFINITY;
+    const store = (file: number, bytes: number, weight: number): string => {
       try {
-        if (!isFull) return this.objects.add(file, bytes);
+        if (weight + BLOCK_BYTES <= roomBytes) {
+          roomBytes -= weight + BLOCK_BYTES;
+          return this.objects.add(file, bytes);
+        }
       } catch (error) {
         if (!survivesFullDisk || !diskFullError("", error)) throw error;
-        isFull = true;
+        roomBytes = 0;
       }
       return hashContent(file, bytes);
     };
@@ -148,13 +197,14 @@ export class SnapshotStore {
           earlier.delete(name);
           if (isSameEntry(before, found)) continue;
           const path = childPath(folder.path, name);
-          const fits = found.kind === "file" && (found.size <= remainingBytes || found.size === before?.size);
+          const weight = found.kind === "file" ? weighFile(path) : 0;
+          const fits = found.kind === "file" && (weight <= remainingBytes || found.size === before?.size);
           if (fits) waitUntilSettled(found);
           const after = fits
-            ? { ...found, hash: withContent(path, (file) => store(file, found.size)) }
+            ? { ...found, hash: withContent(path, (file) => store(file, found.size, weight)) }
             : found;
           if (isSameEntry(before, after)) continue;
-          if (fits) remainingBytes -= found.size;
+          if (fits) remainingBytes -= weight;
           changes.push({ path, before, after });
         }
       }
@@ -239,7 +289,7 @@ export class SnapshotStore {
 function tooLargeError(limit: string): LoricaError {
   return new LoricaError(
     "SNAPSHOT_TOO_LARGE",
-    `a snapshot holds at most ${limit}, not counting folders that git ignores`,
+    `a snapshot holds at most ${limit}, not counting files that git ignores`,
     "have git ignore the large folders, hide them with --deny-path, or pass --no-snapshot",
   );
 }

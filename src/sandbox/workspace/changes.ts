@@ -47,9 +47,10 @@ export class ChangeFinder {
     return this.#before.has(toRaw(path));
   }
 
-  noteAfter(folder: WalkedFolder): void {
-    const before = this.#before.get(folder.path);
-    this.#before.delete(folder.path);
+  /** `knownAs` is the path under which the run knew the folder, if it has been moved from outside since. */
+  noteAfter(folder: WalkedFolder, knownAs = folder.path): void {
+    const before = this.#before.get(knownAs);
+    this.#before.delete(knownAs);
     const gone = new Set(split(before?.names ?? ""));
     const added: string[] = [];
     const modified: string[] = [];
@@ -60,9 +61,9 @@ export class ChangeFinder {
       else if (before?.inode !== folder.inode || this.#changedSinceStart(childPath(folder.path, name)))
         modified.push(name);
     }
-    this.#add("added", folder.path, added);
-    this.#add("modified", folder.path, modified);
-    this.#add("removed", folder.path, [...gone]);
+    this.#add("added", knownAs, added);
+    this.#add("modified", knownAs, modified);
+    this.#add("removed", knownAs, [...gone]);
   }
 
   /**

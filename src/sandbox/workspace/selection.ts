@@ -28,10 +28,25 @@ export class PathSelection {
     return this.isEverything || this.paths.some((selected) => isWithin(path, selected));
   }
 
-  /** Returns the selected changes. Throws if an argument matches none. `source` is like "run 1a2b3c4d". */
-  filter<Change extends PathChange>(changes: readonly Change[], source: string): Change[] {
+  /** True if `path` is selected, or contains something that is. */
+  overlaps(path: RawPath): boolean {
+    return this.includes(path) || this.paths.some((selected) => isWithin(selected, path));
+  }
+
+  /**
+   * Returns the selected changes. Throws if an argument matches none, unless it overlaps a path in `unlisted`,
+   * whose changes are not known one by one. `source` is like "run 1a2b3c4d".
+   */
+  filter<Change extends PathChange>(
+    changes: readonly Change[],
+    source: string,
+    unlisted: readonly RawPath[] = [],
+  ): Change[] {
+    const matches = (selected: RawPath): boolean =>
+      changes.some(({ path }) => isWithin(path, selected)) ||
+      unlisted.some((path) => isWithin(path, selected) || isWithin(selected, path));
     for (const [argument, paths] of this.#arguments)
-      if (!changes.some(({ path }) => paths.some((selected) => isWithin(path, selected))))
+      if (!paths.some(matches))
         throw new LoricaError(
           "USAGE",
           `${source} changed nothing at ${argument}`,

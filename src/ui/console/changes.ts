@@ -31,7 +31,9 @@ export async function readRunChanges(
   const snapshot =
     local &&
     (await findSnapshot(local, run).catch((error) =>
-      errorCode(error) === "SNAPSHOT_MISSING" ? undefined : Promise.reject(error),
+      ["SNAPSHOT_MISSING", "WORKSPACE_REFUSED"].includes(errorCode(error) ?? "")
+        ? undefined
+        : Promise.reject(error),
     ));
   if (!snapshot) {
     const query = { session: run, domain: RUN_DOMAIN, type: "system", newestFirst: true } as const;

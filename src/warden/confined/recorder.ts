@@ -21,11 +21,12 @@ export class Recorder {
   #backpressure: Promise<void> = Promise.resolve();
   #sealed: Promise<void> = Promise.resolve();
 
-  /** `onFailure` is called as soon as a batch cannot be sealed. A later `flush` rejects with the error. */
+  /** `onFailure` is called as soon as a batch cannot be sealed, and `onUnsealed` gets its events. A later `flush` rejects with the error. */
   constructor(
     private readonly run: Pick<RunWriter, "seal" | "elapsedMs">,
     private readonly clock: Clock,
     private readonly onFailure: () => void,
+    private readonly onUnsealed: (events: readonly RunEvent[]) => void = () => {},
   ) {}
 
   get isBehind(): boolean {
@@ -81,10 +82,12 @@ export class Recorder {
         );
         if (events.length === 0) return undefined;
         const summary = `${refused ? "refused" : "attempted"}: ${countByKind(events)}`;
-        return this.run.seal(
+        const sealed = this.run.seal(
           { kind: "run/activity", events },
           { source, status: refused ? "blocked" : "success", summary, time },
         );
+        sealed.catch(() => this.onUnsealed(events));
+        return sealed;
       }),
     );
     this.#batch = [];

@@ -22,6 +22,8 @@ import { AgentSecretTracker } from "../../sandbox/masks/agent-secrets.js";
 import { LiveMasks } from "../../sandbox/masks/live-masks.js";
 import type { Change } from "../../sandbox/workspace/changes.js";
 import { type CleanupResult, cleanUpAfter, removeCopies } from "../../sandbox/workspace/cleanup.js";
+import { HeldFolders, relocate, relocateText, reverseMoves } from "../../sandbox/workspace/moves.js";
+import { relocatePlan, relocateRun } from "../../sandbox/workspace/relocate-plan.js";
 import { liveSweepPlans } from "../../sandbox/workspace/run-markers.js";
 import type { AgentEndpointParts } from "../endpoints/sandbox-endpoints.js";
 import { RetentionNote } from "../retention/notes.js";
@@ -86,6 +88,7 @@ export class SandboxedCommand {
   readonly #masks: LiveMasks;
   readonly #ownFiles: AgentSecretTracker;
   readonly #objects: WrittenObjects;
+  readonly #folders: HeldFolders;
   readonly #digest = new RunDigest();
   #retention: RetentionNote | undefined;
 
@@ -97,7 +100,19 @@ export class SandboxedCommand {
   ) {
     const { boundary, run, clock } = parts;
     this.boundary = boundary;
-    this.#recorder = new Recorder(run, clock, () => sandbox.kill()); // Nothing may run unrecorded.
+    const { area, repositories = [] } = boundary.survey.sweepPlan;
+    this.#folders = new HeldFolders(
+      area.roots,
+      repositories.map(({ workTree }) => workTree),
+    );
+    this.#recorder = new Recorder(
+      run,
+      clock,
+      () => sandbox.kill(), // Nothing may run unrecorded.
+      (events) => {
+        for (const [how, path] of events.flatMap(pathsChangedIn)) parts.onRedactedChange(how, path);
+      },
+    );
     this.#masks = new LiveMasks(sandbox.root, boundary.view, boundary.masks, boundary.git);
     this.#ownFiles = new AgentSecretTracker(boundary);
     this.#objects = new WrittenObjects(boundary.view, boundary.gitGuards.repositories);
@@ -145,9 +160,10 @@ export class SandboxedCommand {
 
   /**
    * Seals the opening record, runs the command to its end, cleans up the workspace and seals the closing
-   * record. Throws if the command never started, or if its records could not be written.
+   * record. Throws if the command never started, or if its records could not be written. `onEnded` is called
+   * between the command's end and the clean-up.
    */
-  async run(): Promise<RunReport> {
+  async run(onEnded?: () => void): Promise<RunReport> {
     const { spec, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
     const supervisor = new Supervisor({
       spec,
@@ -184,7 +200,18 @@ export class SandboxedCommand {
         },
       },
     });
-    return this.#close(await supervisor.run(() => this.#open()));
+    const open = async (): Promise<void> => {
+      await this.#open();
+      // The sandbox would go on writing there, but every protection that works by path would miss it.
+      this.#folders.watch((loss) => {
+        supervisor.abort(loss);
+        this.#markQuietly();
+      });
+    };
+    const ending = await supervisor.run(open).finally(() => this.#folders.stopWatching());
+    onEnded?.();
+    const loss = this.#folders.describeLoss();
+    return this.#close(loss && !ending.error ? { ...ending, error: loss } : ending);
   }
 
   /**
@@ -196,6 +223,7 @@ export class SandboxedCommand {
     this.ebpf?.release();
     this.limiter.release();
     this.#guard.release();
+    this.#folders.release();
     this.boundary.release();
     // A run that was marked is cleaned up by `#close` or, after a failure, by the next session's recovery.
     if (!this.parts.run.wasMarked)
@@ -203,7 +231,16 @@ export class SandboxedCommand {
   }
 
   #mark(): void {
-    this.parts.run.mark({ server: this.parts.spec.server?.name, sweep: this.boundary.survey.sweepPlan });
+    const sweep = relocatePlan(this.boundary.survey.sweepPlan, this.#folders.moves());
+    this.parts.run.mark({ server: this.parts.spec.server?.name, sweep });
+  }
+
+  #markQuietly(): void {
+    try {
+      this.#mark();
+    } catch {
+      // The marker matters only if the warden dies before the clean-up, which follows at once.
+    }
   }
 
   async #open(): Promise<void> {
@@ -263,11 +300,23 @@ export class SandboxedCommand {
     const { isReachable } = this.boundary.gitGuards;
     const { renamed } = this.#masks;
     this.#ownFiles.finish();
+    const moves = this.#folders.moves();
+    const back = reverseMoves(moves);
     const cleaned = cleanUpAfter(
-      { home, agent, id, git, sweepPlan, changedPolicies, untouched, isReachable, renamed },
-      (folder) => before.noteAfter(folder),
+      relocateRun(
+        { home, agent, id, git, sweepPlan, changedPolicies, untouched, isReachable, renamed },
+        moves,
+      ),
+      (folder) => before.noteAfter(folder, relocate(folder.path, back)),
     );
-    return { ...cleaned, changes: before.changes(sweepPlan.area.roots, new Set(cleaned.restored)) };
+    const restored = new Set(cleaned.restored.map((path) => relocateText(path, back)));
+    const notes =
+      moves.length > 0 ? [`from the new place, pass --agent ${agent} to lorica log, diff and undo`] : [];
+    return {
+      ...cleaned,
+      notes: [...cleaned.notes, ...notes],
+      changes: before.changes(sweepPlan.area.roots, restored),
+    };
   }
 
   async #close(ending: RunEnding): Promise<RunReport> {

@@ -1,31 +1,40 @@
-import { errorMessage } from "../../base/errors.js";
+import { errorMessage, LoricaError } from "../../base/errors.js";
 import { agentFolder } from "../../base/home.js";
 import { tracePath } from "../../base/paths.js";
+import { listFirstFew, shortPath } from "../../record/describe/phrases.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
+import type { RedactedPaths } from "../../sandbox/snapshot/redacted-paths.js";
 import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
+import { HeldFolders } from "../../sandbox/workspace/moves.js";
+import { toText } from "../../sandbox/workspace/raw-paths.js";
 import { isRunning } from "../../sandbox/workspace/run-markers.js";
+
+const UNSTORED_MAX = 100_000;
 
 /**
  * The snapshot of one run, for `lorica diff` and `lorica undo`. Once it is taken, its failures never stop the
  * run.
  */
 export class SnapshotRecorder {
-  #redactedPaths: ReturnType<Snapshots["redactedPathsOf"]> | undefined;
+  readonly #redactedPaths: RedactedPaths;
+  /** The changes that could not be stored yet, as on a full disk. */
+  readonly #unstored: Parameters<RedactedPaths["add"]>[] = [];
 
   private constructor(
     private readonly snapshots: Snapshots,
     private readonly run: string,
+    private readonly folders: HeldFolders,
     private readonly onNote: (note: string) => void,
   ) {
     this.#redactedPaths = snapshots.redactedPathsOf(run);
   }
 
-  /** Covers what the MCP servers can write too, because they act on the agent's calls. */
+  /** Covers what the MCP servers can write too, because they act on the agent's calls. End with `complete`. */
   static async take(
     run: string,
-    { home, agent, constitution, keyPaths = [] }: RunSpec,
-    { survey, denied }: Boundary,
+    { home, agent, constitution, keyPaths = [], workspace }: RunSpec,
+    { survey, denied, git }: Boundary,
     onNote: (note: string) => void,
   ): Promise<SnapshotRecorder> {
     const { Snapshots } = await import("../../sandbox/snapshot/snapshots.js");
@@ -37,29 +46,53 @@ export class SnapshotRecorder {
       roots: [...new Set([...roots, ...serverRoots])],
       excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
     };
-    snapshots.take(run, area, onNote);
-    return new SnapshotRecorder(snapshots, run, onNote);
+    const folders = new HeldFolders(area.roots);
+    try {
+      const uncovered = snapshots
+        .take(run, area, onNote, git)
+        .map((path) => shortPath(toText(path), workspace));
+      const loss = folders.describeLoss();
+      if (loss)
+        throw new LoricaError("WORKSPACE_REFUSED", `${loss} during the snapshot`, "start the run again");
+      if (uncovered.length > 0)
+        onNote(
+          `undo will not cover ${listFirstFew(uncovered)}: ignored by git, and too large for the snapshot`,
+        );
+      return new SnapshotRecorder(snapshots, run, folders, onNote);
+    } catch (error) {
+      folders.release();
+      throw error;
+    }
   }
 
-  /**
-   * Stores the real name of a changed path that the ledger has only in redacted form, so that `undo` can find
-   * it.
-   */
+  /** Stores the name of a changed path that the ledger lacks, or has only in redacted form, for `undo` to find. */
   noteRedactedChange(how: "changed" | "moved", path: string): void {
     try {
-      this.#redactedPaths?.add(how, path);
-    } catch (error) {
-      this.#redactedPaths = undefined;
-      this.onNote(`some of the run's changes will need \`lorica undo --all\`: ${errorMessage(error)}`);
+      this.#redactedPaths.add(how, path);
+    } catch {
+      if (this.#unstored.length < UNSTORED_MAX) this.#unstored.push([how, path]);
     }
+  }
+
+  /** Call it once the command has ended. If that filled the disk, it makes room for the run's last records. */
+  makeRoom(): void {
+    this.snapshots.store.reserve.drawIfFull();
   }
 
   /** Stores the state of the files at the end of the run. */
   complete(): void {
     try {
-      this.snapshots.complete(this.run);
+      this.snapshots.complete(this.run, this.folders.moves());
     } catch (error) {
       this.onNote(`the run's changes could not be saved for undo: ${errorMessage(error)}`);
+    } finally {
+      this.folders.release();
+    }
+    try {
+      for (const change of this.#unstored) this.#redactedPaths.add(...change);
+      if (this.#unstored.length === UNSTORED_MAX) throw new Error("their names could not be stored");
+    } catch (error) {
+      this.onNote(`some of the run's changes will need \`lorica undo --all\`: ${errorMessage(error)}`);
     }
   }
 }

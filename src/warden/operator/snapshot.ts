@@ -4,7 +4,9 @@ import { agentFolder } from "../../base/home.js";
 import { type DecodedAs, decode } from "../../record/decode.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { RUN_DOMAIN } from "../../record/envelope.js";
-import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
+import { Snapshots } from "../../sandbox/snapshot/snapshots.js";
+import { SnapshotStore } from "../../sandbox/snapshot/store.js";
+import { relocateText } from "../../sandbox/workspace/moves.js";
 import { isRunning } from "../../sandbox/workspace/run-markers.js";
 import { describeOtherAgents, findRun, type OpenAgent } from "./open-agent.js";
 
@@ -17,10 +19,16 @@ const UNRECORDED_MS = 1500;
 export interface RunSnapshot {
   readonly run: string;
   readonly opening: DecodedAs<"run/open">;
+  /** Where the workspace is now, if it was moved during the run. */
   readonly workspace: string;
   readonly objects: Snapshots["objects"];
   readonly redactedPaths: ReturnType<Snapshots["redactedPathsOf"]>;
   readonly outcome: ReturnType<Snapshots["readChanges"]>;
+}
+
+/** Call it before the ledger is first used, because even reading that needs some room on the disk. */
+export function makeRoom({ home, name }: OpenAgent): void {
+  new SnapshotStore(agentFolder(home, name)).reserve.drawIfFull();
 }
 
 /** Returns the snapshot of the `wanted` run, or by default that of the newest run that changed something. */
@@ -30,10 +38,10 @@ export async function findSnapshot(
   onNote: (note: string) => void = () => {},
 ): Promise<RunSnapshot> {
   const { home, name, ledger } = agent;
-  const snapshots = new (await import("../../sandbox/snapshot/snapshots.js")).Snapshots(
-    agentFolder(home, name),
-  );
-  const kept = snapshots.runs();
+  const snapshots = new Snapshots(agentFolder(home, name));
+  const kept: string[] = [];
+  // A run that failed between its snapshot and its opening record never started.
+  for (const run of snapshots.runs()) if (await ledger.newest({ session: run })) kept.push(run);
   const hint = "start a run with --snapshot; an agent's last five that changed something are kept";
   if (kept.length === 0) {
     const elsewhere = (await ledger.newest({})) ? undefined : describeOtherAgents(home, name);
@@ -84,7 +92,7 @@ async function readSnapshot(
   return {
     run,
     opening,
-    workspace: opening.workspace,
+    workspace: relocateText(opening.workspace, outcome.moves ?? []),
     objects: snapshots.objects,
     redactedPaths: snapshots.redactedPathsOf(run),
     outcome,

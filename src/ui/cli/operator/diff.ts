@@ -8,7 +8,7 @@ import { isGitInternal } from "../../../warden/confined/recorder.js";
 import { GitPatch } from "../../../warden/operator/git-patch.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { changeVerb, escapeControls, formatFileMode, formatPatch } from "../../../warden/operator/patch.js";
-import { findSnapshot } from "../../../warden/operator/snapshot.js";
+import { findSnapshot, makeRoom } from "../../../warden/operator/snapshot.js";
 import { print, printJson, printNote } from "../terminal/output.js";
 import { withProgress } from "../terminal/progress.js";
 
@@ -26,11 +26,16 @@ export async function diff(
   const selection = new PathSelection(paths);
   const snapshot = await withProgress(
     true,
-    () => withAgent(flags.agent, (agent) => findSnapshot(agent, flags.run, printNote)),
+    () =>
+      withAgent(flags.agent, (agent) => {
+        makeRoom(agent);
+        return findSnapshot(agent, flags.run, printNote);
+      }),
     "comparing",
   );
   const { run, workspace, outcome } = snapshot;
-  const selected = selection.filter(outcome.changes, `run ${shortId(run)}`);
+  const selected = selection.filter(outcome.changes, `run ${shortId(run)}`, outcome.uncovered?.paths);
+  const uncovered = (outcome.uncovered?.paths ?? []).filter((path) => selection.overlaps(path)).map(toText);
   if (flags.json) {
     const brief = (entry: SnapshotEntry): object | null =>
       entry ? { kind: entry.kind, mode: formatFileMode(entry), size: entry.size, sha256: entry.hash } : null;
@@ -40,7 +45,7 @@ export async function diff(
       before: brief(change.before),
       after: brief(change.after),
     }));
-    return printJson({ run, changes });
+    return printJson({ run, changes, uncovered });
   }
 
   const outsideGit = selected.filter(({ path }) => !isGitInternal(`${path}/`));
@@ -61,6 +66,10 @@ export async function diff(
   const git = outsideGit.length < selected.length ? ", and git's history, index or branches" : "";
   const there = selection.isEverything ? "" : " there";
   printNote(`Run ${shortId(run)} changed ${count(outsideGit.length, "path")}${there}${git}.`);
+  if (uncovered.length > 0)
+    printNote(
+      `Something also changed in ${listFirstFew(uncovered.map((path) => shortPath(path, workspace)))}, which the snapshot leaves out. It cannot be shown or undone.`,
+    );
   if (patch?.omitted.length)
     printNote(
       `\`git apply\` will skip ${listFirstFew(patch.omitted)}: outside the project, too large, or not stored.`,
