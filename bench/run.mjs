@@ -17,9 +17,11 @@ import { society } from "./society.mjs";
 import { Bench } from "./support.mjs";
 import { tpm } from "./tpm.mjs";
 import * as warden from "./warden.mjs";
+import * as workspace from "./workspace.mjs";
 
 const benchmarks = Object.entries({
   ...sandbox,
+  ...workspace,
   ...ledger,
   ...warden,
   ...memory,

@@ -57,7 +57,7 @@ export async function runConfined(request: RunRequest): Promise<RunReport> {
     if (request.onOutput) relayed = collectOutput(command.sandbox, request.onOutput);
     else if (unattended) relayed = relayStreams(command.sandbox, keepOutput);
     const releaseName = pinAgentName(spec.home, spec.workspace);
-    const report = await command.run(() => snapshot?.makeRoom());
+    const report = await command.run(snapshot);
     releaseName();
     await session.checkpoint();
     return report;

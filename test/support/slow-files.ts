@@ -30,5 +30,9 @@ export const SLOW_FILES = [
   "agents/loop/command",
   "agents/loop/metrics",
   "memory/bucket",
+  "sandbox/snapshot/room",
+  "faults/undo",
   "sandbox/debugging",
+  "sandbox/snapshot/worktrees",
+  "sandbox/snapshot/moved",
 ];

@@ -5,6 +5,8 @@ import { errorCode } from "../../base/errors.js";
 import { tryLstat } from "../../base/paths.js";
 import { type RawPath, rawToBytes, withRealFolder } from "../workspace/raw-paths.js";
 
+const NOT_ASCII = /[\x80-\xff]/;
+
 /** What is at a path. Sockets, pipes and devices have the kind `other`, and cannot be restored. */
 export interface SnapshotEntry {
   readonly kind: "file" | "link" | "folder" | "other";
@@ -33,7 +35,7 @@ export interface EntryChange {
 export type ObservedPaths = Readonly<Record<"changed" | "moved", { has(path: string): boolean }>>;
 
 export function readSnapshotEntry(path: RawPath): SnapshotEntry | undefined {
-  const status = tryLstat(rawToBytes(path));
+  const status = tryLstat(NOT_ASCII.test(path) ? rawToBytes(path) : path); // A string is faster.
   if (!status) return undefined;
   const entry = {
     kind: kindOf(status),

@@ -3,7 +3,7 @@ import { basename, dirname } from "node:path";
 import { tryLstat } from "../../base/paths.js";
 import { type RawPath, rawToBytes, toRaw } from "../workspace/raw-paths.js";
 import { childPath, type WalkArea, walk } from "../workspace/walk.js";
-import { readSnapshotEntry } from "./entries.js";
+import { readSnapshotEntry, type SnapshotEntry } from "./entries.js";
 import {
   digestOf,
   encodeStatuses,
@@ -34,15 +34,32 @@ export function weighFile(path: RawPath): number {
   return size < SPARSE_BYTES_MIN ? size : Math.min(size, Math.max(blocks * 512, size * HOLE_WEIGHT));
 }
 
+/** Reads the status of the named entries of a folder, except those in `known`. */
+export function readEntries(
+  folder: RawPath,
+  names: readonly string[],
+  known?: ReadonlyMap<RawPath, SnapshotEntry | undefined>,
+): NamedEntry[] {
+  const entries: NamedEntry[] = [];
+  for (const name of names) {
+    const path = childPath(folder, name);
+    const entry = known?.get(path) ?? readSnapshotEntry(path);
+    if (entry) entries.push([name, entry]);
+  }
+  return entries;
+}
+
 /**
  * Calls `visit` for each folder in `area`, and for each folder that holds a root. The folders that were visited
- * are deleted from `stored`. `finish` is called while unreadable folders are still unlocked.
+ * are deleted from `stored`. `finish` is called while unreadable folders are still unlocked. A folder for
+ * which `unchangedSubfolders` has an answer is only deleted from `stored`.
  */
 export function scan<Result>(
   area: WalkArea,
   stored: Map<RawPath, PartReference[]>,
   visit: (folder: ScannedFolder) => void,
   finish: () => Result,
+  unchangedSubfolders?: WalkArea["recall"],
 ): Result {
   const excluded = new Set(area.excluded.map(toRaw));
   const holdsExcluded = new Set([...excluded].map((path) => dirname(path)));
@@ -59,14 +76,14 @@ export function scan<Result>(
     stored.delete(path);
     const folder = { path, same: [] as PartReference[], fresh: [] as string[], entries: 0, bytes: 0 };
     for (let start = 0; start < names.length; start += PART_ENTRIES_MAX) {
-      const entries: NamedEntry[] = [];
-      for (const name of names.slice(start, start + PART_ENTRIES_MAX)) {
-        const child = childPath(path, name);
-        const entry = (holdsRoot && roots.get(child)) || readSnapshotEntry(child);
-        if (entry) entries.push([name, entry]);
-        if (entry?.kind === "file")
-          folder.bytes += entry.size < SPARSE_BYTES_MIN ? entry.size : weighFile(child);
-      }
+      const entries = readEntries(
+        path,
+        names.slice(start, start + PART_ENTRIES_MAX),
+        holdsRoot ? roots : undefined,
+      );
+      for (const [name, { kind, size }] of entries)
+        if (kind === "file")
+          folder.bytes += size < SPARSE_BYTES_MIN ? size : weighFile(childPath(path, name));
       folder.entries += entries.length;
       const statuses = encodeStatuses(entries);
       const digest = outdated.size > 0 && digestOf(path, statuses);
@@ -76,13 +93,22 @@ export function scan<Result>(
     }
     visit({ ...folder, outdated: [...outdated] });
   };
+  const unchanged = new Set<RawPath>();
+  const recall: WalkArea["recall"] = (path, status) => {
+    const subfolders = unchangedSubfolders?.(path, status);
+    if (subfolders) unchanged.add(path);
+    return subfolders ?? area.recall?.(path, status);
+  };
   return walk(
-    area,
-    ({ path, entries }) =>
-      scanFolder(
-        path,
-        entries.map(({ name }) => name),
-      ),
+    { ...area, recall },
+    ({ path, entries }) => {
+      if (unchanged.delete(path)) stored.delete(path);
+      else
+        scanFolder(
+          path,
+          entries.map(({ name }) => name),
+        );
+    },
     () => {
       for (const [path, names] of rootsByFolder) scanFolder(path, names.sort());
       return finish();

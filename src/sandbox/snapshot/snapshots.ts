@@ -14,6 +14,7 @@ import type { SnapshotObjects } from "./objects.js";
 import { RedactedPaths } from "./redacted-paths.js";
 import { RESERVE_BYTES } from "./reserve.js";
 import { type Capture, SnapshotStore } from "./store.js";
+import type { UnchangedFolders } from "./unchanged.js";
 import { chooseUncovered, hasChangedSince, leaveOut } from "./uncovered.js";
 
 export type { RunChanges };
@@ -80,11 +81,22 @@ export class Snapshots {
     return paths;
   }
 
+  /** Returns a checker for the sweep after the run, to pass to `complete`. */
+  findUnchanged(run: string): UnchangedFolders | undefined {
+    const before = this.#holders.read(run, "before");
+    return before && "capture" in before ? this.store.findUnchanged(before.capture) : undefined;
+  }
+
   /** Records what the run changed. Call it as soon as the run has ended, with the folders moved meanwhile. */
-  complete(run: string, moves: readonly FolderMove[] = []): void {
+  complete(run: string, moves: readonly FolderMove[] = [], unchanged?: UnchangedFolders): void {
     this.store.reserve.drawIfFull();
     this.store.whileClaimed(() =>
-      this.#holders.write(run, "after", this.#compare(run, Date.now() + 1, moves), this.#newestMs()),
+      this.#holders.write(
+        run,
+        "after",
+        this.#compare(run, Date.now() + 1, moves, unchanged),
+        this.#newestMs(),
+      ),
     );
     this.#prune();
   }
@@ -147,7 +159,12 @@ export class Snapshots {
   }
 
   /** `moves` is undefined unless the run's warden has watched for them to the end. */
-  #compare(run: string, endedMs: number, moves?: readonly FolderMove[]): RunChanges {
+  #compare(
+    run: string,
+    endedMs: number,
+    moves?: readonly FolderMove[],
+    unchanged?: UnchangedFolders,
+  ): RunChanges {
     const before = this.#holders.read(run, "before");
     if (!before)
       throw new LoricaError(
@@ -163,6 +180,7 @@ export class Snapshots {
       const found = store.compare(moves?.length ? store.relocate(capture, moves) : capture, {
         bytesMax: WRITTEN_BYTES_MAX,
         survivesFullDisk: true,
+        unchanged: moves?.length ? undefined : unchanged,
       });
       const { paths = [], sinceMs = 0 } = ("uncovered" in before && before.uncovered) || {};
       const changed = paths.filter((path) => hasChangedSince(relocate(path, moves ?? []), sinceMs));

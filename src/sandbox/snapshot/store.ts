@@ -30,6 +30,7 @@ import {
 import { hashContent, SnapshotObjects } from "./objects.js";
 import { DiskReserve, RESERVE_BYTES } from "./reserve.js";
 import { type ScannedFolder, scan, weighFile } from "./scan.js";
+import { UnchangedFolders } from "./unchanged.js";
 
 export type { Capture };
 
@@ -45,6 +46,8 @@ const FILE_CLOCK_STEP_MS = 11;
 export interface CompareOptions {
   /** Such a folder is compared as an entry, but is not entered on either side. */
   skipFolder?(folder: RawPath): boolean;
+  /** What `findUnchanged` has learnt since the last write that matters. Those folders are not read again. */
+  readonly unchanged?: UnchangedFolders | undefined;
   /** Limits the content that is stored. Past it, a changed file has no hash. */
   readonly bytesMax?: number;
   /** On a disk that is nearly full, only hashes the changed files. `objects` may then lack their content. */
@@ -166,12 +169,17 @@ export class SnapshotStore {
     );
   }
 
+  /** Returns a checker with which another walk of the area can do most of the work of `compare`. */
+  findUnchanged(capture: Capture): UnchangedFolders {
+    return new UnchangedFolders(capture.area, this.#listings.partsByFolder(capture));
+  }
+
   /**
    * Compares the files as they are now with `capture`, and returns the changes sorted by path. The content of
    * changed files is stored, but is neither flushed nor pinned.
    */
   compare(capture: Capture, options: CompareOptions = {}): EntryChange[] {
-    const { skipFolder, bytesMax = Number.POSITIVE_INFINITY, survivesFullDisk } = options;
+    const { skipFolder, unchanged, bytesMax = Number.POSITIVE_INFINITY, survivesFullDisk } = options;
     const changes: EntryChange[] = [];
     let remainingBytes = bytesMax;
     let roomBytes = survivesFullDisk
@@ -212,7 +220,13 @@ export class SnapshotStore {
     };
     return this.whileClaimed(() => {
       const stored = this.#listings.partsByFolder(capture);
-      scan({ ...capture.area, ...(skipFolder && { skipFolder }) }, stored, compareFolder, () => {});
+      scan(
+        { ...capture.area, ...(skipFolder && { skipFolder }) },
+        stored,
+        compareFolder,
+        () => {},
+        (path, status) => unchanged?.subfoldersOf(path, status),
+      );
       const isSkipped = createSkipTest(capture.area.roots, skipFolder);
       for (const [path, outdated] of stored)
         if (!isSkipped(path)) compareFolder({ path, outdated, fresh: [] });

@@ -1,6 +1,8 @@
+import type { Stats } from "node:fs";
 import { basename, dirname } from "node:path";
 import { tryLstat } from "../../base/paths.js";
 import type { RecordedChange } from "../../record/events.js";
+import { CompactEntry, type FolderEntry } from "./list-folder.js";
 import { type RawPath, rawToBytes, toRaw, toText } from "./raw-paths.js";
 import { childPath, type WalkedFolder } from "./walk.js";
 
@@ -10,6 +12,19 @@ export type { RecordedChange as Change };
  * Changed files, grouped by folder. The names are joined by "/" to save memory: a run may change millions.
  */
 type NamesByFolder = [how: RecordedChange["how"], folder: RawPath, names: string][];
+
+/** A folder as the first walk saw it. */
+interface Listing {
+  readonly inode: number;
+  readonly changedMs: number;
+  readonly names: string;
+  /** The names of its subfolders. Undefined if it also has links or special files. */
+  readonly folders: string | undefined;
+  lookup?: Set<string>;
+}
+
+/** On some file systems, two changes that are less than two seconds apart can leave the same ctime. */
+const SETTLED_MS = 2500;
 
 function fileNames(folder: WalkedFolder): string[] {
   return folder.entries.filter((entry) => !entry.isDirectory()).map((entry) => entry.name);
@@ -24,12 +39,29 @@ function split(names: string): string[] {
  * names, so that the run starts quickly. The second reads each file's ctime, which a program cannot set.
  */
 export class ChangeFinder {
-  readonly #before = new Map<RawPath, { inode: number; names: string; lookup?: Set<string> }>();
+  readonly #before = new Map<RawPath, Listing>();
   readonly #found: NamesByFolder = [];
   readonly #startedMs = Date.now();
 
   noteBefore(folder: WalkedFolder): void {
-    this.#before.set(folder.path, { inode: folder.inode, names: fileNames(folder).join("/") });
+    const { path, inode, changedMs, entries } = folder;
+    const others = entries.filter((entry) => !entry.isFile());
+    const folders = others.every((entry) => entry.isDirectory())
+      ? others.map(({ name }) => name).join("/")
+      : undefined;
+    this.#before.set(path, { inode, changedMs, names: fileNames(folder).join("/"), folders });
+  }
+
+  /** Returns a folder's entries as the first walk saw them, if its status shows that they are still the same. */
+  recall(path: RawPath, { ino, ctimeMs }: Stats): FolderEntry[] | undefined {
+    const before = this.#before.get(path);
+    const isSame =
+      before?.inode === ino && before.changedMs === ctimeMs && ctimeMs < this.#startedMs - SETTLED_MS;
+    if (!isSame || before.folders === undefined) return undefined;
+    return [
+      ...split(before.names).map((name) => new CompactEntry(name, "file")),
+      ...split(before.folders).map((name) => new CompactEntry(name, "folder")),
+    ].sort((a, b) => (a.name < b.name ? -1 : 1));
   }
 
   /**
@@ -47,8 +79,11 @@ export class ChangeFinder {
     return this.#before.has(toRaw(path));
   }
 
-  /** `knownAs` is the path under which the run knew the folder, if it has been moved from outside since. */
-  noteAfter(folder: WalkedFolder, knownAs = folder.path): void {
+  /**
+   * `knownAs` is the path under which the run knew the folder, if it has been moved from outside since.
+   * `isUnchanged` saves reading the files' statuses if the caller has just done that.
+   */
+  noteAfter(folder: WalkedFolder, knownAs = folder.path, isUnchanged = false): void {
     const before = this.#before.get(knownAs);
     this.#before.delete(knownAs);
     const gone = new Set(split(before?.names ?? ""));
@@ -58,7 +93,10 @@ export class ChangeFinder {
       if (!gone.delete(name)) added.push(name);
       // If another folder was moved into this one's place, its files keep their old ctimes, so compare inodes
       // too.
-      else if (before?.inode !== folder.inode || this.#changedSinceStart(childPath(folder.path, name)))
+      else if (
+        before?.inode !== folder.inode ||
+        (!isUnchanged && this.#changedSinceStart(childPath(folder.path, name)))
+      )
         modified.push(name);
     }
     this.#add("added", knownAs, added);

@@ -17,23 +17,26 @@ export function listFolder(path: RawPath, size: number): FolderEntry[] {
   try {
     const entries: FolderEntry[] = [];
     for (let entry = folder.readSync(); entry; entry = folder.readSync())
-      entries.push(entry.isFile() ? new RegularFile(entry.name) : entry);
+      entries.push(entry.isFile() ? new CompactEntry(entry.name, "file") : entry);
     return entries.sort((a, b) => (a.name < b.name ? -1 : 1));
   } finally {
     folder.closeSync();
   }
 }
 
-/** A smaller form of the commonest entry. */
-class RegularFile implements FolderEntry {
-  constructor(readonly name: string) {}
+/** A smaller form of an entry. */
+export class CompactEntry implements FolderEntry {
+  constructor(
+    readonly name: string,
+    private readonly kind: "file" | "folder",
+  ) {}
 
   isFile(): boolean {
-    return true;
+    return this.kind === "file";
   }
 
   isDirectory(): boolean {
-    return false;
+    return this.kind === "folder";
   }
 
   isSymbolicLink(): boolean {

@@ -1,4 +1,4 @@
-import { chmodSync } from "node:fs";
+import { chmodSync, type Stats } from "node:fs";
 import { errorCode } from "../../base/errors.js";
 import { tryLstat } from "../../base/paths.js";
 import { type FolderEntry, listFolder } from "./list-folder.js";
@@ -14,11 +14,15 @@ export interface WalkArea {
   readonly excluded: readonly string[];
   /** Returns true for further folders to skip. */
   readonly skipFolder?: (folder: RawPath) => boolean;
+  /** Returns a folder's entries if they are known from an earlier walk, which saves listing it again. */
+  readonly recall?: (folder: RawPath, status: Stats) => readonly FolderEntry[] | undefined;
 }
 
 export interface WalkedFolder {
   readonly path: RawPath;
   readonly inode: number;
+  /** The folder's ctime, from before it was listed. */
+  readonly changedMs: number;
   readonly entries: readonly FolderEntry[];
 }
 
@@ -55,7 +59,8 @@ export function walk<Result>(
       return {
         path,
         inode: status.ino,
-        entries: listFolder(path, status.size),
+        changedMs: status.ctimeMs,
+        entries: area.recall?.(path, status) ?? listFolder(path, status.size),
       };
     } catch (error) {
       // The folder belongs to another user, so the agent could not list it either, or it was just removed.

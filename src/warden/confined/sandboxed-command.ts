@@ -31,6 +31,7 @@ import { buildQuarantineRecords, redactChanges, redactNames } from "../session/r
 import type { RunEnding, RunWriter } from "../session/run-writer.js";
 import { RunDigest } from "./digest.js";
 import { Recorder } from "./recorder.js";
+import type { SnapshotRecorder } from "./snapshot.js";
 import { Supervisor, type SupervisorServices } from "./supervisor.js";
 
 /** How often the gate refused one tool under one rule. */
@@ -90,6 +91,7 @@ export class SandboxedCommand {
   readonly #objects: WrittenObjects;
   readonly #folders: HeldFolders;
   readonly #digest = new RunDigest();
+  #snapshot: SnapshotRecorder | undefined;
   #retention: RetentionNote | undefined;
 
   private constructor(
@@ -160,10 +162,10 @@ export class SandboxedCommand {
 
   /**
    * Seals the opening record, runs the command to its end, cleans up the workspace and seals the closing
-   * record. Throws if the command never started, or if its records could not be written. `onEnded` is called
-   * between the command's end and the clean-up.
+   * record. Throws if the command never started, or if its records could not be written.
    */
-  async run(onEnded?: () => void): Promise<RunReport> {
+  async run(snapshot?: SnapshotRecorder): Promise<RunReport> {
+    this.#snapshot = snapshot;
     const { spec, boundary, run, ledger, levels, leaks, clock, note, agent } = this.parts;
     const supervisor = new Supervisor({
       spec,
@@ -209,7 +211,7 @@ export class SandboxedCommand {
       });
     };
     const ending = await supervisor.run(open).finally(() => this.#folders.stopWatching());
-    onEnded?.();
+    snapshot?.noteEnd();
     const loss = this.#folders.describeLoss();
     return this.#close(loss && !ending.error ? { ...ending, error: loss } : ending);
   }
@@ -307,7 +309,7 @@ export class SandboxedCommand {
         { home, agent, id, git, sweepPlan, changedPolicies, untouched, isReachable, renamed },
         moves,
       ),
-      (folder) => before.noteAfter(folder, relocate(folder.path, back)),
+      (folder) => before.noteAfter(folder, relocate(folder.path, back), this.#snapshot?.isUnchanged(folder)),
     );
     const restored = new Set(cleaned.restored.map((path) => relocateText(path, back)));
     const notes =

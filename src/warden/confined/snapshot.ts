@@ -6,9 +6,11 @@ import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
 import type { RedactedPaths } from "../../sandbox/snapshot/redacted-paths.js";
 import type { Snapshots } from "../../sandbox/snapshot/snapshots.js";
+import type { UnchangedFolders } from "../../sandbox/snapshot/unchanged.js";
 import { HeldFolders } from "../../sandbox/workspace/moves.js";
 import { toText } from "../../sandbox/workspace/raw-paths.js";
 import { isRunning } from "../../sandbox/workspace/run-markers.js";
+import type { WalkArea, WalkedFolder } from "../../sandbox/workspace/walk.js";
 
 const UNSTORED_MAX = 100_000;
 
@@ -20,6 +22,8 @@ export class SnapshotRecorder {
   readonly #redactedPaths: RedactedPaths;
   /** The changes that could not be stored yet, as on a full disk. */
   readonly #unstored: Parameters<RedactedPaths["add"]>[] = [];
+
+  #unchanged: UnchangedFolders | undefined;
 
   private constructor(
     private readonly snapshots: Snapshots,
@@ -42,7 +46,8 @@ export class SnapshotRecorder {
     const { roots, excluded } = survey.sweepPlan.area;
     const real = (paths: readonly string[]): string[] => paths.map((path) => tracePath(path).real);
     const serverRoots = real(Object.values(constitution.servers).flatMap(({ write }) => write));
-    const area = {
+    const area: WalkArea = {
+      recall: (folder, status) => survey.before.recall(folder, status),
       roots: [...new Set([...roots, ...serverRoots])],
       excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
     };
@@ -75,14 +80,24 @@ export class SnapshotRecorder {
   }
 
   /** Call it once the command has ended. If that filled the disk, it makes room for the run's last records. */
-  makeRoom(): void {
+  noteEnd(): void {
     this.snapshots.store.reserve.drawIfFull();
+    try {
+      this.#unchanged = this.snapshots.findUnchanged(this.run);
+    } catch {
+      // Nothing may stop the sweep. `complete` meets the same damage, and reports it.
+    }
+  }
+
+  /** For the sweep: true if everything in the folder is as the snapshot has it. */
+  isUnchanged(folder: WalkedFolder): boolean {
+    return this.#unchanged?.check(folder) ?? false;
   }
 
   /** Stores the state of the files at the end of the run. */
   complete(): void {
     try {
-      this.snapshots.complete(this.run, this.folders.moves());
+      this.snapshots.complete(this.run, this.folders.moves(), this.#unchanged);
     } catch (error) {
       this.onNote(`the run's changes could not be saved for undo: ${errorMessage(error)}`);
     } finally {
