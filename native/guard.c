@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "kernel.h"
@@ -15,10 +19,12 @@
 
 static struct strings guarded;
 static const char *guarded_program;
+static bool guards_mounts;
 
 void guard_start(const struct plan *plan) {
   guarded = plan->guarded;
   guarded_program = plan->guarded_program;
+  guards_mounts = plan->guards_mounts;
 }
 
 static bool is_guarded(const char *path) {
@@ -31,8 +37,23 @@ static bool is_guarded(const char *path) {
   return false;
 }
 
+// True if the change removes or moves a mount point, moves something to another mount, or moves a folder of an overlay.
+static bool meets_mount(const struct change *change) {
+  struct statx source, target;
+  if (!change->to && strcmp(change->name, "remove")) return false;
+  if (statx(AT_FDCWD, change->path, AT_SYMLINK_NOFOLLOW, STATX_TYPE | STATX_MNT_ID, &source) < 0) return false;
+  if (source.stx_attributes & STATX_ATTR_MOUNT_ROOT) return true;
+  if (!change->to) return false;
+  char folder[PATH_MAX];
+  snprintf(folder, sizeof folder, "%s", change->to);
+  const char *nearest = access(folder, F_OK) == 0 && S_ISDIR(source.stx_mode) ? folder : dirname(folder);
+  if (statx(AT_FDCWD, nearest, 0, STATX_MNT_ID, &target) == 0 && target.stx_mnt_id != source.stx_mnt_id) return true;
+  struct statfs system;
+  return S_ISDIR(source.stx_mode) && statfs(change->path, &system) == 0 && system.f_type == OVERLAYFS_SUPER_MAGIC;
+}
+
 bool guard_ask(const struct change *change) {
-  bool asks = is_guarded(change->path) || is_guarded(change->to);
+  bool asks = (guards_mounts && meets_mount(change)) || is_guarded(change->path) || is_guarded(change->to);
   if (!asks && !guarded_program) return false;
 
   char link[32], program[PATH_MAX] = {0};

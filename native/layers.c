@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/random.h>
@@ -84,6 +85,16 @@ static int claim_set(const char *holder) {
   }
   close(sets);
   return claimed;
+}
+
+int layers_print_opaque(void) {
+  char *path = NULL, mark;
+  size_t size = 0;
+  while (getdelim(&path, &size, '\0', stdin) > 0) {
+    putchar(lgetxattr(path, "user.overlay.opaque", &mark, 1) == 1 && mark == 'y' ? '1' : '0');
+  }
+  free(path);
+  return 0;
 }
 
 static bool is_older(struct timespec a, struct timespec b) {

@@ -15,6 +15,10 @@ struct layer {
 // `lower`. Either descriptor is -1 on failure.
 struct layer layers_claim(const char *holder, const char *name, int lower);
 
+// The "opaque" subcommand. Reads NUL-terminated paths of folders in an upper layer from standard input, and prints for
+// each "1" if it hides the lower layer's folder and "0" if not. Node cannot read extended attributes.
+int layers_print_opaque(void);
+
 // Removes the entry `name` from `folder`. A subfolder may be large, so it is renamed aside instead of deleted.
 void layers_clear(int folder, const char *name);
 

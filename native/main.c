@@ -17,6 +17,7 @@
 #include "init.h"
 #include "kernel.h"
 #include "landlock.h"
+#include "layers.h"
 #include "mounts.h"
 #include "namespaces.h"
 #include "rewrite.h"
@@ -90,6 +91,7 @@ static _Noreturn void run_outer_process(const sigset_t *blocked, bool has_termin
 
 int main(int count, char **arguments) {
   if (count == 2 && !strcmp(arguments[1], "rewrite")) return rewrite_in_place();
+  if (count == 2 && !strcmp(arguments[1], "opaque")) return layers_print_opaque();
   if (count == 6 && !strcmp(arguments[1], "cover")) return cover_in_sandbox(arguments + 2);
   if (count == 4 && !strcmp(arguments[1], "uncover")) return uncover_in_sandbox(arguments + 2);
   if (fcntl(WIRE_FD, F_SETFL, 0) < 0 || fcntl(HANDOVER_FD, F_SETFL, 0) < 0) {

@@ -279,6 +279,18 @@ static void attach_layered(struct mount_step step) {
   close(lower);
 }
 
+// Like attach_layered, with an upper layer that the warden has prepared and will read. There is no fallback, because
+// the command's changes would be lost.
+static void attach_over(struct mount_step step) {
+  int lower = check(open_location(AT_FDCWD, step.argument));
+  int folder = check(open_location(AT_FDCWD, detail(step, 0, "")));
+  struct layer layer = {layers_open_folder(folder, "upper"), layers_open_folder(folder, "work")};
+  if (!attach_overlay(step.path, layer, lower, -1)) fail("overlay", step.path);
+  own[own_count - 1].id = 0; // No mount point may be created in it.
+  close(folder);
+  close(lower);
+}
+
 static void attach_kept(struct mount_step step) {
   int folder = check(layers_open_kept(step.argument, detail(step, 0, "")));
   attach(register_own_mount(clone_location(folder, NOSUID_NODEV), true), step.path);
@@ -314,6 +326,7 @@ static void apply_step(struct mount_step step, int terminals) {
   else if (!strcmp(step.kind, "write")) attach(clone_tree(AT_FDCWD, argument, NOSUID_NODEV), path);
   else if (!strcmp(step.kind, "write-sole-entry")) attach_kept(step);
   else if (!strcmp(step.kind, "write-layered")) attach_layered(step);
+  else if (!strcmp(step.kind, "write-over")) attach_over(step);
   else if (!strcmp(step.kind, "device")) attach(clone_tree(AT_FDCWD, path, read_only & ~MOUNT_ATTR_NODEV), path);
   else if (!strcmp(step.kind, "cover")) attach(clone_tree(root, argument, read_only), path);
   else if (!strcmp(step.kind, "empty")) attach(create_tmpfs(false, "0755", ""), path);

@@ -10,6 +10,7 @@ int mounts_create_terminals(void);
 //   scratch           the mode of its top folder
 //   write-sole-entry  the name of the folder to mount. The step's argument is its holder (see layers.h).
 //   write-layered     the size of an in-memory upper layer; then, to keep the layer between runs, its holder and name
+//   write-over        the host folder that holds the overlay's "upper" and "work" folders
 void mounts_build(const struct plan *plan, int terminals);
 
 // Returns an unattached read-only mount of one host file, or -1 if the file cannot be found.

@@ -20,6 +20,7 @@ struct plan plan_receive(void) {
           (struct mount_step){fields[1], fields[2], fields[3], {fields + 4, frame.count - 4}};
     } else if (frame_is(frame, "guard", 0)) plan.guarded = arguments_of(frame);
     else if (frame_is(frame, "guard-program", 1)) plan.guarded_program = fields[1];
+    else if (frame_is(frame, "guard-mounts", 0)) plan.guards_mounts = true;
     else if (frame_is(frame, "cgroups", 0)) plan.cgroups = arguments_of(frame);
     else if (frame_is(frame, "freezer", 1)) plan.freezer = fields[1];
     else if (frame_is(frame, "freeze-on-severe", 0)) plan.freeze_on_severe = true;

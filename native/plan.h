@@ -22,6 +22,7 @@ struct plan {
   // this name (which may be NULL). See guard.h.
   struct strings guarded;
   const char *guarded_program;
+  bool guards_mounts;     // Whether a move or removal that a mount may be in the way of waits for a decision too.
   struct strings cgroups; // Control files. The command writes to each of them to join that cgroup.
   const char *freezer;    // A cgroup v2 folder to start the command in, or NULL.
   bool freeze_on_severe;  // After a CALL_SEVERE call, init freezes the sandbox without waiting for the warden.

@@ -60,3 +60,10 @@ export function printableShellWord(word: string): string {
   );
   return `$'${escaped}'`;
 }
+
+/** An amount of disk space, with two or three digits: `1.4 MiB`. */
+export function formatBytes(bytes: number): string {
+  const power = Math.min(3, Math.max(1, Math.floor(Math.log2(bytes) / 10)));
+  const amount = bytes / 1024 ** power;
+  return `${amount.toFixed(amount < 10 ? 1 : 0)} ${["KiB", "MiB", "GiB"][power - 1]}`;
+}

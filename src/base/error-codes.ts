@@ -64,6 +64,12 @@ export const ERROR_CODES = {
     "The agent's core in the vault is not the one that the ledger records; set it again with `lorica agent core FILE`.",
   CREDENTIAL_MISSING:
     "A credential that Lorica adds to requests is not set, or is not valid in an HTTP header; set it where you start Lorica.",
+  DRAFT_BUSY:
+    "A run or another command is using the draft, or an interrupted `lorica apply` must be finished first.",
+  DRAFT_GIT_FAILED:
+    "Git could not read or combine the draft's commits. The project and the draft are unchanged.",
+  DRAFT_MISSING: "The agent or run has no draft, or none that waits.",
+  DRAFT_UNREADABLE: "A draft's state is damaged or unreadable. Its files are still in its folder.",
   EBPF_LOST: "The eBPF observer exited during the run, so some file reads were not recorded.",
   EBPF_UNAVAILABLE:
     "The eBPF observer, which `record.reads` needs, cannot be loaded or does not work on this kernel.",

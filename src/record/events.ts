@@ -160,6 +160,8 @@ export const EVENTS = {
     checks: optionalText,
     /** For an MCP server, its name and the run that it serves. */
     server: z.optional(z.object({ name: text, of: text })),
+    /** Set if the run worked on a draft. Its changes within `roots` were then made to the draft alone. */
+    draft: z.optional(z.object({ id: text, roots: texts })),
     clock: CLOCK,
   }),
   /** Its side-store text holds the `argv` of each `exec`. */

@@ -52,6 +52,12 @@ export class Tripwire {
     this.#watcher.start();
   }
 
+  /** Stops watching a path that the command cannot see, whatever replaces it. Call it before `watch`. */
+  forget(path: string): void {
+    this.#closeDescriptor(path);
+    this.#hidden.delete(path);
+  }
+
   release(): void {
     this.#watcher?.close();
     for (const path of this.#descriptors.keys()) this.#closeDescriptor(path);

@@ -2,6 +2,7 @@
 import type { Readable, Writable } from "node:stream";
 import { pinAgentName } from "../base/home.js";
 import type { RunSpec } from "../sandbox/boundary/model.js";
+import type { DraftRun } from "../sandbox/draft/run.js";
 import type { Sandbox } from "../sandbox/launcher/launcher.js";
 import type { RunReport, SandboxedCommand } from "./confined/sandboxed-command.js";
 import { SnapshotRecorder } from "./confined/snapshot.js";
@@ -17,6 +18,8 @@ type OutputSink = (chunk: Buffer) => void;
 interface RunRequest extends Pick<SessionRequest, "spec" | "command" | "clock" | "onSettled" | "onNote"> {
   /** Takes a snapshot of the writable folders first, for `lorica diff` and `lorica undo`. */
   readonly snapshot: boolean;
+  /** Works on a draft: a new one, or that of the run whose id starts with `continued`. */
+  readonly draft?: { readonly continued?: string | undefined } | undefined;
   /** Gives the command pipes instead of the terminal, and keeps it running if the terminal closes. */
   readonly unattended: boolean;
   readonly interpretHook?: HookInterpreter;
@@ -34,12 +37,24 @@ interface RunRequest extends Pick<SessionRequest, "spec" | "command" | "clock" |
  * written.
  */
 export async function runConfined(request: RunRequest): Promise<RunReport> {
+  if (!request.draft) return runSession(request, undefined);
+  const { DraftRun } = await import("../sandbox/draft/run.js");
+  const draft = new DraftRun(request.draft.continued, request.onNote);
+  try {
+    return await runSession(request, draft);
+  } finally {
+    draft.close();
+  }
+}
+
+async function runSession(request: RunRequest, draft: DraftRun | undefined): Promise<RunReport> {
   const { unattended, interpretHook, onNote } = request;
   let snapshot: SnapshotRecorder | undefined;
   const session = await openSession({
     ...request,
     sandbox: {
       snapshot: request.snapshot,
+      draft,
       piped: unattended,
       interpretHook,
       onRedactedChange: (how, path) => snapshot?.noteRedactedChange(how, path),

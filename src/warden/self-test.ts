@@ -63,7 +63,7 @@ async function runTestSandbox(sandbox: Sandbox): Promise<void> {
   const { code } = await sandbox.run({
     waitForCapacity: async () => {},
     observe: () => {},
-    decide: () => "EROFS",
+    decide: async () => "EROFS",
     pausesChanges: () => false,
     connect: (attempt) => attempt.keepInside(),
     unanswered: () => {},

@@ -8,6 +8,7 @@ import { COMMAND_SCRIPT, OUTERMOST_NODE_MODULES, OWN_CODE } from "../../base/ins
 import { tracePath, withStableLinks } from "../../base/paths.js";
 import { filterEnvironment, reservedSecretVariables } from "../../policy/constitution/environment.js";
 import type { Constitution } from "../../policy/constitution/model.js";
+import type { DraftRun } from "../draft/run.js";
 import type { CredentialRoute } from "../egress/routes/route.js";
 import type { GitGuards } from "../git/protection.js";
 import { loadGitSettings, setUpGit, surveyWritableFolders } from "../git/setup.js";
@@ -31,6 +32,8 @@ import { type FileView, OWN_FOLDER } from "./view.js";
 /** What a run may see and change: its constitution applied to this machine's files as they are now. */
 export interface Boundary {
   readonly view: FileView;
+  /** Set if this is the agent's sandbox, and it works on a draft. */
+  readonly draft: DraftRun | undefined;
   /** The command's working directory. */
   readonly directory: string;
   readonly environment: Record<string, string>;
@@ -70,6 +73,7 @@ interface BoundaryExtras {
   /** The paths of every MCP server's code. */
   readonly code: readonly string[];
   readonly secrets: readonly string[];
+  readonly draft: DraftRun | undefined;
 }
 
 /**
@@ -92,12 +96,9 @@ export function buildBoundary(spec: RunSpec, extras: BoundaryExtras): Boundary {
 type Releasable = Pick<Boundary, "release">;
 
 /** Adds whatever must be released to `opened`, as soon as it exists. */
-function build(
-  spec: RunSpec,
-  { routes, code, secrets }: BoundaryExtras,
-  opened: Releasable[],
-): Omit<Boundary, "release"> {
+function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omit<Boundary, "release"> {
   const { home, constitution, server, profile } = spec;
+  const { routes, code, secrets } = extras;
   const workspace = server ? undefined : spec.workspace;
   const grants = new Grants(home, workspace, constitution.files);
   const { passed, withheld } = passedEnvironment(spec);
@@ -124,11 +125,14 @@ function build(
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(spec.fixedPaths ?? [])]) view.protect(path);
+  extras.draft?.reserve(view, spec, grants, code);
   const maskPlan = new MaskPlan(view, spec, grants);
   const stock = surveyWritableFolders(view, spec, gitSettings, (folder) => maskPlan.visit(folder));
   const masks = maskPlan.apply(git, stock);
   const surveyed: Survey = { ...stock, sweepPlan: { ...stock.sweepPlan, masks: masks.manifest } };
-  const gitSetup = setUpGit(view, spec, { git, settings: gitSettings, grants, routes, surveyed });
+  const masked = masks.drafted.map(({ path }) => path);
+  const gitSetup = setUpGit(view, spec, { git, settings: gitSettings, grants, routes, surveyed, masked });
+  extras.draft?.show(view, spec, { git, gitSettings, masks, tripwire });
 
   const { set, deny } = constitution.environment;
   const fromPolicy = filterEnvironment({ allow: [], deny, set }, {}).passed;
@@ -141,6 +145,7 @@ function build(
   const directory = workspace ?? (view.accessTo(temporary) === "private" ? temporary : "/");
   return {
     view,
+    draft: server ? undefined : extras.draft,
     directory,
     environment: {
       ...passed,

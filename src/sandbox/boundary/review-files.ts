@@ -16,6 +16,14 @@ const RUN_ON_OPENING = new RegExp(
   "i",
 );
 
+/** A link with one of these names could lead to a folder that holds such a file. */
+const HOLDS_ONE =
+  /\/(?:\.?mise|fish(?:\/conf\.d)?|\.(?:vscode|zed|run|helix)|\.(?:devcontainer|idea)(?:\/[^/]+)?)$/i;
+
+export function mayLeadToShellOrEditorFile(link: string): boolean {
+  return HOLDS_ONE.test(link) && !isInInstalledPackage(link);
+}
+
 export function isRunByShellOrEditor(path: string): boolean {
   return RUN_ON_OPENING.test(path) && !isInInstalledPackage(path);
 }

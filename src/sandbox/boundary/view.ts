@@ -17,6 +17,7 @@ export interface Mount {
     | "write"
     | "write-sole-entry"
     | "write-layered"
+    | "write-over"
     | "device"
     | "cover"
     | "empty"
@@ -50,6 +51,15 @@ interface Region extends Mount {
   readonly isFiller?: boolean;
 }
 
+/** The folders that a draft stands in for. */
+export interface DraftedArea {
+  readonly roots: readonly string[];
+  /** The paths below the roots at which the host's own files stay, read-only. */
+  readonly exceptions: readonly string[];
+  /** The host path of the draft's version of a path. */
+  copyOf(path: string): string;
+}
+
 /**
  * A model of the file system as the command will see it. `mounts` turns it into steps for the launcher, and
  * the warden asks it what a path allows. Place the base mounts first, then grant, then hide and protect: a
@@ -68,6 +78,9 @@ export class FileView {
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   readonly #locked: Mount[] = [];
   #home: string | undefined;
+  #draft: DraftedArea | undefined;
+  /** The places at which `showDraft` will mount the draft, with their access. */
+  readonly #reserved = new Map<string, "read" | "write">();
 
   /** Adds a mount, replacing any other at its path. */
   place(mount: Mount, access: PathAccess): void {
@@ -210,6 +223,57 @@ export class FileView {
     return [...this.#masks.keys()];
   }
 
+  /**
+   * The first step of showing a draft, after granting and hiding. From now on the host's files in the area are
+   * read-only, so the later steps can inspect them and none can expose them to writing.
+   */
+  reserveForDraft(area: DraftedArea): void {
+    this.#draft = area;
+    const granted = this.visible.filter((path) => this.isDrafted(path));
+    for (const path of [...area.roots.filter((root) => this.shows(root)), ...granted])
+      this.#reserved.set(path, this.accessTo(path) === "write" ? "write" : "read");
+    const excepted = [...area.exceptions, ...this.visible].filter(
+      (path) =>
+        area.exceptions.some((exception) => isWithin(path, exception)) && this.shows(path) && tryLstat(path),
+    );
+    for (const path of [...this.#reserved.keys(), ...excepted]) {
+      this.#pinPathTo(path);
+      this.place({ kind: "read", path, argument: path }, "read");
+    }
+  }
+
+  /**
+   * The last step: shows the draft in place of the area. The rules for the host's files there are dropped,
+   * because the draft has no hidden file or secret, and nothing in it needs protecting. `layers` are mounted
+   * inside it.
+   */
+  showDraft(layers: readonly Mount[]): void {
+    const { roots, exceptions, copyOf } = this.#draft as DraftedArea;
+    const leadsToException = (path: string): boolean =>
+      exceptions.some((exception) => isWithin(exception, path)) &&
+      !layers.some((layer) => isWithin(dirname(path), layer.path));
+    for (const rules of [this.#regions, this.#covers, this.#links, this.#guarded, this.#masks])
+      for (const path of rules.keys()) if (this.isDrafted(path)) rules.delete(path);
+    for (const path of this.#pinned)
+      if (this.isDrafted(path) && !leadsToException(path)) this.#pinned.delete(path);
+    for (const [path, access] of [...this.#reserved].sort(([a], [b]) => a.length - b.length)) {
+      const isInWritable =
+        !roots.includes(path) && this.accessTo(path) === "write" && this.isDrafted(dirname(path));
+      if (!isInWritable) this.place({ kind: access, path, argument: copyOf(path) }, access);
+    }
+    for (const layer of layers) this.place(layer, "write");
+  }
+
+  /** True if the command sees the draft at this real path, so that it cannot change the host's file. */
+  isDrafted(path: string): boolean {
+    const isAbove = (folder: string): boolean => isWithin(path, folder);
+    return !!this.#draft?.roots.some(isAbove) && !this.#draft.exceptions.some(isAbove);
+  }
+
+  get drafted(): readonly string[] {
+    return this.#draft?.roots ?? [];
+  }
+
   /** Prevents the folders and links that lead to `path` from being moved or removed. */
   pin(path: string): void {
     this.#pinPathTo(path);
@@ -267,12 +331,14 @@ export class FileView {
   isFixed(path: string): boolean {
     const region = this.#regions.get(path);
     const isOwnFile = (region?.kind === "file" || region?.kind === "decoy") && region.access === "private";
-    return this.#pinned.has(path) || (region !== undefined && !isOwnFile);
+    return this.#pinned.has(path) || (region !== undefined && !isOwnFile && region.kind !== "write-over");
   }
 
   /** The host's folders and files that the command can change. */
   get writable(): string[] {
-    return [...this.#regions.values()].filter(({ access }) => access === "write").map(({ path }) => path);
+    return [...this.#regions.values()]
+      .filter(({ path, access }) => access === "write" && !this.isDrafted(path))
+      .map(({ path }) => path);
   }
 
   /** The real path of the home folder, if the run has a private one. */
@@ -288,6 +354,10 @@ export class FileView {
   /** The writable tmpfs folders, whose content counts as memory. */
   get privateFolders(): string[] {
     return [...this.#regions.values()].filter(({ kind }) => kind === "scratch").map(({ path }) => path);
+  }
+
+  get pinned(): string[] {
+    return [...this.#pinned];
   }
 
   get guarded(): string[] {
@@ -325,9 +395,11 @@ export class FileView {
    */
   #pins(): Mount[] {
     if (this.#pinned.size === 0) return [];
+    const onHost = (path: string): string =>
+      this.#draft && this.isDrafted(path) ? this.#draft.copyOf(path) : path;
     const pins = [...this.#pinned].flatMap((path, index): Mount[] => [
-      { kind: "read", path: `${PINS}/${index}`, argument: dirname(path) },
-      { kind: "read", path: `${PINS}/${index}/${basename(path)}`, argument: path },
+      { kind: "read", path: `${PINS}/${index}`, argument: dirname(onHost(path)) },
+      { kind: "read", path: `${PINS}/${index}/${basename(path)}`, argument: onHost(path) },
     ]);
     return [...pins, { kind: "empty", path: PINS }];
   }

@@ -32,7 +32,7 @@ export function hideFromGit(
   const tracked = [...listTrackedFiles(git, hidden)];
   const skippedByOthers = new Set(livePlans.flatMap(({ skipped = [] }) => skipped));
   return {
-    ignored: hidden.map((path) => `/${asPattern(relative(findWorkTree(path) ?? "/", path))}`),
+    ignored: hidden.map(ignorePatternFor),
     // Omit files that the user marked, so that their flag is not cleared after the run.
     skipped: tracked.flatMap(([file, { isSkipped }]) =>
       !isSkipped || skippedByOthers.has(file) ? file : [],
@@ -47,9 +47,11 @@ export function hideFromGit(
 }
 
 /**
- * Escapes a path for an ignore file. `?` replaces line breaks and non-UTF-8 bytes, which cannot be written
- * there.
+ * The line of an ignore file that matches a real path. `?` replaces line breaks and non-UTF-8 bytes, which
+ * cannot be written there.
  */
-function asPattern(path: string): string {
-  return path.replace(/[\\*?[ ]/g, "\\$&").replace(/[\r\n\p{Cs}]/gu, "?");
+export function ignorePatternFor(path: string): string {
+  return `/${relative(findWorkTree(path) ?? "/", path)}`
+    .replace(/[\\*?[ ]/g, "\\$&")
+    .replace(/[\r\n\p{Cs}]/gu, "?");
 }

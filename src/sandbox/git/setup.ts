@@ -17,7 +17,7 @@ import { type Survey, surveyArea } from "../workspace/survey.js";
 import type { WalkedFolder } from "../workspace/walk.js";
 import { assignRunConfigs, pathsInGlobalConfig, provideGlobalConfig } from "./config/global-config.js";
 import { type GitSettings, readGitSettings } from "./config/user-settings.js";
-import { hideFromGit } from "./hidden.js";
+import { hideFromGit, ignorePatternFor } from "./hidden.js";
 import { type GitGuards, GitProtection } from "./protection.js";
 import { gitFolderOfWorkTree } from "./repository/layout.js";
 import { readUserRepository } from "./repository/user-commits.js";
@@ -55,6 +55,7 @@ export function surveyWritableFolders(
   const excluded = [
     ...KERNEL_FOLDERS,
     ...view.privateFolders,
+    ...view.drafted,
     ...view.hidden.filter(existsSync), // A missing hidden path has no mount, so the agent could create it.
   ];
   const plan = { area: { roots: view.writable, excluded }, startup: startupNames(spec) };
@@ -74,6 +75,8 @@ export function setUpGit(
     grants: Grants;
     routes: readonly CredentialRoute[];
     surveyed: Survey;
+    /** Further files for git to ignore. */
+    masked: readonly string[];
   },
 ): GitSetup {
   const { home, workspace, constitution } = spec;
@@ -114,7 +117,7 @@ export function setUpGit(
     userHome: tracePath(homedir()).real,
     runConfigs,
     extraConfig: routes.map((route) => route.gitConfig).join(""),
-    ignored,
+    ignored: [...ignored, ...parts.masked.map(ignorePatternFor)],
   });
   return {
     survey: { ...surveyed, sweepPlan: { ...surveyed.sweepPlan, ...protection.planFields, skipped } },
@@ -130,7 +133,8 @@ export function setUpGit(
 }
 
 function subfolderNote(view: FileView, workspace: string, { workTree, showsRepository }: Grants): string[] {
-  if (!workTree || workTree === workspace || view.accessTo(workTree) === "write") return [];
+  if (!workTree || workTree === workspace || view.accessTo(workTree) === "write" || view.isDrafted(workTree))
+    return [];
   if (showsRepository)
     return [
       `the agent can read the repository at ${workTree}, and can change only this folder and git's data (files.repository: false hides it)`,

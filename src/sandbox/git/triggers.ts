@@ -57,6 +57,15 @@ export interface ConfiguredPaths {
   readonly globalSettings?: readonly string[] | undefined;
 }
 
+/** True if git could use `folder` as a git folder. `has` tests for an entry by its name in lower case. */
+export function looksLikeGitFolder(folder: RawPath, has: (name: string) => boolean): boolean {
+  return (
+    basename(folder).toLowerCase() === ".git" ||
+    (has("objects") && has("refs") && (has("head") || has("worktrees"))) ||
+    (has("commondir") && has("head"))
+  );
+}
+
 /** Collects the triggers of every repository during a walk, including nested and bare repositories. */
 export class TriggerFinder {
   readonly triggers = new Map<RawPath, TriggerKind>();
@@ -71,10 +80,7 @@ export class TriggerFinder {
     const marks = entries.filter(({ name }) => /^(\.git|head|objects|refs|commondir|worktrees)$/i.test(name));
     const has = (mark: string): boolean => marks.some(({ name }) => name.toLowerCase() === mark);
     const ownName = basename(path).toLowerCase();
-    const isGitFolder =
-      ownName === ".git" ||
-      (has("objects") && has("refs") && (has("head") || has("worktrees"))) ||
-      (has("head") && has("commondir"));
+    const isGitFolder = looksLikeGitFolder(path, has);
     const insideGit = isGitFolder || this.insideGit.has(dirname(path));
     const holdsHooks = ownName === "hooks" && this.gitFolders.has(dirname(path));
     const holdsRemotes = ["remotes", "branches"].includes(ownName) && this.gitFolders.has(dirname(path));

@@ -24,7 +24,7 @@ const CREATING = new Set(["commit", "merge", "revert"]);
 type Written = Map<string, CommitOrigin>;
 
 export class WrittenObjects {
-  readonly #startMs = Date.now();
+  readonly startMs = Date.now();
   /** The processes that are running the machine's git, with the origin of any commit that they can make. */
   readonly #gitProcesses = new Map<number, CommitOrigin | undefined>();
   readonly #byGitFolder = new Map<string, Written>();
@@ -36,7 +36,7 @@ export class WrittenObjects {
 
   /** `known` are the repositories that exist when the run starts. */
   constructor(
-    private readonly view: Pick<FileView, "accessTo">,
+    private readonly view: Pick<FileView, "accessTo" | "isDrafted">,
     private readonly known: readonly UserRepository[],
   ) {
     this.#doubtful = new Map(known.map(({ gitFolder }) => [gitFolder, []]));
@@ -66,11 +66,11 @@ export class WrittenObjects {
   async findCommits(git: string | undefined): Promise<{ workTree: string; made: CommitsMade }[]> {
     const gitFolders = [...new Set([...this.#doubtful.keys(), ...this.#byGitFolder.keys()])]
       .filter((folder) => this.#byGitFolder.has(folder) || this.#doubtful.get(folder)?.length)
-      .filter((folder) => tryLstat(folder)?.isDirectory())
+      .filter((folder) => tryLstat(folder)?.isDirectory() && !this.view.isDrafted(folder))
       .slice(0, REPOSITORIES_MAX);
     if (!git || gitFolders.length === 0) return [];
     const { listCommitsMade } = await import("./repository/commits-made.js");
-    const period = { startMs: this.#startMs, endMs: Date.now() };
+    const period = { startMs: this.startMs, endMs: Date.now() };
     return gitFolders.map((gitFolder) => {
       const observed = this.in(gitFolder);
       const objects = { candidates: [...observed.keys()], doubtful: this.#doubtful.get(gitFolder), observed };

@@ -83,6 +83,11 @@ export function explainFailure(step: string, subject: string, errno: number): Lo
         `${subject} could not be mounted (${reason})`,
         subject === "/proc" ? CONTAINER_HINT : "check that the path is still there and that you can reach it",
       );
+    case "overlay":
+      return unavailable(
+        `the kernel refused the draft's overlay on ${subject} (${reason})`,
+        "put LORICA_HOME on a local disk, and unmount anything that is mounted inside that folder",
+      );
     case "decoys":
       return unavailable(
         `the decoy credentials cannot be watched (${reason})`,

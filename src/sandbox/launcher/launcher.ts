@@ -27,7 +27,7 @@ interface SandboxListener {
   waitForCapacity(): Promise<void>;
   observe(observation: Observation): void;
   /** Called in place of `observe` for a guarded change, which waits for the result. */
-  decide(question: GuardedChange): ChangeDecision;
+  decide(question: GuardedChange): Promise<ChangeDecision>;
   /** While this is true, a change takes effect only after `observe` has seen it and `waitForCapacity` has resolved. */
   pausesChanges(): boolean;
   connect(attempt: ConnectAttempt): void;
@@ -113,7 +113,8 @@ export class Sandbox {
           void this.destroy();
           return exitOf(frame);
         }
-        const answer = frame[0] === "question" ? answerTo(frame, listener) : this.#dispatch(frame, listener);
+        const answer =
+          frame[0] === "question" ? await answerTo(frame, listener) : this.#dispatch(frame, listener);
         await listener.waitForCapacity();
         if (answer) this.#send(answer);
       }
@@ -195,12 +196,12 @@ export class Sandbox {
   }
 }
 
-function answerTo(
+async function answerTo(
   [, id = "", program = "", mode, ...event]: LauncherFrame,
   listener: SandboxListener,
-): LauncherFrame {
+): Promise<LauncherFrame> {
   const change = parseObservation(event) as FileChange;
-  const decision = listener.decide({ change, program, mode: Number(mode) });
+  const decision = await listener.decide({ change, program, mode: Number(mode) });
   const isErrno = decision !== "proceed" && decision !== "reopen";
   const answer = isErrno ? String(decision === "done" ? 0 : constants.errno[decision]) : decision;
   return ["decide", id, answer, change.path];

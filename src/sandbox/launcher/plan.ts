@@ -14,6 +14,8 @@ export interface LaunchPlan {
   readonly guarded: readonly string[];
   /** Every change by this program waits for a decision too. */
   readonly guardedProgram?: string | undefined;
+  /** If set, so does a move or removal that a mount may be in the way of. */
+  readonly guardsMounts?: boolean;
   /** The files to write to in order to join the run's cgroups. */
   readonly cgroups: readonly string[];
   /** The limit on processes and threads. */
@@ -39,6 +41,7 @@ export function planFrames(plan: LaunchPlan): LauncherFrame[] {
     ]),
     ["guard", ...plan.guarded],
     ...(plan.guardedProgram ? [["guard-program", plan.guardedProgram]] : []),
+    ...(plan.guardsMounts ? [["guard-mounts"]] : []),
     ["cgroups", ...plan.cgroups],
     ...(plan.freezer ? [["freezer", plan.freezer]] : []),
     ...(plan.freezeOnSevere ? [["freeze-on-severe"]] : []),

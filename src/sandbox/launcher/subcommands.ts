@@ -1,7 +1,8 @@
 // One-off operations that Node cannot perform, and that the launcher program offers as subcommands.
 
-import { spawnSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { constants } from "node:os";
+import { type RawPath, rawToBytes } from "../workspace/raw-paths.js";
 import { describeErrno, LAUNCHER } from "./failures.js";
 
 /**
@@ -28,6 +29,14 @@ export function uncoverWhileRunning(root: string, path: string): boolean {
 function changeMounts(command: string, root: string, args: readonly string[]): boolean {
   const [, , pid = ""] = root.split("/");
   return spawnSync(LAUNCHER, [command, pid, ...args], { stdio: "ignore", env: {} }).status === 0;
+}
+
+/** Returns those of these folders in an overlay's upper layer that hide the folder below them. */
+export function findOpaqueFolders(folders: readonly RawPath[]): Set<RawPath> {
+  if (folders.length === 0) return new Set();
+  const input = rawToBytes(folders.map((folder) => `${folder}\0`).join(""));
+  const marks = execFileSync(LAUNCHER, ["opaque"], { input, env: {}, maxBuffer: folders.length }).toString();
+  return new Set(folders.filter((_, index) => marks[index] === "1"));
 }
 
 /**

@@ -33,7 +33,7 @@ export class AgentSecretTracker {
   observe(seen: Observation): void {
     const path = seen.kind === "write" ? seen.path : seen.kind === "move" ? seen.to : undefined;
     if (!path || !secretFormatOf(path) || this.#written.size >= FILES_MAX) return;
-    if (this.boundary.view.accessTo(path) !== "write") return;
+    if (this.boundary.view.accessTo(path) !== "write" || this.boundary.view.isDrafted(path)) return;
     const lastMs = Date.now();
     const isNew = (): boolean =>
       !this.boundary.survey.before.wasThere(path) &&

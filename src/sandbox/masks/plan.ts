@@ -30,8 +30,16 @@ const FILES_MAX = 1000;
 const LIKELY_FILES_MAX = 200;
 const NAMED_MAX = 20;
 
+/** A masked file in a folder that a draft stands in for. It needs no mount, because the draft gets `shown`. */
+export interface DraftedMask extends Pick<SecretFile, "path" | "format" | "links"> {
+  readonly shown: string;
+}
+
 export interface RunMasks {
   readonly manifest: MaskManifest;
+  readonly drafted: readonly DraftedMask[];
+  /** Like `likely`, for the files that a draft stands in for. */
+  readonly likelyInDraft: readonly string[];
   readonly store: MaskStore;
   /** True if the agent already has this secret of this file, so that masking it would only break things. */
   isKnown(path: string, value: string): boolean;
@@ -73,7 +81,7 @@ export class MaskPlan {
       .map((path) => tracePath(path).real)
       .filter((path) => isReadOnly(path) && !isWithin(path, project) && !isWithin(project, path))
       .filter((path) => !containsHomeOrXdgFolder(path) && tryLstat(join(path, ".git")));
-    this.#readOnlyRoots = [...shown.filter(isReadOnly), ...repositories];
+    this.#readOnlyRoots = [...new Set([...shown.filter(isReadOnly), ...repositories, ...view.drafted])];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
     this.#revealed = findRevealedPaths(spec, grants).filter((path) => !repositories.includes(path));
@@ -113,19 +121,25 @@ export class MaskPlan {
         secretFiles.flatMap(({ path, format }) => (format === "git" ? [] : path)),
         "ignored",
       );
-    const ignored = ignoredAmong(masked);
+    const mounted = masked.filter(({ path }) => !this.view.isDrafted(path));
+    const ignored = ignoredAmong(mounted);
+    const show = ({ path, content = "", format }: SecretFile): string =>
+      store.masker.mask(content, format, (value) => isKnown(path, value));
     const mask = (file: SecretFile, isLate: boolean): MaskedFile => {
       const isIgnored = (isLate ? ignoredAmong([file]) : ignored).has(file.path);
-      const shown = store.masker.mask(file.content ?? "", file.format, (value) => isKnown(file.path, value));
-      const item = { ...this.#mask(file, join(folder, String(items.length)), shown), isLate, isIgnored };
+      const item = { ...this.#mask(file, join(folder, String(items.length)), show(file)), isLate, isIgnored };
       items.push(item);
       return item;
     };
-    for (const file of masked) mask(file, false);
+    for (const file of mounted) mask(file, false);
     const maskedNote = (secretFiles: readonly SecretFile[]): string =>
       `secrets are masked in ${listFileNames(secretFiles, workspace)} (${this.#howToShow()})`;
     const inGit = files.filter(({ path }) => tracked.get(path)?.size);
     this.#search.expectEnvFilesIn(workspace);
+    const likely = [...this.#search.likely]
+      .filter((path) => !this.#isRevealed(path) && !masked.some((file) => file.path === path))
+      .sort((a, b) => a.length - b.length)
+      .slice(0, LIKELY_FILES_MAX);
     return {
       manifest: {
         folder,
@@ -136,10 +150,11 @@ export class MaskPlan {
       },
       store,
       isKnown,
-      likely: [...this.#search.likely]
-        .filter((path) => !this.#isRevealed(path) && !items.some((item) => item.path === path))
-        .sort((a, b) => a.length - b.length)
-        .slice(0, LIKELY_FILES_MAX),
+      drafted: masked
+        .filter((file) => !mounted.includes(file))
+        .map((file) => ({ path: file.path, format: file.format, links: file.links, shown: show(file) })),
+      likely: likely.filter((path) => !this.view.isDrafted(path)),
+      likelyInDraft: likely.filter((path) => this.view.isDrafted(path)),
       maskLate: (path) => {
         this.#search.files.delete(path);
         this.#search.add(path, "settings");
@@ -179,7 +194,8 @@ export class MaskPlan {
       () => {},
     );
     // A git folder can have any name, as with `git init --separate-git-dir`.
-    for (const folder of gitFolders.filter((each) => roots.includes(each)))
+    const drafted = this.view.drafted.filter((root) => tryLstat(join(root, "HEAD")));
+    for (const folder of [...gitFolders.filter((each) => roots.includes(each)), ...drafted])
       search.add(join(folder, "config"), "git");
     // An earlier run could have made the folder of a link's target unreadable. Retry in the `finish` step of
     // a walk, when such folders are unlocked.

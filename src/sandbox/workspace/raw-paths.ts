@@ -12,7 +12,7 @@ import {
 } from "node:fs";
 import { errorCode } from "../../base/errors.js";
 import { withFile } from "../../base/files.js";
-import { encodePath, isPermittedInSandbox, isWithin, tracePath } from "../../base/paths.js";
+import { decodePath, encodePath, isPermittedInSandbox, isWithin, tracePath } from "../../base/paths.js";
 
 /**
  * A path as a Latin-1 string, with one character for each byte. File names need not be valid UTF-8, and
@@ -32,6 +32,11 @@ export function toRaw(path: string): RawPath {
 
 export function rawToBytes(path: RawPath): Buffer {
   return Buffer.from(path, "latin1");
+}
+
+/** The reverse of `toRaw`. The result names the same file, even if it is not valid UTF-8. */
+export function fromRaw(path: RawPath): string {
+  return decodePath(rawToBytes(path));
 }
 
 /** Decodes a raw path as UTF-8. Invalid bytes are lost, so the result may not name the same file. */

@@ -1,6 +1,6 @@
 // Finds the files that a coding agent such as Claude Code would act on when it starts, outside the sandbox.
 import { basename, dirname } from "node:path";
-import { isInInstalledPackage, isWithin } from "../../base/paths.js";
+import { ancestors, isInInstalledPackage, isWithin } from "../../base/paths.js";
 import { type RawPath, toText } from "./raw-paths.js";
 import { childPath, type WalkedFolder } from "./walk.js";
 
@@ -20,6 +20,22 @@ export interface StartupNames {
 
 export function isExempt(path: RawPath, { exempt = [] }: StartupNames): boolean {
   return exempt.some((each) => isWithin(toText(path), each));
+}
+
+/** Like `StartupFinder`, for one file or link below `top`, which need not exist. */
+export function isStartupPath(names: StartupNames, top: RawPath, path: RawPath, isLink: boolean): boolean {
+  const finder = new StartupFinder(names);
+  const entry = {
+    name: basename(path),
+    isDirectory: () => false,
+    isFile: () => !isLink,
+    isSymbolicLink: () => isLink,
+  };
+  for (const folder of ancestors(path)
+    .filter((each) => isWithin(each, top))
+    .reverse())
+    finder.note({ path: folder, inode: 0, entries: folder === dirname(path) ? [entry] : [] });
+  return finder.triggers.length > 0;
 }
 
 /** Collects start-up triggers during a walk. `note` must see each folder after its parent. */

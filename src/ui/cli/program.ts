@@ -22,6 +22,8 @@ const HEADINGS = {
     "doctor",
     "console",
     "diff",
+    "apply",
+    "discard",
     "undo",
     "init",
     "policy",

@@ -4,7 +4,7 @@ import * as z from "zod/mini";
 import type { Ledger } from "../../ledger/ledger.js";
 import { texts } from "../../record/activity.js";
 import { type Decoded, type DecodedAs, decode, decodeAs } from "../../record/decode.js";
-import { member, OPERATOR_DOMAIN, ownFields, RUN_DOMAIN } from "../../record/envelope.js";
+import { OPERATOR_DOMAIN, RUN_DOMAIN } from "../../record/envelope.js";
 import { COMMIT, type Fields } from "../../record/events.js";
 import type { Predicate } from "../../record/proof/attestation.js";
 
@@ -60,7 +60,7 @@ export async function* readRunGroups(ledger: Ledger, wanted?: string): AsyncIter
     const lists = assembled.filter(({ runs }) => runs.some((run) => ids.includes(run)));
     for (const session of ids)
       lists.push(...(await readLists(ledger, { session, domain: RUN_DOMAIN, type: "system" })));
-    const isDraft = openings.some((opening) => draftOf(opening) !== undefined);
+    const isDraft = openings.some((opening) => opening.draft);
     yield { openings, isDraft, lists: lists.sort((a, b) => a.sequence - b.sequence) };
   }
 }
@@ -83,13 +83,8 @@ async function groupOpenings(ledger: Ledger): Promise<DecodedAs<"run/open">[][]>
   const groups = new Map<string, DecodedAs<"run/open">[]>();
   for (const opening of openings.values()) {
     const main = openings.get(opening.server?.of ?? "") ?? opening;
-    const key = draftOf(main) ?? main.record.id;
+    const key = main.draft?.id ?? main.record.id;
     groups.set(key, [...(groups.get(key) ?? []), opening]);
   }
   return [...groups.values()];
-}
-
-function draftOf({ record }: DecodedAs<"run/open">): string | undefined {
-  const id = member(ownFields(record)?.draft, "id");
-  return typeof id === "string" ? `draft ${id}` : undefined;
 }

@@ -12,6 +12,7 @@ import type { RunSpec } from "../../sandbox/boundary/model.js";
 import { pathsChangedIn } from "../../sandbox/boundary/needs.js";
 import { PrivateHome } from "../../sandbox/boundary/private-home.js";
 import { cachesFolder } from "../../sandbox/boundary/tools.js";
+import type { DraftOutcome } from "../../sandbox/draft/run.js";
 import { GitGuard, listGuardTargets } from "../../sandbox/git/guard.js";
 import { setSkipWorktree } from "../../sandbox/git/repository/tracked.js";
 import { WrittenObjects } from "../../sandbox/git/written-objects.js";
@@ -49,6 +50,8 @@ export interface RunReport {
   readonly digest: RunDigest;
   readonly refusedTools: ReadonlyMap<string, RefusedTool>;
   readonly quarantined: readonly Quarantined[];
+  /** Set if the run worked on a draft. */
+  readonly draft: DraftOutcome | undefined;
   /** Further messages for the user. */
   readonly notes: readonly string[];
   /** The environment variables that were withheld only because they look like secrets. */
@@ -142,6 +145,7 @@ export class SandboxedCommand {
         directory: boundary.directory,
         mounts: boundary.view.mounts(),
         ...listGuardTargets(boundary.view, boundary.gitGuards, boundary.masks),
+        guardsMounts: boundary.draft?.hasLayers ?? false,
         cgroups: limiter.cgroups,
         freezer: limiter.freezer,
         processes: limits.processes,
@@ -248,10 +252,12 @@ export class SandboxedCommand {
   async #open(): Promise<void> {
     const { spec, command, run, agent, note } = this.parts;
     const { home, server, profile, constitution } = spec;
-    const { view, survey, secrets, withheld, git } = this.boundary;
+    const { view, survey, secrets, withheld, git, draft, masks } = this.boundary;
+    const masked = [...view.masked, ...masks.drafted.map(({ path }) => path)];
     this.#digest.isImposed = isImposed(home, constitution);
     if (agent) PrivateHome.of(view)?.hold(this.sandbox.root);
-    recordWritable(home, view.writable);
+    recordWritable(home, [...view.writable, ...view.drafted]);
+    draft?.begin();
     this.#mark();
     if (agent && (profile || spec.snapshot)) this.#noteRetention();
     for (const file of setSkipWorktree(git, home, survey.sweepPlan.skipped ?? [], true))
@@ -265,7 +271,8 @@ export class SandboxedCommand {
         writable: view.writable,
         ...(this.ebpf && { readable: constitution.files.read.map((path) => tracePath(path).real) }),
         withheld,
-        ...(view.masked.length > 0 && { masked: view.masked }),
+        ...(masked.length > 0 && { masked }),
+        ...(draft && { draft: { id: draft.id, roots: view.drafted } }),
         sandbox: {
           landlock: this.sandbox.landlockVersion,
           freezer: this.sandbox.freezer,
@@ -342,10 +349,13 @@ export class SandboxedCommand {
       if (redactText(path, boundary.secrets) !== path) this.parts.onRedactedChange("moved", path);
     for (const record of buildQuarantineRecords(run.identity, quarantined, boundary.secrets))
       await ledger.append(record);
-    const changed = await this.#recorder.sealChanges(redactChanges(changes, boundary.secrets), (change) =>
-      this.#digest.noteChange(change),
-    );
-    for (const { workTree, made } of await this.#objects.findCommits(boundary.git))
+    const draft = await boundary.draft?.finish(this.#objects);
+    const all = redactChanges(concat(changes, draft?.changes ?? []), boundary.secrets);
+    const changed = await this.#recorder.sealChanges(all, (change) => this.#digest.noteChange(change));
+    for (const { workTree, made } of [
+      ...(await this.#objects.findCommits(boundary.git)),
+      ...(draft?.commits ?? []),
+    ])
       await run.sealCommits(workTree, made, boundary.secrets);
     const closing = await run.close(ending, { changed, used: agent?.services.gate.used, durationMs });
     this.#retention?.end();
@@ -357,8 +367,19 @@ export class SandboxedCommand {
       digest: this.#digest,
       refusedTools: agent?.refusedTools ?? new Map(),
       quarantined,
-      notes: [...this.#guard.notes, ...this.#masks.notes, ...notes, ...this.#ownFiles.notes],
+      draft: draft?.outcome,
+      notes: [
+        ...(draft?.notes ?? []),
+        ...this.#guard.notes,
+        ...this.#masks.notes,
+        ...notes,
+        ...this.#ownFiles.notes,
+      ],
       withheld: boundary.withheld.filter((name) => !matchesAny(spec.constitution.environment.deny, name)),
     };
   }
+}
+
+function* concat<Item>(...parts: Iterable<Item>[]): Iterable<Item> {
+  for (const part of parts) yield* part;
 }

@@ -38,9 +38,9 @@ export class SnapshotRecorder {
   static async take(
     run: string,
     { home, agent, constitution, keyPaths = [], workspace }: RunSpec,
-    { survey, denied, git }: Boundary,
+    { survey, denied, git, view }: Boundary,
     onNote: (note: string) => void,
-  ): Promise<SnapshotRecorder> {
+  ): Promise<SnapshotRecorder | undefined> {
     const { Snapshots } = await import("../../sandbox/snapshot/snapshots.js");
     const snapshots = new Snapshots(agentFolder(home, agent), (each) => isRunning(home, each));
     const { roots, excluded } = survey.sweepPlan.area;
@@ -48,9 +48,10 @@ export class SnapshotRecorder {
     const serverRoots = real(Object.values(constitution.servers).flatMap(({ write }) => write));
     const area: WalkArea = {
       recall: (folder, status) => survey.before.recall(folder, status),
-      roots: [...new Set([...roots, ...serverRoots])],
+      roots: [...new Set([...roots, ...serverRoots])].filter((root) => !view.isDrafted(root)),
       excluded: [...excluded, ...real([home, ...denied, ...keyPaths])],
     };
+    if (area.roots.length === 0) return undefined; // A draft stands in for all that the run can write.
     const folders = new HeldFolders(area.roots);
     try {
       const uncovered = snapshots

@@ -265,16 +265,21 @@ export class Supervisor implements LevelListener {
     }
   }
 
-  #decide(question: GuardedChange): ChangeDecision {
-    const { boundary, guard } = this.parts;
-    const { decision, record }: ChangeRuling = this.#ended?.terminated
-      ? { decision: "EROFS", record: { refused: TERMINATED } }
-      : guard.decide(question, (change) => {
-          const { error, refused = error, needs, missing } = classifyObservation(change, boundary) ?? {};
-          return refused ? { refused, needs, missing } : undefined;
-        });
+  async #decide(question: GuardedChange): Promise<ChangeDecision> {
+    const { decision, record } = await this.#rule(question);
     if (record !== "nothing") this.#observe(question.change, record);
     return decision;
+  }
+
+  async #rule(question: GuardedChange): Promise<ChangeRuling> {
+    const { boundary, guard, sandbox } = this.parts;
+    if (this.#ended?.terminated) return { decision: "EROFS", record: { refused: TERMINATED } };
+    const inDraft = await boundary.draft?.decide(sandbox.root, question);
+    if (inDraft) return { decision: inDraft };
+    return guard.decide(question, (change) => {
+      const { error, refused = error, needs, missing } = classifyObservation(change, boundary) ?? {};
+      return refused ? { refused, needs, missing } : undefined;
+    });
   }
 
   /**

@@ -1,5 +1,6 @@
 import { readUnsentReason } from "../../policy/orders/fleet-files.js";
 import { LEVEL_NAMES } from "../../record/events.js";
+import { type DraftStatus, listDrafts } from "../drafts/find.js";
 import { type LiveRun, readOverview, readRunCommand } from "../overview.js";
 import { type HeldCallDetails, readHeldCallDetails } from "./held-call.js";
 import type { OpenAgent } from "./open-agent.js";
@@ -26,6 +27,7 @@ export interface AgentStatus {
   readonly approvals: readonly HeldCallDetails[];
   /** MCP tools that are new or changed, and unavailable until the operator accepts them. */
   readonly held_tools: readonly string[];
+  readonly drafts: readonly DraftStatus[];
 }
 
 export async function readAgentStatus(agent: OpenAgent): Promise<AgentStatus> {
@@ -55,5 +57,6 @@ export async function readAgentStatus(agent: OpenAgent): Promise<AgentStatus> {
       runs.flatMap(({ held }) => held.map((call) => readHeldCallDetails(agent, call))),
     ),
     held_tools: changedTools.map(({ offered }) => offered.tool),
+    drafts: listDrafts(agent),
   };
 }

@@ -3,6 +3,8 @@ import { isWithin } from "../../base/paths.js";
 import { shortId } from "../../record/describe/phrases.js";
 import { pathsChangedBy } from "../../sandbox/boundary/needs.js";
 import { requireFolders } from "../../sandbox/snapshot/snapshots.js";
+import { undo } from "../../sandbox/snapshot/undo.js";
+import type { UndoResult } from "../../sandbox/snapshot/undo-plan.js";
 import { toRaw, toText } from "../../sandbox/workspace/raw-paths.js";
 import { findAgentWritingIn } from "../../sandbox/workspace/run-markers.js";
 import { PathSelection } from "../../sandbox/workspace/selection.js";
@@ -10,10 +12,12 @@ import { recoverAbandonedRuns } from "../session/recovery.js";
 import type { OpenAgent } from "./open-agent.js";
 import { findSnapshot, makeRoom } from "./snapshot.js";
 
-export type UndoRunResult = ReturnType<typeof import("../../sandbox/snapshot/undo.js").undo> & {
+export interface UndoRunResult extends UndoResult {
   readonly run: string;
   readonly workspace: string;
-};
+  /** Set if what was undone is a draft's landing, and not a run. */
+  readonly isApply?: true;
+}
 
 /**
  * Restores the files that a run changed, and seals a record before and after. By default it restores only
@@ -25,7 +29,7 @@ export async function undoRun(
   flags: { run?: string; dryRun?: boolean; all?: boolean; selection?: PathSelection },
   onNote?: (note: string) => void,
 ): Promise<UndoRunResult> {
-  const { home, ledger, operator } = agent;
+  const { home, ledger } = agent;
   const { dryRun = false, selection = new PathSelection() } = flags;
   makeRoom(agent);
   if (!dryRun) await recoverAbandonedRuns(home);
@@ -50,26 +54,36 @@ export async function undoRun(
     );
   const recorded = await pathsChangedBy(ledger, opening);
   const observed = { seen: redactedPaths.addedTo(recorded), rewritten: recorded.rewritten };
-  const { undo: applyUndo } = await import("../../sandbox/snapshot/undo.js");
-  const target = { of_run: run, ...(!selection.isEverything && { partial: true }) };
-  const extent = `${selection.isEverything ? "" : "part of "}run ${shortId(run)}`;
-  const intent = dryRun
-    ? undefined
-    : await ledger.append(operator.record({ act: "undo", ...target }, `undoing ${extent}`));
-  const { restored, removed, left, others } = applyUndo(outcome, objects, {
-    ...observed,
+  const options = { ...observed, dryRun, all: flags.all, selection, workspace: toRaw(workspace) };
+  const result = await sealUndo(agent, { run, dryRun, selection }, () => undo(outcome, objects, options));
+  return { run, workspace, ...result };
+}
+
+/** Calls `revert`, and unless it is a dry run, seals a record before and after. */
+export async function sealUndo(
+  { ledger, operator }: OpenAgent,
+  {
+    run,
+    isApply,
     dryRun,
-    all: flags.all,
     selection,
-    workspace: toRaw(workspace),
+  }: { run: string; isApply?: boolean; dryRun: boolean; selection: PathSelection },
+  revert: () => UndoResult,
+): Promise<UndoResult> {
+  if (dryRun) return revert();
+  const target = { of_run: run, ...(!selection.isEverything && { partial: true }) };
+  const extent = `${selection.isEverything ? "" : "part of "}${isApply ? "the apply of draft" : "run"} ${shortId(run)}`;
+  const intent = await ledger.append(operator.record({ act: "undo", ...target }, `undoing ${extent}`));
+  const result = revert();
+  const counts = {
+    restored: result.restored.length,
+    removed: result.removed.length,
+    left: result.left.length,
+  };
+  const summary = `undid ${extent}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
+  await ledger.append({
+    ...operator.record({ act: "undone", ...target, ...counts }, summary),
+    parent_id: intent.id,
   });
-  if (intent) {
-    const counts = { restored: restored.length, removed: removed.length, left: left.length };
-    const summary = `undid ${extent}: ${counts.restored} restored, ${counts.removed} removed, ${counts.left} left`;
-    await ledger.append({
-      ...operator.record({ act: "undone", ...target, ...counts }, summary),
-      parent_id: intent.id,
-    });
-  }
-  return { run, workspace, restored, removed, left, others };
+  return result;
 }

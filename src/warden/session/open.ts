@@ -58,19 +58,22 @@ export async function openSession(request: SessionRequest): Promise<Session> {
   await request.onSettled?.(settled);
   const spec = await withKeyPaths({ ...settled, snapshot: sandbox?.snapshot });
 
+  const newId = randomUUID();
+  sandbox?.draft?.open(spec, newId);
   const writable = sandbox ? [spec.workspace, ...spec.constitution.files.write] : [];
   const servers = new McpServers(
     spec,
     writable.map((path) => tracePath(path).real),
+    sandbox?.draft,
   );
-  const boundary = sandbox && (await buildAgentBoundary(spec, servers));
+  const boundary = sandbox && (await buildAgentBoundary(spec, servers, sandbox));
   for (const note of boundary?.notes ?? []) onNote(note);
   const secrets = boundary?.secrets ?? [...secretValues(process.env), ...servers.secrets];
 
   const ledger = new AgentLedger({ home: spec.home, agent: spec.agent });
   let session: Session | undefined;
   try {
-    const id = conversation === undefined ? randomUUID() : await findRunId(ledger, `${host} ${conversation}`);
+    const id = conversation === undefined ? newId : await findRunId(ledger, `${host} ${conversation}`);
     session = new Session({ id, spec, ledger, servers, boundary, secrets, clock, sandbox, onNote });
     if (boundary) await session.buildSandbox(command, boundary);
     else if (conversation === undefined) await session.startRun(command, host);
@@ -83,13 +86,17 @@ export async function openSession(request: SessionRequest): Promise<Session> {
   }
 }
 
-async function buildAgentBoundary(spec: RunSpec, servers: McpServers): Promise<Boundary> {
+async function buildAgentBoundary(
+  spec: RunSpec,
+  servers: McpServers,
+  { draft }: SandboxOptions,
+): Promise<Boundary> {
   const { buildBoundary } = await import("../../sandbox/boundary/boundary.js");
   const { credentials, environment } = spec.constitution;
   const routes = createCredentialRoutes(credentials, spec.profile?.logins);
   const inEnvironment = secretValues({ ...process.env, ...environment.set });
   const secrets = [...inEnvironment, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
-  return buildBoundary(spec, { routes, code: servers.code, secrets });
+  return buildBoundary(spec, { routes, code: servers.code, secrets, draft });
 }
 
 /**

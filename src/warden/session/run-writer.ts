@@ -42,7 +42,7 @@ interface OpeningDetails {
   /** Set if the run has a sandbox. */
   readonly confinement?: Pick<
     Fields<"run/open">,
-    "checks" | "writable" | "readable" | "withheld" | "masked" | "sandbox" | "imposed" | "server"
+    "checks" | "writable" | "readable" | "withheld" | "masked" | "sandbox" | "imposed" | "server" | "draft"
   >;
 }
 

@@ -13,6 +13,7 @@ import type { RunCloseFields } from "../../record/events.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
 import { createExposure } from "../../sandbox/boundary/trusted-programs.js";
+import type { DraftRun } from "../../sandbox/draft/run.js";
 import { LeakScanner } from "../../sandbox/egress/leaks.js";
 import type { RefusedTool, SandboxedCommand, SandboxParts } from "../confined/sandboxed-command.js";
 import { Gate } from "../gate/gate.js";
@@ -38,6 +39,8 @@ export const ENDING_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 export interface SandboxOptions {
   /** Whether the caller will take a snapshot. Destroying files that it holds is then no mass change. */
   readonly snapshot: boolean;
+  /** Lets the agent work on a draft instead of the project. The caller must `close` it. */
+  readonly draft?: DraftRun | undefined;
   /** Gives the command pipes instead of the terminal. */
   readonly piped: boolean;
   /** Answers the hooks of a coding agent inside the sandbox. */
@@ -84,7 +87,11 @@ export class Session {
   constructor(private readonly parts: SessionParts) {
     const { spec, ledger, servers, boundary, secrets, clock, onNote: note } = parts;
     const { home, agent, workspace, constitution } = spec;
-    const exposure = createExposure(home, boundary?.view.writable ?? [], constitution);
+    const exposure = createExposure(
+      home,
+      boundary ? [...boundary.view.writable, ...boundary.view.drafted] : [],
+      constitution,
+    );
     const notifier = new Notifier(constitution.approvals, exposure, { agent, run: parts.id }, note);
     const session = {
       id: parts.id,

@@ -9,6 +9,7 @@ import { defaultConstitution } from "../../policy/constitution/settings.js";
 import type { RunSpec } from "../../sandbox/boundary/model.js";
 import { findServerCode } from "../../sandbox/boundary/server-code.js";
 import { createExposure } from "../../sandbox/boundary/trusted-programs.js";
+import type { DraftRun } from "../../sandbox/draft/run.js";
 import { readSecret } from "../../sandbox/egress/routes/route.js";
 import type { SandboxedCommand, SandboxParts } from "../confined/sandboxed-command.js";
 import type { LocalServer, UpstreamAddress } from "../gate/mcp/upstream.js";
@@ -43,7 +44,11 @@ export class McpServers {
   readonly #local = new Map<string, ServerLaunch>();
   readonly #remote = new Map<string, UpstreamAddress>();
 
-  constructor(spec: RunSpec, writable: readonly string[]) {
+  constructor(
+    spec: RunSpec,
+    writable: readonly string[],
+    private readonly draft?: DraftRun,
+  ) {
     const servers = Object.entries(spec.constitution.servers);
     const allWritable = [
       ...writable,
@@ -90,7 +95,12 @@ export class McpServers {
    */
   async #start({ spec, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
     const { buildBoundary } = await import("../../sandbox/boundary/boundary.js");
-    const boundary = buildBoundary(spec, { routes: [], code: this.code, secrets: host.secrets });
+    const boundary = buildBoundary(spec, {
+      routes: [],
+      code: this.code,
+      secrets: host.secrets,
+      draft: this.draft,
+    });
     for (const note of boundary.notes) host.note(`server ${spec.server?.name}: ${note}`);
     const server = await host.buildSandbox({ spec, command, boundary });
     const { stdin, stdout, stderr } = server.sandbox.pipes;

@@ -91,7 +91,7 @@ function queryRepository(
 }
 
 /** Matches a path in a NUL-separated listing that is absolute, or has `..` or `.git` as a component. */
-const LEAVES_WORK_TREE = /(?:^|\0)\/|(?:^|[\0/])(?:\.\.|\.git)[\0/]/i;
+export const LEAVES_WORK_TREE = /(?:^|\0)\/|(?:^|[\0/])(?:\.\.|\.git)[\0/]/i;
 
 /**
  * True if every file listed in the index of `gitFolder` is inside the work tree. Git validates a path when it

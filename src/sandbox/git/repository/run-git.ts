@@ -19,10 +19,13 @@ const LOCATING_VARIABLE =
   /^GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|NAMESPACE|\w+_PATHSPECS)$/;
 
 export interface GitOptions {
-  readonly input?: string | undefined;
+  readonly input?: string | Buffer | undefined;
   /** When to give up, as a `performance.now()` time. */
   readonly deadlineMs?: number | undefined;
-  readonly variables?: Readonly<Record<string, string>>;
+  /** A variable that is set to undefined is not inherited. */
+  readonly variables?: Readonly<Record<string, string | undefined>>;
+  /** An exit code other than 0 that is no failure. */
+  readonly otherCode?: number | undefined;
   /** Receives the reason if git fails. The text may come from the repository. */
   readonly onFailure?: (reason: string) => void;
 }
@@ -43,7 +46,13 @@ export function runGit(
   git: string,
   folder: string,
   args: readonly string[],
-  { input, deadlineMs = performance.now() + TIMEOUT_MS, variables, onFailure }: GitOptions = {},
+  {
+    input,
+    deadlineMs = performance.now() + TIMEOUT_MS,
+    variables,
+    otherCode = 0,
+    onFailure,
+  }: GitOptions = {},
 ): Buffer | undefined {
   const timeout = Math.ceil(deadlineMs - performance.now());
   if (timeout <= 0) return undefined;
@@ -65,6 +74,7 @@ export function runGit(
       maxBuffer: OUTPUT_BYTES_MAX,
     },
   );
-  if (status !== 0) onFailure?.(stderr?.toString().trim() || (error?.message ?? "git failed"));
-  return status === 0 ? stdout : undefined;
+  if (status === 0 || status === otherCode) return stdout;
+  onFailure?.(stderr?.toString().trim() || (error?.message ?? "git failed"));
+  return undefined;
 }

@@ -74,25 +74,57 @@ export function addOperatorCommands(program: Command): void {
 
   command(
     "diff",
-    "Show the file changes of a run that had --snapshot, as a patch.",
+    "Show the changes in a draft, or those of a run that had --snapshot, as a patch.",
     "lorica diff",
     "lorica diff src/ README.md",
     "lorica diff --stat --run 72ac3788",
   )
     .argument("[path...]", "show only the changes at or below these paths")
-    .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
+    .option(
+      "--run <id>",
+      `which run: ${RUN_HELP} (default: the newest draft that waits, or a newer run with changes)`,
+    )
+    .option("--ignored", "also show a draft's changes to files that git ignores")
     .option("--stat", "list only the changed paths")
     .option("--json", "print the changes as JSON")
     .action(async (paths, flags) => (await import("../operator/diff.js")).diff(paths, flags));
   command(
+    "apply",
+    "Bring a draft's files and commits into the project, merged with what you have done since. A file with a conflict is left alone, and the command then exits with 1. Git's hooks and settings, and files that run when a tool starts, land only if you name them. `lorica undo` reverts it.",
+    "lorica apply",
+    "lorica apply src/",
+    "lorica apply --branch night",
+    "lorica apply . .claude/settings.json",
+  )
+    .argument(
+      "[path...]",
+      "apply only the files at or below these paths, and no commits unless one is the whole workspace",
+    )
+    .option("--run <id>", `which draft: ${RUN_HELP} (default: the newest that waits)`)
+    .option("--branch <name>", "put the work on this new branch, and leave your files and index as they are")
+    .option("--ignored", "also apply the changes to files that git ignores")
+    .option("--force", "take the draft's version of each conflicting file")
+    .option("--dry-run", "show what would be applied without changing anything")
+    .option("--json", "print the result as JSON")
+    .action(async (paths, flags) => (await import("../operator/apply.js")).apply(paths, flags));
+  command(
+    "discard",
+    "Permanently delete a draft. The project stays as it is.",
+    "lorica discard",
+    "lorica discard --run 72ac3788",
+  )
+    .option("--run <id>", `which draft: ${RUN_HELP} (needed if there are several)`)
+    .option("--json", "print the result as JSON")
+    .action(async (flags) => (await import("../operator/apply.js")).discard(flags));
+  command(
     "undo",
-    "Revert the file changes of a run that had --snapshot. Files that you edited after the run are left alone, and the command then exits with 1.",
+    "Revert the last `lorica apply`, or the file changes of a run that had --snapshot. Files that you have edited since are left alone, and the command then exits with 1.",
     "lorica undo --dry-run",
     "lorica undo",
     "lorica undo src/",
   )
     .argument("[path...]", "revert only the changes at or below these paths")
-    .option("--run <id>", `which run: ${RUN_HELP} (default: the newest run whose snapshot has changes)`)
+    .option("--run <id>", `which run: ${RUN_HELP} (default: the newest apply, or a newer run with changes)`)
     .option("--dry-run", "show what would be reverted without changing anything")
     .option("--all", "also revert files that changed during the run but that the run was not seen to write")
     .option("--json", "print the result as JSON")

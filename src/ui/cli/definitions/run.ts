@@ -95,6 +95,11 @@ export function addRunCommand(program: Command): void {
       "--unattended",
       "run non-interactively, take a snapshot, and keep running if the terminal closes; also turns off a coding agent's own permission prompts, and saves the output to a file",
     )
+    .option(
+      "--draft",
+      "work on a private copy of the project; nothing reaches the project until `lorica apply`",
+    )
+    .option("--continue-draft <id>", "work on the draft of an earlier run: the start of its id, or `last`")
     .option("--snapshot", "save a copy of the writable files first, for `lorica diff` and `lorica undo`")
     .option("--no-snapshot", "take no snapshot, even with --unattended")
     .option(
@@ -108,7 +113,7 @@ export function addRunCommand(program: Command): void {
       "after",
       examples(
         "lorica run -- claude",
-        'lorica run --unattended -- codex "fix the failing tests" > night.log',
+        'lorica run --draft --unattended -- codex "fix the failing tests" > night.log',
         "lorica run -- npm test",
         "lorica run --allow-host api.example.com --allow-env API_KEY -- ./agent",
         "lorica run --publish 3000 --max-time 8h -- npm run dev",

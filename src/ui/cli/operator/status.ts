@@ -1,4 +1,4 @@
-import { shellWord } from "../../../base/display.js";
+import { formatBytes, shellWord } from "../../../base/display.js";
 import { knownAgents, resolveAgent, resolveHome } from "../../../base/home.js";
 import {
   describeUsageTotals,
@@ -7,6 +7,7 @@ import {
   shortId,
 } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
+import type { DraftStatus } from "../../../warden/drafts/find.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { type AgentStatus, readAgentStatus } from "../../../warden/operator/status.js";
 import { warnIfUnknownAgent } from "../arguments/agent.js";
@@ -45,6 +46,7 @@ function describe(status: AgentStatus): string[] {
         `  lorica approve ${shortId(call.id)}, or lorica deny ${shortId(call.id)}`,
       ]),
     ),
+    ...labelled("drafts", status.drafts.map(describeDraft)),
     ...labelled(
       "unsent",
       unsent ? ["its newest records are kept here until the overseer takes them", unsent] : [],
@@ -53,6 +55,18 @@ function describe(status: AgentStatus): string[] {
       ? labelled("held", [`${listFirstFew(tools)}: new or changed; see lorica mcp accept`])
       : []),
   ];
+}
+
+function describeDraft({ id, state, bytes, worked }: DraftStatus): string {
+  const age = worked && `last run ${formatRunDuration(Math.max(0, Date.now() - Date.parse(worked)))} ago`;
+  const next = {
+    running: "a run is working on it",
+    waiting: `${age}; review it with lorica diff --run ${shortId(id)}`,
+    interrupted: `only partly applied; finish with lorica apply --run ${shortId(id)}`,
+    applied: `applied, and what is left stays until lorica discard --run ${shortId(id)}`,
+    damaged: `damaged; see lorica diff --run ${shortId(id)}`,
+  }[state];
+  return `${shortId(id)}  ${bytes === null ? "" : `${formatBytes(bytes)}, `}${next}`;
 }
 
 function describeNextLevel({ level, until, final, fleet_hold }: AgentStatus): string {

@@ -2,6 +2,8 @@ import { count } from "../../../base/display.js";
 import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
 import { PathSelection } from "../../../sandbox/workspace/selection.js";
 import { isGitInternal } from "../../../warden/confined/recorder.js";
+import { undoApply } from "../../../warden/drafts/apply.js";
+import { findDraftToUndo } from "../../../warden/drafts/find.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { undoRun } from "../../../warden/operator/undo.js";
 import { EXIT, print, printJson, printNote } from "../terminal/output.js";
@@ -21,9 +23,13 @@ export async function undo(
 ): Promise<void> {
   const selection = new PathSelection(paths);
   await withAgent(flags.agent, async (agent) => {
-    const { run, workspace, restored, removed, left, others } = await withProgress(
+    const draft = findDraftToUndo(agent, flags.run);
+    const { run, workspace, isApply, restored, removed, left, others } = await withProgress(
       true,
-      () => undoRun(agent, { ...flags, selection }, printNote),
+      () =>
+        draft
+          ? undoApply(agent, draft, { ...flags, selection })
+          : undoRun(agent, { ...flags, selection }, printNote),
       flags.dryRun ? "comparing" : "undoing",
     );
     if (left.length > 0) process.exitCode = EXIT.checkFailed;
@@ -46,9 +52,10 @@ export async function undo(
         : []),
       ...line("kept", others).map((text) => `${text} (no write by the run was seen; --all undoes them too)`),
     ];
+    const subject = `${isApply ? "the apply of draft" : "run"} ${shortId(run)}`;
     const part = selection.isEverything ? "" : "part of ";
     const extent = restored.length + removed.length === 0 ? "nothing of " : part;
-    if (done.length === 0) print(`Everything ${part && "there "}is as it was before run ${shortId(run)}.`);
-    else print(`${flags.dryRun ? "Would undo" : "Undid"} ${extent}run ${shortId(run)}:`, ...done);
+    if (done.length === 0) print(`Everything ${part && "there "}is as it was before ${subject}.`);
+    else print(`${flags.dryRun ? "Would undo" : "Undid"} ${extent}${subject}:`, ...done);
   });
 }

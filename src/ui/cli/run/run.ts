@@ -18,6 +18,8 @@ interface RunFlags extends PolicyFlags {
   readonly allowCreate?: string[];
   readonly quiet?: boolean;
   readonly snapshot?: boolean;
+  readonly draft?: boolean;
+  readonly continueDraft?: string;
   readonly profile?: string;
   readonly unattended?: boolean;
 }
@@ -26,6 +28,8 @@ interface RunFlags extends PolicyFlags {
 export async function run(command: string[], flags: RunFlags): Promise<void> {
   const { unattended = false } = flags;
   const snapshot = flags.snapshot ?? unattended;
+  const draft =
+    flags.draft || flags.continueDraft !== undefined ? { continued: flags.continueDraft } : undefined;
   if (unattended) {
     process.on("SIGHUP", () => {});
     process.stdout.removeAllListeners("error").on("error", () => {});
@@ -51,6 +55,7 @@ export async function run(command: string[], flags: RunFlags): Promise<void> {
       command,
       unattended,
       snapshot,
+      draft,
       interpretHook,
       onNote,
       onSettled: async (spec) => {
@@ -60,7 +65,8 @@ export async function run(command: string[], flags: RunFlags): Promise<void> {
           for (const warning of findDeniedPathWarnings(spec.constitution.files.deny))
             printNote(`lorica: ${warning}`);
         if (unattended) printNote(...(await import("./preflight.js")).formatMissingAccess(spec));
-        if (snapshot && !flags.quiet && process.stderr.isTTY) printNote("lorica: taking a snapshot first");
+        if (snapshot && !draft && !flags.quiet && process.stderr.isTTY)
+          printNote("lorica: taking a snapshot first");
       },
       keepOutput: (run, { home, agent, constitution }) => {
         const { retentionMs } = constitution.record;

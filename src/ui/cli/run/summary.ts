@@ -77,8 +77,21 @@ export function describeRunSummary(
       ? labelled("level", [`${levelName(closing.level)}; see lorica status${agentFlag}`])
       : []),
     ...labelled("log", [`lorica log --run ${id}${agentFlag}`]),
-    ...(hasSnapshot ? labelled("undo", [`lorica diff${agentFlag}, then lorica undo${agentFlag}`]) : []),
+    ...draftLines(report, agentFlag),
+    ...(hasSnapshot && !report.draft
+      ? labelled("undo", [`lorica diff${agentFlag}, then lorica undo${agentFlag}`])
+      : []),
   ];
+}
+
+function draftLines({ draft }: RunReport, agentFlag: string): string[] {
+  if (!draft) return [];
+  if (!draft.isKept) return labelled("draft", ["it had no changes, so it was not kept"]);
+  const flags = ` --run ${shortId(draft.id)}${agentFlag}`;
+  return labelled("draft", [
+    `the project is unchanged; review with lorica diff${flags}`,
+    `then lorica apply${flags}, or lorica discard${flags}`,
+  ]);
 }
 
 function changeLines({ closing, digest }: RunReport, workspace: string): string[] {

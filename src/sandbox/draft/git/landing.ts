@@ -1,0 +1,347 @@
+// Works out how a draft's commits, branches and index land in one of the user's repositories. It makes the changes
+// in a scratch copy, and returns them as file writes, so that they share the journal and the undo of all others.
+import { rmSync } from "node:fs";
+import { LoricaError } from "../../../base/errors.js";
+import { tryLstat } from "../../../base/paths.js";
+import { type EntryChange, readSnapshotEntry, type SnapshotEntry } from "../../snapshot/entries.js";
+import { fromRaw, type RawPath, rawToBytes, toRaw, toText } from "../../workspace/raw-paths.js";
+import { childPath, walk } from "../../workspace/walk.js";
+import { storeFile } from "../changes.js";
+import type { Checkout, Draft } from "../draft.js";
+import type { Conflict, ReviewedChange } from "../model.js";
+import { CommitMaker } from "./commits.js";
+import { lastIdOf, listCheckedOut, newLogLines, planRefs, type RefTargets, shortRef } from "./refs.js";
+import type { DraftRepository } from "./repository.js";
+import { hasConflicts, mergeIndex } from "./staging.js";
+import { Trees } from "./trees.js";
+import type { Head } from "./version.js";
+
+const UNFINISHED = /\/(?:rebase-merge|rebase-apply|sequencer)$/;
+
+export interface RefUpdate {
+  readonly repository: string;
+  /** A full name such as `refs/heads/main`, or `HEAD`. */
+  readonly ref: string;
+  /** An id, or `ref: NAME`. Missing for a ref that is new or is deleted. */
+  readonly from?: string | undefined;
+  readonly to?: string | undefined;
+  /** How many commits it gains, if it is a branch. */
+  readonly commits?: number | undefined;
+  readonly isMerged?: boolean;
+}
+
+export interface LandingRequest {
+  /** The changes to files that are to land, with their content stored. */
+  readonly files: readonly ReviewedChange[];
+  readonly force: boolean;
+  isWithheld(path: RawPath, isLink: boolean): boolean;
+}
+
+export class GitLanding {
+  readonly conflicts: Conflict[] = [];
+  readonly notes: string[] = [];
+  readonly updates: RefUpdate[] = [];
+  /** The files whose committed or staged version changes. The commits land only together with these. */
+  readonly touched = new Set<RawPath>();
+  /** The checkouts whose files stay as they are, because the draft's work is on another branch than the user's. */
+  readonly elsewhere: CommitMaker[] = [];
+  /** The commit that was made of the draft's uncommitted files. */
+  assembled: { id: string; tree: string } | undefined;
+  readonly #targets: RefTargets = new Map();
+  readonly #merged = new Set<string | undefined>();
+  readonly #heads = new Map<Checkout, Head>();
+
+  constructor(
+    private readonly draft: Draft,
+    readonly repository: DraftRepository,
+    private readonly request: LandingRequest,
+  ) {}
+
+  /** Plans to bring everything to the branches that the agent put it on. `all` are the draft's changes. */
+  planInPlace(all: readonly ReviewedChange[]): void {
+    const { repository } = this;
+    this.#checkObjects();
+    const pinned = listCheckedOut(repository);
+    for (const checkout of repository.checkouts) {
+      const own = `${repository.gitFolder}/${checkout.prefix}`;
+      if (tryLstat(rawToBytes(`${own}index.lock`)))
+        throw new LoricaError(
+          "DRAFT_BUSY",
+          `git is at work in ${toText(checkout.workTree)}`,
+          `try again, or remove ${toText(own)}index.lock if no git is running`,
+        );
+      if (
+        all.some(
+          ({ path, after }) =>
+            after &&
+            path.startsWith(own) &&
+            UNFINISHED.test(path.slice(own.length - 1).replace(/(?<=.)\/.*/s, "/")),
+        )
+      )
+        this.#refuse("the draft is in the middle of a rebase or a cherry-pick");
+      else this.#planCheckout(checkout, pinned);
+    }
+    if (this.conflicts.length === 0)
+      this.notes.push(...planRefs(repository, this.#targets, pinned, this.draft.name));
+  }
+
+  /** Plans a new branch with the draft's commits, if `withCommits` is set, and then its other files. */
+  planBranch(checkout: Checkout, name: string, withCommits: boolean): void {
+    const { work, base, ours } = this.repository;
+    const ref = `refs/heads/${toRaw(name)}`;
+    if (name.startsWith("-") || name === "HEAD" || work.attempt(["check-ref-format", ref]) === undefined)
+      throw new LoricaError("USAGE", `${name} is not a valid name for a branch`);
+    const taken = [...ours.refs.keys()].find(
+      (each) => `${each}/`.startsWith(`${ref}/`) || ref.startsWith(`${each}/`),
+    );
+    if (taken || ours.head(checkout).branch === ref)
+      throw new LoricaError(
+        "USAGE",
+        `there is already a branch ${shortRef(taken ?? ref)}`,
+        "choose another name",
+      );
+    if (withCommits) this.#checkObjects();
+    const maker = new CommitMaker(this.draft, this.repository, checkout);
+    const started = base.head(checkout).id;
+    const tip = withCommits ? this.repository.theirs.head(checkout).id : started;
+    const parent = tip && this.#takeBack(maker, tip, started);
+    this.assembled = maker.commitFiles(parent, this.request.files);
+    const target = this.assembled?.id ?? parent;
+    if (target === started)
+      throw new LoricaError(
+        "USAGE",
+        `draft ${this.draft.name} has nothing to put on a branch`,
+        "`lorica diff` shows what it has",
+      );
+    this.#targets.set(ref, target);
+  }
+
+  /** Carries out the plan in the scratch copy, and returns what differs from the user's git folder. */
+  finish(): EntryChange[] {
+    const { work, ours, gitFolder } = this.repository;
+    for (const [ref, to] of this.#targets) if (ours.refs.get(ref) === to) this.#targets.delete(ref);
+    this.#describeUpdates();
+    const oldHeads = new Map(Array.from(this.#heads.keys(), (checkout) => [checkout, ours.head(checkout)]));
+    const lines = (isDeletion: boolean): string =>
+      [...this.#targets]
+        .flatMap(([ref, to]) =>
+          !to === isDeletion && !to?.startsWith("ref: ")
+            ? `${to ? `update ${ref} ${to}` : `delete ${ref}`}\n`
+            : [],
+        )
+        .join("");
+    const message = ["-m", `lorica apply: draft ${this.draft.name}`];
+    for (const input of [lines(true), lines(false)].filter(Boolean))
+      work.run(["update-ref", ...message, "--no-deref", "--stdin"], { input });
+    for (const [ref, to] of this.#targets) {
+      if (to?.startsWith("ref: ")) work.run(["symbolic-ref", ref, to.slice("ref: ".length)]);
+      if (to) this.#writeLog(`logs/${ref}`, ours.refs.get(ref), to);
+    }
+    for (const [checkout, { branch, id }] of this.#heads) {
+      const { prefix } = checkout;
+      if (branch) work.run(["symbolic-ref", "HEAD", branch], { prefix });
+      else if (id) work.run(["update-ref", ...message, "--no-deref", "HEAD", id], { prefix });
+      this.#writeLog(`${prefix}logs/HEAD`, oldHeads.get(checkout)?.id, id);
+    }
+
+    const written = this.repository.readStateFiles(toRaw(work.folder));
+    const state = [...new Set([...ours.files.keys(), ...written.keys()])].flatMap((name) => {
+      const [before, after] = [ours.files.get(name), written.get(name)];
+      if ((before?.kind === after?.kind && before?.hash === after?.hash) || before?.kind === "link")
+        return [];
+      return { path: `${gitFolder}/${name}`, before, after: after && withMode(after, before) };
+    });
+    return [...this.#listNewObjects(), ...state];
+  }
+
+  #refuse(reason: string): void {
+    this.conflicts.push({ path: this.repository.gitFolder, reason });
+  }
+
+  /** Throws unless the draft's refs lead only to objects that exist. */
+  #checkObjects(): void {
+    const { base, ours, theirs, work, checkouts, isPartial } = this.repository;
+    const [was, users, drafts] = [base, ours, theirs].map(({ files }) => files.get("shallow")?.hash);
+    // The draft may deepen a shallow clone, but may not cut off the history of a full one.
+    if (was && was === users && drafts !== was) {
+      if (drafts) work.write("shallow", this.draft.snapshots.objects.read(drafts));
+      else rmSync(`${work.folder}/shallow`);
+    }
+    const ids = [...theirs.refs.values(), ...checkouts.map((checkout) => theirs.head(checkout).id)].filter(
+      (id) => id && !id.startsWith("ref: "),
+    );
+    const args = [
+      "rev-list",
+      "--objects",
+      "--quiet",
+      ...(isPartial ? ["--missing=allow-any"] : []),
+      "--stdin",
+      "--not",
+      "--all",
+    ];
+    work.run(args, { input: ids.map((id) => `${id}\n`).join("") });
+  }
+
+  #planCheckout(checkout: Checkout, pinned: Set<string>): void {
+    const { base, ours, theirs } = this.repository;
+    const [was, users, drafts] = [base, ours, theirs].map((each) => each.head(checkout)) as [
+      Head,
+      Head,
+      Head,
+    ];
+    const maker = new CommitMaker(this.draft, this.repository, checkout);
+    const isSame = (a: Head, b: Head): boolean => a.branch === b.branch && a.id === b.id;
+    let head = users;
+    if (isSame(was, drafts)) {
+      if (users.branch !== was.branch) return; // The files land as a stash would, and nothing is staged.
+    } else if (users.branch === drafts.branch) {
+      const id = this.#combine(
+        maker,
+        drafts.branch ? base.refs.get(drafts.branch) : was.id,
+        users.id,
+        drafts.id,
+      );
+      if (id === false) return;
+      head = { branch: users.branch, id };
+    } else if (isSame(was, users) && this.#canSwitchTo(drafts, pinned)) {
+      head = drafts;
+      pinned.delete(users.branch ?? "");
+    } else {
+      const isClean =
+        drafts.branch &&
+        !hasConflicts(theirs.index(checkout)) &&
+        !maker.commitFiles(drafts.id, this.request.files);
+      const where = (each: Head): string => (each.branch ? shortRef(each.branch) : "no branch");
+      if (!isClean)
+        this.#refuse(`you are on ${where(users)}, and the draft has uncommitted work on ${where(drafts)}`);
+      else
+        this.notes.push(
+          `you are on ${where(users)} and the draft's work is on ${where(drafts)}, so your files stay as they are`,
+        );
+      this.elsewhere.push(maker);
+      return;
+    }
+
+    const isMerged = this.#merged.has(head.id);
+    if (head.id && head.id !== users.id) head = { ...head, id: this.#takeBack(maker, head.id, users.id) };
+    if (isMerged) this.#merged.add(head.id);
+    if (!isSame(head, users) || newLogLines(base, theirs, `${checkout.prefix}logs/HEAD`).length > 0)
+      this.#heads.set(checkout, head);
+    if (head.branch && head.id) this.#targets.set(head.branch, head.id);
+    for (const name of head.id === users.id ? [] : maker.trees.compare(users.id, head.id).keys())
+      this.touched.add(`${checkout.workTree}/${name}`);
+    const staged = mergeIndex(this.repository, checkout, {
+      head: head.id,
+      isMerged,
+      isWithheld: this.request.isWithheld,
+    });
+    if (!staged) this.#refuse("you or the draft are in the middle of a merge");
+    for (const path of staged ?? []) this.touched.add(path);
+  }
+
+  /** True if the user's version of the draft's branch, if there is one, would lose nothing. */
+  #canSwitchTo({ branch, id }: Head, pinned: ReadonlySet<string>): boolean {
+    if (!branch) return id !== undefined;
+    const [was, users] = [this.repository.base, this.repository.ours].map(({ refs }) => refs.get(branch));
+    const isFree = users === was || (!!users && !!id && this.repository.work.isAncestor(users, id));
+    return branch.startsWith("refs/heads/") && !pinned.has(branch) && isFree && (!!id || !users);
+  }
+
+  /** Returns where a branch that both sides are on should go, or false after adding a conflict. */
+  #combine(
+    maker: CommitMaker,
+    was: string | undefined,
+    users: string | undefined,
+    drafts: string | undefined,
+  ): string | undefined | false {
+    const { work } = this.repository;
+    if (!drafts || drafts === was || drafts === users) return users;
+    if (!users || users === was || work.isAncestor(users, drafts)) return drafts;
+    const isRewritten = !!was && !(work.isAncestor(was, users) && work.isAncestor(was, drafts));
+    if (!isRewritten && work.isAncestor(drafts, users)) return users;
+    if (isRewritten && !this.request.force) {
+      this.#refuse("you and the draft both changed the branch, and one of you rewrote its history");
+      return false;
+    }
+    const merged = maker.merge(users, drafts, this.request.force);
+    if (typeof merged === "string") this.#merged.add(merged);
+    else this.conflicts.push(...merged);
+    return typeof merged === "string" && merged;
+  }
+
+  #takeBack(maker: CommitMaker, tip: string, users: string | undefined): string {
+    const { id, paths } = maker.takeBack(tip, users, this.request.isWithheld);
+    if (paths.length > 0)
+      this.notes.push(
+        `the draft committed ${paths.map(toText).join(", ")}; a further commit takes that back`,
+      );
+    return id;
+  }
+
+  #describeUpdates(): void {
+    const { ours, work, gitFolder } = this.repository;
+    const repository = toText(gitFolder);
+    for (const [ref, to] of this.#targets) {
+      const from = ours.refs.get(ref);
+      const isBranch = to && ref.startsWith("refs/heads/");
+      const commits = isBranch
+        ? Number(work.run(["rev-list", "--count", to, "--not", from ?? "--all"]))
+        : undefined;
+      this.updates.push({
+        repository,
+        ref: toText(ref),
+        from,
+        to,
+        commits,
+        ...(this.#merged.has(to) && { isMerged: true }),
+      });
+    }
+    for (const [checkout, head] of this.#heads) {
+      const [from, to] = [ours.head(checkout), head].map(({ branch, id }) =>
+        branch ? `ref: ${toText(branch)}` : id,
+      );
+      if (from !== to) this.updates.push({ repository, ref: "HEAD", from, to });
+    }
+  }
+
+  /** Appends the agent's entries to the user's log, and one more if the ref ends up elsewhere than they say. */
+  #writeLog(name: RawPath, from: string | undefined, to: string | undefined): void {
+    const { base, ours, work, changes } = this.repository;
+    if (work.format.hasReftable) return; // Git has written the log itself.
+    const lines = [
+      ...ours.log(name),
+      ...(changes.length > 0 ? newLogLines(base, this.repository.theirs, name) : []),
+    ];
+    const isLogged = lines.length > 0 || name.startsWith("logs/refs/heads/");
+    if (to && !to.startsWith("ref: ") && isLogged && lastIdOf(lines) !== to)
+      lines.push(
+        `${lastIdOf(lines) ?? from ?? work.zeroId} ${to} ${new Trees(work).signature}\tlorica apply: draft ${this.draft.name}`,
+      );
+    if (lines.length > 0) work.write(name, rawToBytes(`${lines.join("\n")}\n`));
+  }
+
+  #listNewObjects(): EntryChange[] {
+    const { work, gitFolder } = this.repository;
+    const top = work.pathOf("objects");
+    const added: EntryChange[] = [];
+    return walk(
+      { roots: [fromRaw(top)], excluded: [fromRaw(`${top}/info`)] },
+      (folder) => {
+        for (const source of folder.entries.map(({ name }) => childPath(folder.path, name))) {
+          const path = `${gitFolder}/objects${source.slice(top.length)}`;
+          const after = tryLstat(rawToBytes(path))
+            ? undefined
+            : storeFile(source, readSnapshotEntry(source), this.draft.snapshots.objects);
+          if (after) added.push({ path, after: withMode(after, undefined) });
+        }
+      },
+      () => added,
+    );
+  }
+}
+
+/** Scratch files are private. In the project a file keeps its mode, and a new one gets what git would give it. */
+function withMode(entry: SnapshotEntry, before: SnapshotEntry | undefined): SnapshotEntry {
+  const usual = entry.kind === "folder" ? 0o777 : entry.mode & 0o200 ? 0o666 : 0o444;
+  return { ...entry, mode: before?.kind === entry.kind ? before.mode : usual & ~process.umask() };
+}
