@@ -34,7 +34,7 @@ export function isStartupPath(names: StartupNames, top: RawPath, path: RawPath, 
   for (const folder of ancestors(path)
     .filter((each) => isWithin(each, top))
     .reverse())
-    finder.note({ path: folder, inode: 0, entries: folder === dirname(path) ? [entry] : [] });
+    finder.note({ path: folder, inode: 0, changedMs: 0, entries: folder === dirname(path) ? [entry] : [] });
   return finder.triggers.length > 0;
 }
 
