@@ -66,6 +66,7 @@ export const ERROR_CODES = {
     "A credential that Lorica adds to requests is not set, or is not valid in an HTTP header; set it where you start Lorica.",
   DRAFT_BUSY:
     "A run or another command is using the draft, or an interrupted `lorica apply` must be finished first.",
+  DRAFT_CHANGED: "The draft has changed since the console showed it. Reload its page, and review it again.",
   DRAFT_GIT_FAILED:
     "Git could not read or combine the draft's commits. The project and the draft are unchanged.",
   DRAFT_MISSING: "The agent or run has no draft, or none that waits.",

@@ -37,6 +37,8 @@ export interface ApplyRequest extends Partial<Omit<ApplyOptions, "masker">> {
   /** The start of the id of one of the draft's runs. */
   readonly run?: string | undefined;
   readonly dryRun?: boolean | undefined;
+  /** Called while the draft is locked, before anything is planned. It throws to refuse the apply. */
+  readonly check?: (review: DraftReview) => void;
 }
 
 interface PathWithReason {
@@ -80,6 +82,7 @@ export async function applyDraft(
     return whileLocked(draft, () => {
       const incomplete = findIncomplete(draft);
       return withReview(home, draft, async (review) => {
+        request.check?.(review);
         if (incomplete) {
           const notes = [
             "this finishes an apply that was cut short; run `lorica apply` again for anything else",

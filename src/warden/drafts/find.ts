@@ -28,15 +28,18 @@ export interface DraftStatus {
   readonly runs: readonly string[];
 }
 
-/** The most recently worked on comes first. */
-export function listDrafts({ home, name }: Agent): DraftStatus[] {
+/** The most recently worked on comes first. `measure` is for a draft whose size is not stored, which is slow. */
+export function listDrafts(
+  { home, name }: Agent,
+  measure = (draft: Draft): number | null => draft.measureBytes(),
+): DraftStatus[] {
   const damaged: DraftStatus[] = [];
   const drafts = Draft.list(agentFolder(home, name), (draft) =>
     damaged.push({
       id: draft.id,
       workspace: null,
       state: "damaged",
-      bytes: draft.measureBytes(),
+      bytes: measure(draft),
       worked: null,
       runs: [],
     }),
@@ -45,7 +48,7 @@ export function listDrafts({ home, name }: Agent): DraftStatus[] {
     const { workspace, runs, stage, bytes, workedMs } = draft.state;
     if (stage === "finished" || runs.length === 0) return [];
     const state = isInUse(home, draft) ? "running" : findIncomplete(draft) ? "interrupted" : stage;
-    const size = state === "running" ? null : (bytes ?? draft.measureBytes());
+    const size = state === "running" ? null : (bytes ?? measure(draft));
     return { id: draft.id, workspace, state, bytes: size, worked: new Date(workedMs).toISOString(), runs };
   });
   return [...readable, ...damaged];
