@@ -10,6 +10,8 @@ import type { SnapshotObjects } from "./objects.js";
 
 /** A folder with more entries is stored in several parts, which bounds the memory that one part needs. */
 export const PART_ENTRIES_MAX = 4096;
+const STATUS_BYTES = 40;
+const SCRATCH = Buffer.allocUnsafe(1 << 16);
 const PARTS_PER_PAGE = 256;
 const DAMAGE = {
   code: "SNAPSHOT_UNREADABLE",
@@ -68,12 +70,27 @@ export function decodeStatuses(statuses: string, hashes: readonly (string | null
   });
 }
 
-export function digestOf(folder: RawPath, statuses: string): string {
-  return hash("sha256", `${folder}\0${statuses}`, "base64url");
+/** Digests everything about the entries but their hashes. It is much faster than encoding them. */
+export function digestOf(folder: RawPath, entries: readonly NamedEntry[]): string {
+  let text = folder;
+  for (const [name, { kind, target = "" }] of entries) text += `\0${name}\0${kind}${target}`;
+  const size = entries.length * STATUS_BYTES + text.length;
+  const bytes = size <= SCRATCH.length ? SCRATCH : Buffer.allocUnsafe(size);
+  let at = 0;
+  for (const [, { mode, owner, size, inode, changedMs, links = 1 }] of entries) {
+    at = bytes.writeUInt32LE(owner[1], bytes.writeUInt32LE(owner[0], at));
+    at = bytes.writeUInt32LE(links, bytes.writeUInt32LE(mode, at));
+    at = bytes.writeDoubleLE(changedMs, bytes.writeDoubleLE(inode, bytes.writeDoubleLE(size, at)));
+  }
+  bytes.write(text, at, "latin1");
+  return hash("sha256", bytes.subarray(0, size), "base64url");
 }
 
 /** Reads and writes the parts and pages of listings. Whatever it reads is checked against its hash. */
 export class Listings {
+  /** One run asks for the same capture's pages up to three times. */
+  #lastRead: { pages: string; folders: ReadonlyMap<RawPath, readonly PartReference[]> } | undefined;
+
   constructor(private readonly objects: SnapshotObjects) {}
 
   writePart(folder: RawPath, entries: readonly NamedEntry[]): PartReference {
@@ -81,7 +98,7 @@ export class Listings {
     const hashes = JSON.stringify(entries.map(([, entry]) => entry.hash));
     const isComplete = entries.every(([, entry]) => entry.kind !== "file" || entry.hash);
     const id = this.objects.addBytes(Buffer.from(`${statuses}\n${hashes}\n`));
-    return [folder, isComplete ? digestOf(folder, statuses) : "", id];
+    return [folder, isComplete ? digestOf(folder, entries) : "", id];
   }
 
   readPart(id: string): NamedEntry[] {
@@ -111,12 +128,16 @@ export class Listings {
     return JSON.parse(this.#read(id));
   }
 
-  partsByFolder({ pages }: Capture): Map<RawPath, PartReference[]> {
-    const folders = new Map<RawPath, PartReference[]>();
-    for (const page of pages)
-      for (const part of this.readPage(page))
-        if (folders.get(part[0])?.push(part) === undefined) folders.set(part[0], [part]);
-    return folders;
+  /** The caller may change the map. */
+  partsByFolder({ pages }: Capture): Map<RawPath, readonly PartReference[]> {
+    if (this.#lastRead?.pages !== pages.join()) {
+      const folders = new Map<RawPath, readonly PartReference[]>();
+      for (const page of pages)
+        for (const part of this.readPage(page))
+          folders.set(part[0], folders.get(part[0])?.concat([part]) ?? [part]);
+      this.#lastRead = { pages: pages.join(), folders };
+    }
+    return new Map(this.#lastRead.folders);
   }
 
   #read(id: string): string {

@@ -22,8 +22,8 @@ export interface ScannedFolder {
   readonly same: readonly PartReference[];
   /** The stored parts that do not. */
   readonly outdated: readonly PartReference[];
-  /** The encoded statuses of the entries that `same` does not cover, one for each new part. */
-  readonly fresh: readonly string[];
+  /** The encoded statuses of the entries that `same` does not cover, one for each new part. As bytes, they do not make the heap grow. */
+  readonly fresh: readonly Buffer[];
   readonly entries: number;
   readonly bytes: number;
 }
@@ -56,7 +56,7 @@ export function readEntries(
  */
 export function scan<Result>(
   area: WalkArea,
-  stored: Map<RawPath, PartReference[]>,
+  stored: Map<RawPath, readonly PartReference[]>,
   visit: (folder: ScannedFolder) => void,
   finish: () => Result,
   unchangedSubfolders?: WalkArea["recall"],
@@ -74,7 +74,7 @@ export function scan<Result>(
     const holdsRoot = rootsByFolder.delete(path);
     const outdated = new Set(stored.get(path));
     stored.delete(path);
-    const folder = { path, same: [] as PartReference[], fresh: [] as string[], entries: 0, bytes: 0 };
+    const folder = { path, same: [] as PartReference[], fresh: [] as Buffer[], entries: 0, bytes: 0 };
     for (let start = 0; start < names.length; start += PART_ENTRIES_MAX) {
       const entries = readEntries(
         path,
@@ -85,11 +85,10 @@ export function scan<Result>(
         if (kind === "file")
           folder.bytes += size < SPARSE_BYTES_MIN ? size : weighFile(childPath(path, name));
       folder.entries += entries.length;
-      const statuses = encodeStatuses(entries);
-      const digest = outdated.size > 0 && digestOf(path, statuses);
+      const digest = outdated.size > 0 && digestOf(path, entries);
       const same = [...outdated].find((part) => part[1] === digest);
       if (same && outdated.delete(same)) folder.same.push(same);
-      else folder.fresh.push(statuses);
+      else folder.fresh.push(Buffer.from(encodeStatuses(entries)));
     }
     visit({ ...folder, outdated: [...outdated] });
   };

@@ -200,7 +200,7 @@ export class SnapshotStore {
     const compareFolder = (folder: Pick<ScannedFolder, "path" | "outdated" | "fresh">): void => {
       const earlier = new Map(folder.outdated.flatMap(([, , id]) => this.#listings.readPart(id)));
       for (const statuses of folder.fresh) {
-        for (const [name, found] of decodeStatuses(statuses)) {
+        for (const [name, found] of decodeStatuses(statuses.toString())) {
           const before = earlier.get(name);
           earlier.delete(name);
           if (isSameEntry(before, found)) continue;
@@ -278,7 +278,7 @@ export class SnapshotStore {
       return withContentIn(held, name, (file) => this.objects.add(file, entry.size));
     };
     return fresh.map((statuses) => {
-      const entries = decodeStatuses(statuses);
+      const entries = decodeStatuses(statuses.toString());
       withOpenFolder(path, (held) => {
         for (const named of entries)
           if (named[1].kind === "file") Object.assign(named[1], { hash: hashOf(held, named) });

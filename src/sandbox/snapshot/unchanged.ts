@@ -5,7 +5,7 @@ import { dirname } from "node:path";
 import type { FolderEntry } from "../workspace/list-folder.js";
 import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import type { WalkArea, WalkedFolder } from "../workspace/walk.js";
-import { digestOf, encodeStatuses, PART_ENTRIES_MAX, type PartReference } from "./listing.js";
+import { digestOf, PART_ENTRIES_MAX, type PartReference } from "./listing.js";
 import { readEntries } from "./scan.js";
 
 /** The folders whose entries another walk has found to be exactly as a capture lists them. */
@@ -29,7 +29,7 @@ export class UnchangedFolders {
       return false;
     for (let start = 0; start < entries.length; start += PART_ENTRIES_MAX) {
       const names = entries.slice(start, start + PART_ENTRIES_MAX).map(({ name }) => name);
-      const digest = digestOf(path, encodeStatuses(readEntries(path, names)));
+      const digest = digestOf(path, readEntries(path, names));
       if (!parts.some((part) => part[1] === digest)) return false;
     }
     this.#found.set(path, { ...folder, entries: entries.filter((entry) => entry.isDirectory()) });
