@@ -233,7 +233,7 @@ export const ERROR_CODES = {
     "A signed memory document was changed after signing, or was signed for or by someone else.",
   SNAPSHOT_MISSING: "The agent or run has no snapshot to compare with or restore.",
   SNAPSHOT_TOO_LARGE:
-    "The workspace has too many files or bytes for a snapshot; leave large folders out with `--deny-path`.",
+    "The workspace has too many files or bytes for a snapshot; have git ignore the large ones, hide them with `--deny-path`, or pass `--no-snapshot`.",
   SNAPSHOT_UNREADABLE: "A stored snapshot is damaged or unreadable; remove it to continue without it.",
   SOCIETY_ALTERED: "The society's records, assets or rule packs fail verification.",
   SOCIETY_REFUSED: "The society's rules do not allow this action; the message gives the reason.",
@@ -276,7 +276,7 @@ export const ERROR_CODES = {
   WALLET_INVALID: "The file is not a Solana keypair; `solana-keygen new` makes one.",
   WARDEN_ABSENT: "The program is not running under `lorica run`, or its connection to the warden has closed.",
   WORKSPACE_REFUSED:
-    "The current folder cannot safely be the workspace, for example because it contains your home folder; run from a project's folder.",
+    "The current folder cannot safely be the workspace, for example because it contains your home folder; run from a project's folder. `diff` and `undo` report it if a run's folder is gone.",
   WRITE_FAILED:
     "A file cannot be written, for example because the disk is full or the path is inside Lorica's own state.",
 };

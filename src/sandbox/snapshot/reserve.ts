@@ -1,19 +1,21 @@
-// A file that only takes up room. When a run fills the disk, part of it is given back, so that the run's last
-// records and `undo` can still be written.
+// Files that only take up room. When a run fills the disk, some are given back, so that the run's last records and
+// `undo` can still be written. A disk can run out of bytes or of inodes, so each portion holds some of both.
 import { randomBytes } from "node:crypto";
-import { appendFileSync, rmSync, statfsSync, truncateSync } from "node:fs";
+import { rmSync, statfsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { diskFullError, makePrivateFolder } from "../../base/files.js";
-import { tryLstat } from "../../base/paths.js";
+import { namesIn, tryLstat } from "../../base/paths.js";
 
+const PORTIONS = 4;
 const PORTION_BYTES = 1 << 20;
-export const RESERVE_BYTES = 4 * PORTION_BYTES;
+const EMPTY_FILES_PER_PORTION = 8;
+export const RESERVE_BYTES = PORTIONS * PORTION_BYTES;
 
 export class DiskReserve {
-  readonly #file: string;
+  readonly #portions: string;
 
   constructor(private readonly folder: string) {
-    this.#file = join(folder, "reserve");
+    this.#portions = join(folder, "reserve");
   }
 
   /** The room on the reserve's disk that this user can write to. */
@@ -24,37 +26,45 @@ export class DiskReserve {
   }
 
   fill(): void {
-    const missing = RESERVE_BYTES - this.#size();
-    if (missing > 0) this.#grow(missing);
+    for (let number = 0; number < PORTIONS; number++) {
+      const portion = join(this.#portions, String(number));
+      if (tryLstat(join(portion, "bytes"))?.size !== PORTION_BYTES) writePortion(portion);
+    }
   }
 
-  /** Gives back a portion if the disk is full. It finds that out by writing, which also notices a quota. */
+  /** Gives back a portion if the disk is full. It finds that out by writing one, which also notices a quota. */
   drawIfFull(): void {
-    const size = this.#size();
-    if (size === 0) return;
-    let kept = Math.min(size, RESERVE_BYTES);
+    const last = namesIn(this.#portions)
+      .sort()
+      .findLast((name) => name !== "probe");
+    if (last === undefined) return;
+    const probe = join(this.#portions, "probe");
     try {
-      this.#grow(PORTION_BYTES);
+      removeQuietly(probe); // A killed process may have left it.
+      writePortion(probe);
     } catch (error) {
-      if (diskFullError("", error)) kept = Math.max(0, kept - PORTION_BYTES);
+      if (diskFullError("", error)) removeQuietly(join(this.#portions, last));
     }
-    try {
-      truncateSync(this.#file, kept);
-    } catch {
-      // The write that needs the room reports the failure.
-    }
+    removeQuietly(probe);
   }
 
   remove(): void {
-    rmSync(this.#file, { force: true });
+    removeQuietly(this.#portions);
   }
+}
 
-  #size(): number {
-    return tryLstat(this.#file)?.size ?? 0;
-  }
+/** The bytes are random, so that a file system which compresses still sets room aside. */
+function writePortion(folder: string): void {
+  makePrivateFolder(folder);
+  for (let number = 0; number < EMPTY_FILES_PER_PORTION; number++)
+    writeFileSync(join(folder, String(number)), "", { mode: 0o600 });
+  writeFileSync(join(folder, "bytes"), randomBytes(PORTION_BYTES), { mode: 0o600 });
+}
 
-  /** The bytes are random, so that a file system which compresses still sets room aside. */
-  #grow(bytes: number): void {
-    appendFileSync(this.#file, randomBytes(bytes), { mode: 0o600 });
+function removeQuietly(folder: string): void {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch {
+    // The write that needs the room reports the failure.
   }
 }

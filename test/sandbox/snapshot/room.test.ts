@@ -5,6 +5,7 @@ import { onSmallDisks, read, SNAPSHOT, STATE } from "./support.js";
 
 const FILES = "mkdir docs; for name in docs/a log victim; do head -c 200000 /dev/urandom > $name; done";
 const FILLERS = [
+  ["as many files as it can hold", "rm -r docs; mkdir many; n=0; while touch many/$n; do n=$((n + 1)); done"],
   ["a new file", "rm -r docs; echo changed > victim; cat /dev/zero > big"],
   ["a file that was there", "rm -r docs; cat /dev/urandom >> log"],
   [
@@ -24,8 +25,8 @@ test.each(
   if (whose === "Lorica's") world.env.LORICA_HOME = join(disk, "state");
   const { stdout, stderr } = await onSmallDisks(
     world,
-    { [disk]: "16m" },
-    `${FILES}; before=$(${STATE}); lorica run --snapshot -- sh -c '${script}'; cat /dev/zero > ../last-blocks
+    { [disk]: "16m,nr_inodes=250" },
+    `${FILES}; before=$(${STATE}); lorica run --snapshot -- sh -c '${script}'; cp /dev/zero ../last-blocks
       lorica diff --stat >&2; echo diff $?; lorica undo >&2; echo undo $?; test "$before" = "$(${STATE})"; echo same $?
       lorica run -- true; lorica verify >&2; echo verify $?`,
   );
