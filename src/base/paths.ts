@@ -127,6 +127,9 @@ export function linksIn(folder: string): string[] {
   return entriesIn(folder).flatMap((entry) => (entry.isSymbolicLink() ? join(folder, entry.name) : []));
 }
 
+/** Returns the path at which this process can inspect what a sandbox has at `path`. */
+export type LocatePath = (path: string) => string;
+
 export interface Trace {
   /** The fully resolved path, whether or not anything exists there. */
   readonly real: string;
@@ -136,18 +139,21 @@ export interface Trace {
 
 /**
  * Resolves a path that an agent supplied, through symlinks that it may have made. Throws `PATH_REFUSED` if
- * that takes too many steps, or reaches a name that is too long or is not valid text.
+ * that takes too many steps, or reaches a name that is too long or is not valid text. `locate` says where the
+ * agent's version of a path is, if the agent works on a draft.
  */
-export function resolveAgentPath(path: string): string {
+export function resolveAgentPath(path: string, locate: LocatePath = (same) => same): string {
   let steps = 0;
   return tracePath(path, (next) => {
+    const located = locate(next);
     // Beyond PATH_MAX the kernel still follows symlinks, but `lstat` can no longer see them.
     if (
       ++steps > AGENT_STEPS_MAX ||
-      Buffer.byteLength(next) >= PATH_BYTES_MAX ||
+      Buffer.byteLength(located) >= PATH_BYTES_MAX ||
       /[\0\ufffd\p{Cs}]/u.test(next)
     )
       throw new LoricaError("PATH_REFUSED", "this path is too long, or too winding, to follow");
+    return located;
   }).real;
 }
 
@@ -185,15 +191,14 @@ export function linkTarget(path: string): string | undefined {
 }
 
 /** Resolves a path as the kernel does, and also returns the symlinks that it followed. */
-export function tracePath(path: string, onStep?: (next: string) => void): Trace {
+export function tracePath(path: string, locate?: LocatePath): Trace {
   const links: { path: string; target: string }[] = [];
   const absolute = isAbsolute(path) ? path : resolve(path);
   let real = parse(absolute).root;
   const steps = absolute.slice(real.length).split(sep);
   for (let step = steps.shift(); step !== undefined; step = steps.shift()) {
     const next = join(real, step);
-    onStep?.(next);
-    const target = linkTarget(next);
+    const target = linkTarget(locate?.(next) ?? next);
     if (target === undefined) {
       real = next;
       continue;

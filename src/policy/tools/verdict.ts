@@ -2,7 +2,7 @@
 // denied. A verdict's `rule` and `reason` are sealed into records and its `advice` is sent to the model, so
 // do not reword them.
 import { errorMessage } from "../../base/errors.js";
-import { resolveAgentPath } from "../../base/paths.js";
+import { type LocatePath, resolveAgentPath } from "../../base/paths.js";
 import { invalidPolicy } from "../constitution/errors.js";
 import type { Constitution, ToolPolicy } from "../constitution/model.js";
 import { matchesAny } from "../constitution/patterns.js";
@@ -46,6 +46,7 @@ export interface PolicyCall {
   readonly agent: string;
   /** The folder from which relative paths in the arguments are resolved. */
   readonly workspace: string;
+  readonly locate?: LocatePath | undefined;
   readonly tool: string;
   readonly server?: string | undefined;
   /** The host program, such as Claude Code, if the tool is one of its built-in tools. */
@@ -252,6 +253,7 @@ function decideByRules(
 function resolvePathArguments({
   arguments: args,
   workspace,
+  locate,
   server,
 }: PolicyCall): Record<string, string | false> {
   const real = (path: unknown, index: number): string | false => {
@@ -259,7 +261,7 @@ function resolvePathArguments({
     if (typeof path !== "string" || index >= PATHS_MAX || !(server ? /^\// : /^[^~]/).test(path))
       return false;
     try {
-      return resolveAgentPath(path.startsWith("/") ? path : `${workspace}/${path}`);
+      return resolveAgentPath(path.startsWith("/") ? path : `${workspace}/${path}`, locate);
     } catch {
       return false;
     }

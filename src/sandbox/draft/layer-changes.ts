@@ -33,6 +33,7 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
   for (const layer of layers.filter(({ path }) => path)) {
     const { lower, upper, path } = layer;
     const { written, removed } = readUpper(layer, listProject);
+    for (const each of hidden) if (isWithin(each, lower)) removed.delete(each.slice(lower.length));
     const isCover = (name: RawPath, entry: SnapshotEntry): boolean =>
       isUntouched(covers.get(lower + name), entry);
     if (path === lower) {
@@ -86,6 +87,7 @@ function readUpper(
 /** Lists everything inside the folder `top + below`, except for `excluded` and what is in it. */
 function listTree(top: RawPath, below: RawPath, excluded: readonly RawPath[]): Listing {
   const listing: Listing = new Map();
+  if (excluded.includes(top + below)) return listing;
   return walk(
     { roots: [fromRaw(top + below)], excluded: excluded.map(fromRaw) },
     (folder) => {

@@ -122,7 +122,7 @@ export class DraftRun {
       isWithin(path, this.#workTree) || (!!gitFolder && isWithin(path, gitFolder));
     const wanted = [
       spec.workspace,
-      ...(gitFolder && view.accessTo(gitFolder) === "write" ? [gitFolder] : []),
+      ...[this.#workTree, gitFolder ?? []].flat().filter((path) => view.accessTo(path) === "write"),
       ...view.writable.filter(isOfProject),
     ];
     const outermost = [...new Set(wanted)].filter(

@@ -42,7 +42,10 @@ interface CrossCheck {
 /** Takes the calls and results that an agent reports, through the uplink or a hook, to the gate. */
 export class Claims {
   constructor(
-    private readonly services: Pick<AgentServices, "spec" | "session" | "gate" | "memoryTools" | "screen">,
+    private readonly services: Pick<
+      AgentServices,
+      "spec" | "session" | "gate" | "locate" | "memoryTools" | "screen"
+    >,
     private readonly crossCheck?: CrossCheck,
   ) {}
 
@@ -156,7 +159,7 @@ export class Claims {
     const traced: string[] = [];
     for (const path of paths.map((given) => resolve(workspace, given))) {
       try {
-        traced.push(resolveAgentPath(path));
+        traced.push(resolveAgentPath(path, this.services.locate));
       } catch (error) {
         if (constitution.tools.rules.length > 0) throw error;
         traced.push(path);

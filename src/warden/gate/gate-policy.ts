@@ -1,5 +1,7 @@
 // Combines the constitution's tool policy with the containment level. It does no I/O.
+
 import { withRoundedFloats } from "../../base/exact-number.js";
+import type { LocatePath } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import {
@@ -23,6 +25,7 @@ export function compileGatePolicy(
   { tools, servers }: Constitution,
   agent: string,
   workspace: string,
+  locate?: LocatePath,
 ): DecideProposal {
   const decide: DecideCall = compileToolPolicy(tools, Object.keys(servers));
   const readOnly = [...tools.readOnly, ...READ_ONLY_TOOLS];
@@ -33,7 +36,13 @@ export function compileGatePolicy(
    * verdict. Most tools read 22.00000000000000000001 as 22, so extra digits must not get a call past a rule.
    */
   function decideExactAndRounded(proposal: Proposal, facts: RunFacts): Verdict {
-    const call = { ...proposal, agent, workspace, effects: proposal.effects && { ...proposal.effects } };
+    const call = {
+      ...proposal,
+      agent,
+      workspace,
+      locate,
+      effects: proposal.effects && { ...proposal.effects },
+    };
     const exact = decide(call, facts);
     if (exact.decision === "deny" || !(hasRules || call.check)) return exact;
     const args = withRoundedFloats(call.arguments);

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { Clock } from "../../base/clock.js";
 import { clockSetting } from "../../base/clock-jumps.js";
 import { parseExact, stringifyExact } from "../../base/exact-json.js";
+import type { LocatePath } from "../../base/paths.js";
 import { isRedacted, redactJson, redactText } from "../../base/secrets.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { LedgerFollower } from "../../ledger/follower.js";
@@ -41,6 +42,7 @@ interface GateParts {
   readonly home: string;
   readonly agent: string;
   readonly workspace: string;
+  readonly locate?: LocatePath;
   readonly session: RunIdentity;
   readonly constitution: Constitution;
   readonly ledger: AgentLedger;
@@ -82,7 +84,7 @@ export class Gate {
   constructor(private readonly parts: GateParts) {
     const { constitution, agent, workspace } = parts;
     this.#budget = new Budget(constitution.budgets, constitution.prices, parts.clock);
-    this.#applyPolicy = compileGatePolicy(constitution, agent, workspace);
+    this.#applyPolicy = compileGatePolicy(constitution, agent, workspace, parts.locate);
     // Counts, approvals and learned rules find a tool by its recorded name, so names are redacted as little
     // as possible. A word that the constitution uses for tools, such as `postgres`, is kept even if it is
     // also a password. That reveals nothing, because the constitution is stored unredacted.

@@ -1,3 +1,4 @@
+import type { LocatePath } from "../../base/paths.js";
 import type { AgentLedger } from "../../ledger/agent-ledger.js";
 import type { SideStore } from "../../ledger/side-store.js";
 import type { RunIdentity } from "../../record/envelope.js";
@@ -19,6 +20,7 @@ export interface AgentServices {
   readonly ledger: AgentLedger;
   readonly texts: SideStore;
   readonly gate: Gate;
+  readonly locate: LocatePath;
   /** Shows the user a one-line message. */
   note(text: string): void;
   memory(): Promise<MemoryAccess>;

@@ -123,7 +123,11 @@ export class Session {
       enforcer.report("decoy-sent", `a decoy credential in ${where}`, "proxy"),
     );
     const level = () => enforcer.level;
+    // In a draft, a path's links are the draft's, and not the project's.
+    const locate = (path: string): string =>
+      boundary?.view.isDrafted(path) && this.sandbox ? this.sandbox.sandbox.root + path : path;
     const gate = new Gate({
+      locate,
       home,
       agent,
       workspace,
@@ -183,6 +187,7 @@ export class Session {
       ledger,
       texts,
       gate,
+      locate,
       note,
       memory: () => tools.memory(),
       memoryTools: () => tools.memoryTools(),

@@ -1,22 +1,19 @@
-// Works out how a draft's commits, branches and index land in one of the user's repositories. It makes the changes
-// in a scratch copy, and returns them as file writes, so that they share the journal and the undo of all others.
+// Works out how a draft's commits, branches and index land in one of the user's repositories.
 import { rmSync } from "node:fs";
 import { LoricaError } from "../../../base/errors.js";
 import { tryLstat } from "../../../base/paths.js";
-import { type EntryChange, readSnapshotEntry, type SnapshotEntry } from "../../snapshot/entries.js";
-import { fromRaw, type RawPath, rawToBytes, toRaw, toText } from "../../workspace/raw-paths.js";
-import { childPath, walk } from "../../workspace/walk.js";
-import { storeFile } from "../changes.js";
+import type { EntryChange } from "../../snapshot/entries.js";
+import { type RawPath, rawToBytes, toRaw, toText } from "../../workspace/raw-paths.js";
 import type { Checkout, Draft } from "../draft.js";
 import type { Conflict, ReviewedChange } from "../model.js";
 import { CommitMaker } from "./commits.js";
-import { lastIdOf, listCheckedOut, newLogLines, planRefs, type RefTargets, shortRef } from "./refs.js";
+import { listCheckedOut, newLogLines, planRefs, type RefTargets, shortRef } from "./refs.js";
 import type { DraftRepository } from "./repository.js";
 import { hasConflicts, mergeIndex } from "./staging.js";
-import { Trees } from "./trees.js";
+import { StateWriter } from "./state-writer.js";
 import type { Head } from "./version.js";
 
-const UNFINISHED = /\/(?:rebase-merge|rebase-apply|sequencer)$/;
+const UNFINISHED = /^(?:rebase-merge|rebase-apply|sequencer)\//;
 
 export interface RefUpdate {
   readonly repository: string;
@@ -70,15 +67,9 @@ export class GitLanding {
           `git is at work in ${toText(checkout.workTree)}`,
           `try again, or remove ${toText(own)}index.lock if no git is running`,
         );
-      if (
-        all.some(
-          ({ path, after }) =>
-            after &&
-            path.startsWith(own) &&
-            UNFINISHED.test(path.slice(own.length - 1).replace(/(?<=.)\/.*/s, "/")),
-        )
-      )
-        this.#refuse("the draft is in the middle of a rebase or a cherry-pick");
+      const isUnfinished = ({ path, after }: ReviewedChange): boolean =>
+        !!after && path.startsWith(own) && UNFINISHED.test(path.slice(own.length));
+      if (all.some(isUnfinished)) this.#refuse("the draft is in the middle of a rebase or a cherry-pick");
       else this.#planCheckout(checkout, pinned);
     }
     if (this.conflicts.length === 0)
@@ -118,40 +109,8 @@ export class GitLanding {
 
   /** Carries out the plan in the scratch copy, and returns what differs from the user's git folder. */
   finish(): EntryChange[] {
-    const { work, ours, gitFolder } = this.repository;
-    for (const [ref, to] of this.#targets) if (ours.refs.get(ref) === to) this.#targets.delete(ref);
     this.#describeUpdates();
-    const oldHeads = new Map(Array.from(this.#heads.keys(), (checkout) => [checkout, ours.head(checkout)]));
-    const lines = (isDeletion: boolean): string =>
-      [...this.#targets]
-        .flatMap(([ref, to]) =>
-          !to === isDeletion && !to?.startsWith("ref: ")
-            ? `${to ? `update ${ref} ${to}` : `delete ${ref}`}\n`
-            : [],
-        )
-        .join("");
-    const message = ["-m", `lorica apply: draft ${this.draft.name}`];
-    for (const input of [lines(true), lines(false)].filter(Boolean))
-      work.run(["update-ref", ...message, "--no-deref", "--stdin"], { input });
-    for (const [ref, to] of this.#targets) {
-      if (to?.startsWith("ref: ")) work.run(["symbolic-ref", ref, to.slice("ref: ".length)]);
-      if (to) this.#writeLog(`logs/${ref}`, ours.refs.get(ref), to);
-    }
-    for (const [checkout, { branch, id }] of this.#heads) {
-      const { prefix } = checkout;
-      if (branch) work.run(["symbolic-ref", "HEAD", branch], { prefix });
-      else if (id) work.run(["update-ref", ...message, "--no-deref", "HEAD", id], { prefix });
-      this.#writeLog(`${prefix}logs/HEAD`, oldHeads.get(checkout)?.id, id);
-    }
-
-    const written = this.repository.readStateFiles(toRaw(work.folder));
-    const state = [...new Set([...ours.files.keys(), ...written.keys()])].flatMap((name) => {
-      const [before, after] = [ours.files.get(name), written.get(name)];
-      if ((before?.kind === after?.kind && before?.hash === after?.hash) || before?.kind === "link")
-        return [];
-      return { path: `${gitFolder}/${name}`, before, after: after && withMode(after, before) };
-    });
-    return [...this.#listNewObjects(), ...state];
+    return new StateWriter(this.draft, this.repository).write(this.#targets, this.#heads);
   }
 
   #refuse(reason: string): void {
@@ -283,6 +242,7 @@ export class GitLanding {
     const repository = toText(gitFolder);
     for (const [ref, to] of this.#targets) {
       const from = ours.refs.get(ref);
+      if (from === to) continue;
       const isBranch = to && ref.startsWith("refs/heads/");
       const commits = isBranch
         ? Number(work.run(["rev-list", "--count", to, "--not", from ?? "--all"]))
@@ -303,45 +263,4 @@ export class GitLanding {
       if (from !== to) this.updates.push({ repository, ref: "HEAD", from, to });
     }
   }
-
-  /** Appends the agent's entries to the user's log, and one more if the ref ends up elsewhere than they say. */
-  #writeLog(name: RawPath, from: string | undefined, to: string | undefined): void {
-    const { base, ours, work, changes } = this.repository;
-    if (work.format.hasReftable) return; // Git has written the log itself.
-    const lines = [
-      ...ours.log(name),
-      ...(changes.length > 0 ? newLogLines(base, this.repository.theirs, name) : []),
-    ];
-    const isLogged = lines.length > 0 || name.startsWith("logs/refs/heads/");
-    if (to && !to.startsWith("ref: ") && isLogged && lastIdOf(lines) !== to)
-      lines.push(
-        `${lastIdOf(lines) ?? from ?? work.zeroId} ${to} ${new Trees(work).signature}\tlorica apply: draft ${this.draft.name}`,
-      );
-    if (lines.length > 0) work.write(name, rawToBytes(`${lines.join("\n")}\n`));
-  }
-
-  #listNewObjects(): EntryChange[] {
-    const { work, gitFolder } = this.repository;
-    const top = work.pathOf("objects");
-    const added: EntryChange[] = [];
-    return walk(
-      { roots: [fromRaw(top)], excluded: [fromRaw(`${top}/info`)] },
-      (folder) => {
-        for (const source of folder.entries.map(({ name }) => childPath(folder.path, name))) {
-          const path = `${gitFolder}/objects${source.slice(top.length)}`;
-          const after = tryLstat(rawToBytes(path))
-            ? undefined
-            : storeFile(source, readSnapshotEntry(source), this.draft.snapshots.objects);
-          if (after) added.push({ path, after: withMode(after, undefined) });
-        }
-      },
-      () => added,
-    );
-  }
-}
-
-/** Scratch files are private. In the project a file keeps its mode, and a new one gets what git would give it. */
-function withMode(entry: SnapshotEntry, before: SnapshotEntry | undefined): SnapshotEntry {
-  const usual = entry.kind === "folder" ? 0o777 : entry.mode & 0o200 ? 0o666 : 0o444;
-  return { ...entry, mode: before?.kind === entry.kind ? before.mode : usual & ~process.umask() };
 }

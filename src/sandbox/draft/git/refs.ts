@@ -42,6 +42,9 @@ export function planRefs(
   const deleted: string[] = [];
   for (const ref of new Set([...base.refs.keys(), ...theirs.refs.keys()])) {
     const [was, users, drafts] = [base, ours, theirs].map(({ refs }) => refs.get(ref));
+    const log = `logs/${ref}`;
+    const hasLogged = base.files.get(log)?.hash !== theirs.files.get(log)?.hash && ref !== "refs/stash";
+    if (!targets.has(ref) && drafts && drafts === users && hasLogged) targets.set(ref, users);
     if (targets.has(ref) || drafts === was || drafts === users) continue;
     const isRemote = ref.startsWith("refs/remotes/");
     if (ref === "refs/stash") {
@@ -93,8 +96,11 @@ export function planRefs(
 
 /** The entries that the agent added to a ref's log, if they are well formed. */
 export function newLogLines(base: GitVersion, theirs: GitVersion, name: string): string[] {
-  const known = new Set(base.log(name));
-  const added = theirs.log(name).filter((line) => !known.has(line) && LOG_LINE.test(line));
+  // The same entry can be made twice within a second, so each known one accounts for only one line.
+  const known = new Map<string, number>();
+  for (const line of base.log(name)) known.set(line, (known.get(line) ?? 0) + 1);
+  const isNew = (line: string): boolean => (known.set(line, (known.get(line) ?? 0) - 1).get(line) ?? 0) < 0;
+  const added = theirs.log(name).filter((line) => isNew(line) && LOG_LINE.test(line));
   const idsOf = (line: string): string[] => line.split(" ", 2).filter((id) => /[^0]/.test(id));
   const existing = theirs.scratch.existing(added.flatMap(idsOf));
   return added.filter((line) => idsOf(line).every((id) => existing.has(id)));
