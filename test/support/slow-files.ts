@@ -4,6 +4,8 @@
  */
 export const SLOW_FILES = [
   "warden/destruction",
+  "sandbox/draft/git",
+  "sandbox/draft/run",
   "sandbox/git-work",
   "warden/misbehaving",
   "sandbox/masked-files",

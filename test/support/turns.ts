@@ -56,12 +56,15 @@ function openai(step: Step, id: string) {
 /** Acts as the model for Claude Code or Codex: each request that offers tools gets the next step. */
 export function scriptTurns() {
   const steps: Step[] = [];
+  const byTask = new Map<string, Step[]>();
   const prompts: string[] = [];
   let answered = 0;
   return {
     /** The requests that took a step, as they were sent. */
     prompts,
     play: (...more: Step[]) => void steps.push(...more),
+    /** Gives these steps only to the requests whose prompt is `task`, for agents that run at the same time. */
+    playFor: (task: string, ...own: Step[]) => void byTask.set(task, own),
     async answer(request: IncomingMessage, response: ServerResponse) {
       const text = Buffer.concat(await request.toArray()).toString();
       const path = request.url?.split("?")[0] ?? "";
@@ -69,7 +72,8 @@ export function scriptTurns() {
       const { model, tools, input } = JSON.parse(text);
       const isTurn = tools?.length > 0 || input !== undefined;
       if (isTurn) prompts.push(text);
-      const step = (isTurn && steps.shift()) || "Nothing more.";
+      const [, queue = steps] = [...byTask].find(([task]) => text.includes(`:${JSON.stringify(task)}`)) ?? [];
+      const step = (isTurn && queue.shift()) || "Nothing more.";
       const id = String(answered++);
       response.writeHead(200, { "content-type": "text/event-stream" });
       response.end(path.endsWith("messages") ? anthropic(model, step, id) : openai(step, id));

@@ -1,4 +1,5 @@
-// Runs each job twice from the same starting state, bare and confined, and compares what is left.
+// Runs each job three times from the same starting state: bare, confined, and confined in a draft that is then
+// applied. It compares what is left.
 import { once } from "node:events";
 import { createServer, type Server } from "node:http";
 import { join, relative, resolve } from "node:path";
@@ -17,7 +18,7 @@ import {
   WORK,
 } from "./machine.js";
 import { REGISTRY_PORT, registry } from "./registry.js";
-import { differences, readState, type State } from "./state.js";
+import { differences, readState, type State, withoutRefStorage } from "./state.js";
 
 /** A way to confine jobs. */
 export interface Mode {
@@ -25,6 +26,8 @@ export interface Mode {
   flags?: string[];
   /** A command that is given the job's command as its arguments. */
   wrapper?: string[];
+  /** Works on a draft, and then applies all of it. */
+  isDraft?: boolean;
 }
 
 const GITCONFIG = "[user]\n\tname = Dev\n\temail = dev@example.test\n[init]\n\tdefaultBranch = main\n";
@@ -113,21 +116,51 @@ async function homeListing(machine: Machine): Promise<State> {
   return Object.fromEntries((await machine.succeed(find)).split("\n").map((line) => line.split("\t")));
 }
 
+/** Everything in the work folder, with its mode and the time of its last change. */
+async function workListing(machine: Machine): Promise<State> {
+  const listing = await machine.succeed(sh`find ${WORK} -printf '%p\t%m %C@\n'`);
+  return Object.fromEntries(listing.split("\n").map((line) => line.split("\t")));
+}
+
+/** Applies a draft as a user would who wants all of it: with the ignored files, and naming each one that is held. */
+async function applyEverything(machine: Machine, cwd: string): Promise<void> {
+  const plan = JSON.parse(await machine.succeed("lorica apply --ignored --dry-run --json", cwd));
+  const held = plan.protected.map(({ path }: { path: string }) => path);
+  const { code, stdout, stderr } = await machine.run(
+    ["lorica", "apply", "--ignored", "--", ".", ...held],
+    cwd,
+  );
+  expect(code, stdout + stderr).toBe(0);
+}
+
 /** Does the job on `disk`, under `lorica run` if there is a `mode`. Returns the state after each of its steps. */
 async function perform(job: Job, disk: string, mode?: Mode): Promise<State[]> {
   const machine = await startMachine(disk);
   const cwd = resolve(APP, job.cwd ?? "");
   await machine.succeed(REFRESH_INDEXES);
   const home = mode && (await homeListing(machine));
+  const project = mode?.isDraft && (await workListing(machine));
   const prefix = mode
-    ? ["lorica", "run", ...(mode.flags ?? []), ...(job.flags ?? []), "--", ...(mode.wrapper ?? [])]
+    ? [
+        "lorica",
+        "run",
+        ...(mode.isDraft ? ["--draft"] : []),
+        ...(mode.flags ?? []),
+        ...(job.flags ?? []),
+        "--",
+        ...(mode.wrapper ?? []),
+      ]
     : [];
   const { code, stdout, stderr } = await machine.run([...prefix, ...bash(job.script)], cwd);
   expect(code, `${mode ? "Confined" : "Bare"}:\n${stdout}${stderr}`).toBe(job.code ?? 0);
   if (home) {
     expect.soft(differences(await homeListing(machine), home), "changes to the home folder").toEqual({});
     if (!job.difference?.refusals) expect.soft(stderr).not.toMatch(/^ {2}refused /m);
-    await expectQuietRun(machine, cwd, job.difference);
+    await expectQuietRun(machine, cwd, { ...job.difference, ...(project && { quarantined: [] }) });
+  }
+  if (project) {
+    expect.soft(differences(await workListing(machine), project), "changes before the apply").toEqual({});
+    if (!stderr.includes("so it was not kept")) await applyEverything(machine, cwd);
   }
   const states = [await readState(disk, machine, job.exclusions)];
   if (job.afterwards) {
@@ -147,10 +180,17 @@ export function testJobs(jobs: Job[], mode: Mode = {}): void {
   for (const job of jobs)
     test(isControl ? `${job.name} (bare twice)` : job.name, async () => {
       const disk = await prepare(job);
-      await execute("cp", ["-a", "--reflink=auto", disk, `${disk}-copy`]);
-      const bare = await perform(job, `${disk}-copy`);
+      for (const copy of ["bare", "draft"])
+        await execute("cp", ["-a", "--reflink=auto", disk, `${disk}-${copy}`]);
+      const bare = await perform(job, `${disk}-bare`);
       const confined = await perform(job, disk, isControl ? undefined : mode);
+      const drafted = isControl ? bare : await perform(job, `${disk}-draft`, { ...mode, isDraft: true });
       for (const [step, expected] of bare.entries()) {
+        // Nothing needs setting aside in a draft, so `difference` does not apply to it.
+        const [applied, direct] = [drafted[step] ?? {}, expected].map(withoutRefStorage) as [State, State];
+        expect
+          .soft(differences(applied, direct), "after a draft is applied")
+          .toStrictEqual((!isControl && job.draftDifference) || differences(direct, applied));
         const actual = confined[step] ?? {};
         const difference = isControl ? undefined : job.difference;
         // Without a known difference the two sides are equal only if both are empty, and a failure shows both values.

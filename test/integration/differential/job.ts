@@ -51,6 +51,8 @@ export interface Job {
   exclusions?: Exclusion[];
   /** For a job that cannot match because of a guarantee: exactly how the confined run differs. */
   difference?: Difference;
+  /** The same for the final state after a draft is applied. */
+  draftDifference?: Difference["state"];
 }
 
 /** Keeps backslashes as they are typed. */

@@ -78,3 +78,10 @@ export function differences(state: State, other: State): Record<string, string |
   const keys = [...new Set([...Object.keys(state), ...Object.keys(other)])].sort();
   return Object.fromEntries(keys.filter((key) => state[key] !== other[key]).map((key) => [key, state[key]]));
 }
+
+/** Leaves out whether each ref is stored loose or packed, which `apply` does not copy. Git lists the refs themselves. */
+export function withoutRefStorage(state: State): State {
+  return Object.fromEntries(
+    Object.entries(state).filter(([key]) => !/\.git\/(.*\/)?(packed-refs|(?<!logs\/)refs\/.*)$/.test(key)),
+  );
+}

@@ -1,3 +1,4 @@
+import { expect } from "vitest";
 import { GIT } from "../git-server.js";
 import { ALLOW_GIT, type Job, sh } from "../job.js";
 import { lfs } from "./tools.js";
@@ -187,6 +188,13 @@ export const GIT_JOBS: Job[] = [
       git bundle create /tmp/all.bundle --all; git bundle verify /tmp/all.bundle
       git archive -o out/app.tar HEAD
       git gc --prune=now; git maintenance run --task=commit-graph`,
+    // The fixed dates are old enough for gc to empty the reflogs, but an apply never removes the user's entries.
+    draftDifference: Object.fromEntries(
+      ["HEAD", "refs/heads/main", "refs/heads/topic"].map((ref) => [
+        `app/.git/logs/${ref}`,
+        expect.stringContaining("\n"),
+      ]),
+    ),
   },
   {
     name: "sparse checkout is set, widened and turned off",

@@ -1,0 +1,175 @@
+// Whatever an agent leaves in a draft, applying it runs none of its programs and writes only inside the project.
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { fingerprint } from "../../support/fingerprint.js";
+import { createProject, LARGE_IGNORED, mustFail, pathsOf } from "./project.js";
+
+test("no hook, filter, driver or setting of the draft runs, and none lands unless it is named", async () => {
+  const world = await createProject();
+  const mark = join(world.root, "ran");
+  await world.draft(`
+    sed -i s/^2$/two/ src/a; echo '* filter=x merge=x diff=x' > .gitattributes; git add -A; git commit -qm work; echo more >> src/b
+    printf '#!/bin/sh\\ntouch ${mark}\\n' > evil; chmod +x evil
+    for hook in reference-transaction post-merge post-checkout post-index-change pre-commit; do cp evil .git/hooks/$hook; done
+    for key in core.fsmonitor filter.x.clean filter.x.smudge merge.x.driver diff.x.textconv core.pager; do git config $key "touch ${mark}"; done
+    echo '* filter=x' > .git/info/attributes; echo /etc > .git/objects/info/http-alternates`);
+  await world.outside("sed -i s/^19$/nineteen/ src/a; git commit -qam mine");
+  const config = world.read(".git/config");
+  await world.operate("diff");
+  await world.operate("apply", "--branch", "night");
+  const result = await world.apply(".", ".git");
+  await world.outside("git status; git commit -qam next; git switch -qf night");
+  expect(existsSync(mark)).toBe(false);
+  expect(result).toMatchObject({ code: 0, merged: ["src/a"] });
+  expect(pathsOf(result.protected)).toEqual(
+    expect.arrayContaining([".git/config", ".git/hooks/pre-commit", ".git/info/attributes"]),
+  );
+  expect([world.read(".git/config"), world.has(".git/objects/info/http-alternates")]).toEqual([
+    config,
+    false,
+  ]);
+
+  expect(await world.apply(".git/hooks/pre-commit")).toMatchObject({ added: [".git/hooks/pre-commit"] });
+  expect(readdirSync(world.at(".git/hooks")).filter((name) => !name.endsWith(".sample"))).toEqual([
+    "pre-commit",
+  ]);
+});
+
+test("start-up files are held under every name and route, and a commit of them is taken back", async () => {
+  const world =
+    await createProject(`mkdir -p .githooks scripts shared/claude; touch .githooks/keep scripts/check shared/claude/keep included
+    ln -s ../../scripts/check .git/hooks/pre-push; ln -s shared/claude .claude; git config include.path ../included; git config core.hooksPath .githooks`);
+  const held = [
+    ...[
+      ".CODEX/config.toml",
+      ".envrc",
+      ".githooks/post-merge",
+      ".mcp.json",
+      ".vscode",
+      "included",
+      "lorica.yaml",
+      "scripts/check",
+    ],
+    ...["shared/claude/settings.json", "src/.claude/settings.json"],
+  ];
+  await world.draft(`
+    for file in ${held.filter((name) => name !== ".vscode").join(" ")} editor/tasks.json; do mkdir -p "$(dirname $file)"; echo '# x' >> $file; done
+    ln -s editor .vscode; git add -A; git commit -qm work`);
+  const result = await world.apply(".", "src", "shared");
+  expect(pathsOf(result.protected)).toEqual(held);
+  expect(result.added).toEqual(["editor/tasks.json"]);
+  expect(await world.subjects()).toEqual(["Take back the protected files of draft", "work", "first"]);
+  expect(await world.outside("git status --short; git diff --name-only HEAD~2")).toBe("editor/tasks.json\n");
+  expect(await world.apply("src/.claude", ".envrc")).toMatchObject({
+    added: [".envrc", "src/.claude/settings.json"],
+  });
+});
+
+test("the user's own uncommitted start-up file may be committed", async () => {
+  const world = await createProject();
+  await world.outside("mkdir .claude; echo {} > .claude/settings.json");
+  await world.draft("git add -A; git commit -qm work");
+  await world.operate("apply");
+  expect(await world.subjects()).toEqual(["work", "first"]);
+  expect(await world.outside("git status --short")).toBe("");
+});
+
+test("a new repository lands without what could run a program", async () => {
+  const world = await createProject("mkdir plain; printf '[core]\\nfsmonitor = evil\\n' > plain/config");
+  await world.draft(`
+    git clone -q . clone; git init -q bad; git -C bad config core.fsmonitor evil; touch bad/.git/hooks/pre-commit
+    git init -q --bare bare; git -C bare config alias.st '!evil'; mkdir pointer; echo 'gitdir: /tmp' > pointer/.git
+    mkdir plain/objects plain/refs; echo 'ref: refs/heads/main' > plain/HEAD`);
+  const result = await world.apply();
+  expect(pathsOf(result.protected)).toEqual([
+    "bad/.git/config",
+    "bad/.git/hooks/pre-commit",
+    "bare/config",
+    "plain/HEAD",
+    "pointer/.git",
+  ]);
+  expect(
+    await world.outside("mv .git ../away; cd clone; git fsck; git status --short; git log --format=%s"),
+  ).toBe("first\n");
+});
+
+test("links and odd names cannot make apply write or read outside the project", async () => {
+  const world = await createProject(
+    `${LARGE_IGNORED}; mkdir ../victim swapped; echo private > ../victim/a; touch swapped/a; ln -s ../victim out`,
+  );
+  const victim = join(world.userHome, "victim");
+  const before = fingerprint(victim);
+  await world.draft(`
+    rm out; mkdir out; echo x > out/a; echo x > out/new
+    rm -r src deps/lib; ln -s ${victim} src; ln -s ${victim} deps/lib
+    echo x > swapped/a; echo x > swapped/new; mkfifo pipe
+    for name in "$(printf 'line\\nbreak')" "$(printf 'caf\\351')" -- '..x' '.lorica-0' "$(printf '\\033[2J')"; do echo x > "./$name"; done`);
+  await world.outside("rm -r swapped; ln -s ../victim swapped");
+  expect(await world.operate("diff", "--ignored")).not.toMatch(new RegExp(`private|${"\x1b"}`));
+  for (const args of [["out/a"], ["--ignored"], ["--ignored", "--force"]]) {
+    await world.lorica(["apply", ...args]);
+    expect(fingerprint(victim)).toEqual(before);
+  }
+  expect(await world.outside(`cat out/a ./line*break ./caf* ./--; readlink src`)).toBe(
+    `x\nx\nx\nx\n${victim}\n`,
+  );
+  expect(world.has("pipe")).toBe(false);
+  for (let applied = 0; applied < 3; applied++) await world.lorica(["undo"]);
+  expect(fingerprint(victim)).toEqual(before);
+});
+
+test("a hard-linked file is replaced, so its other name keeps its content", async () => {
+  const world = await createProject("ln src/a ../store");
+  await world.draft("echo changed >> src/a; chmod g+s src/a");
+  await world.operate("apply");
+  expect(await world.outside("tail -qn1 src/a ../store")).toBe("changed\n20\n");
+  expect(statSync(world.at("src/a")).mode & 0o7000).toBe(0);
+});
+
+test.each([
+  [
+    "an object under another's id",
+    `echo new > src/a; git commit -qam work; path() { git rev-parse --git-path objects/$(echo $1 | sed 's,..,&/,'); }
+    cp -f $(path $(echo forged | git hash-object -w --stdin)) $(path $(git rev-parse HEAD:src/a))`,
+  ],
+  [
+    "a branch without its objects",
+    "echo new > src/a; git commit -qam work; rm -rf .git/objects/$(git rev-parse HEAD:src/a | cut -c1-2)",
+  ],
+  [
+    "an index that leaves the work tree",
+    "echo new > src/a; mkdir xx; touch xx/escape; git add xx; rm -r xx; sed -i 's,xx/escape,../escape,' .git/index",
+  ],
+  [
+    "an unfinished rebase",
+    `echo new > src/a; git commit -qam work; ${mustFail("git rebase --exec false HEAD~")}`,
+  ],
+])("a draft with %s lands no commit, but its files can be applied by name", async (_, script) => {
+  const world = await createProject();
+  await world.draft(script);
+  const before = fingerprint(world.workspace);
+  expect(await world.apply()).toMatchObject({ code: 1, blocked: true, conflicts: [{ path: ".git" }] });
+  expect(fingerprint(world.workspace)).toEqual(before);
+  expect(await world.apply("src")).toMatchObject({ code: 0, modified: ["src/a"] });
+});
+
+test("a draft that replaced the repository leaves the user's history whole", async () => {
+  const world = await createProject();
+  const before = fingerprint(world.at(".git"));
+  await world.draft("rm -rf .git src/b; git init -q; git add -A; git commit -qm restart");
+  expect(await world.apply()).toMatchObject({
+    removed: ["src/b"],
+    notes: [expect.stringContaining("yours stays as it is")],
+  });
+  expect(fingerprint(world.at(".git"))).toEqual(before);
+});
+
+test("a later run cannot pass off a landed side branch as the user's own", async () => {
+  const world = await createProject();
+  await world.draft(
+    "git switch -qc side; echo {} > .mcp.json; git add -A; git commit -qm side; git switch -q main",
+  );
+  await world.operate("apply");
+  expect((await world.sh("git switch -q side")).stderr).toMatch(/quarantined \.mcp\.json/);
+});
