@@ -360,4 +360,6 @@ test("the overseer serves the same page: an operator approves and freezes from i
   await warden.reaches(0);
   await follow("build-1.a");
   await page.getByRole("img", { name: /^Refusals in each run/ }).waitFor();
+  await follow("Drafts");
+  await sees("Drafts are only available on the agent’s machine.");
 });

@@ -3,6 +3,7 @@ import { count, formatThousands, shellWord } from "../../base/display.js";
 import { callName } from "../calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../decode.js";
 import { BOOKKEEPING, levelName } from "../events.js";
+import { describeDraftShare, isInDraft, type RunDraft } from "./drafts.js";
 import {
   commandLine,
   describeAttemptWithError,
@@ -10,6 +11,7 @@ import {
   describeQuarantined,
   describeRunEnd,
   listFirstFew,
+  shortId,
   shortPath,
 } from "./phrases.js";
 
@@ -27,13 +29,14 @@ export interface Description {
 
 type Words = Pick<Description, "verb" | "text"> & Partial<Pick<Description, "tone" | "voice">>;
 
-export function describe(event: Decoded, workspace = ""): Description {
+/** `workspace` and `draft` come from the opening of the record's run, if the caller has that. */
+export function describe(event: Decoded, workspace = "", draft?: RunDraft): Description {
   const { act, record } = event;
   const { status, summary } = record.outcome;
   const tone = status === "blocked" ? "refused" : status === "failure" ? "failed" : "plain";
   const words = act
     ? { verb: act.statement.act, text: `${act.statement.who}: ${summary}` }
-    : wordsFor(event, workspace);
+    : wordsFor(event, workspace, draft);
   const { text } = words;
   const cut =
     text.length > TEXT_CHARACTERS_MAX ? `${text.slice(0, TEXT_CHARACTERS_MAX).toWellFormed()}…` : text;
@@ -55,13 +58,17 @@ export function outcomeVerb(status: string): "done" | "unknown" | "cancelled" | 
   return status === "success" ? "done" : "failed";
 }
 
-function wordsFor(event: Decoded, workspace: string): Words {
+function wordsFor(event: Decoded, workspace: string, draft: RunDraft): Words {
   const { type, domain, sequence, trigger, authority, execution, outcome } = event.record;
   if (event.kind === "foreign" || isKind(event, BOOKKEEPING))
     return { verb: type, text: [trigger.request, outcome.summary].filter(Boolean).join(": ") };
   switch (event.kind) {
     case "run/open":
-      return { verb: "started", text: commandLine(event) + (event.sandbox ? "" : " (with no sandbox)") };
+      // The draft comes first, because a long command line is cut.
+      return {
+        verb: "started",
+        text: `${event.draft ? `on draft ${shortId(event.draft.id)}: ` : ""}${commandLine(event)}${event.sandbox ? "" : " (with no sandbox)"}`,
+      };
     case "run/activity": {
       const first = event.events.slice(0, EVENTS_NAMED);
       const named = first.map(
@@ -76,7 +83,11 @@ function wordsFor(event: Decoded, workspace: string): Words {
     case "run/changes": {
       const names = event.changes.slice(0, EVENTS_NAMED).map(({ path }) => shortPath(path, workspace));
       const total = event.changes.length;
-      return { verb: "changed", text: `${count(total, "file")}: ${listFirstFew(names, total)}` };
+      const where = describeDraftShare(
+        event.changes.map(({ path }) => path),
+        draft,
+      );
+      return { verb: "changed", text: `${count(total, "file")}${where}: ${listFirstFew(names, total)}` };
     }
     case "run/quarantine":
       return {
@@ -84,7 +95,10 @@ function wordsFor(event: Decoded, workspace: string): Words {
         text: listFirstFew(event.quarantined.map((item) => describeQuarantined(item, workspace))),
       };
     case "run/commits":
-      return { verb: "committed", text: describeCommits(event) };
+      return {
+        verb: "committed",
+        text: `${isInDraft(event.workTree, draft) ? "in the draft: " : ""}${describeCommits(event)}`,
+      };
     case "run/close":
       return { verb: "ended", text: describeRunEnd(event, execution.duration_ms) };
 

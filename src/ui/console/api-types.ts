@@ -5,6 +5,9 @@ import type { BlockSummary } from "../../memory/store.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import type { Description } from "../../record/describe/describe.js";
 import type { Remedy } from "../../record/describe/remedies.js";
+import type { DraftStatus } from "../../warden/drafts/find.js";
+import type { FileGroup } from "../../warden/drafts/listing.js";
+import type { HistoryItem } from "../../warden/drafts/phrases.js";
 import type { HeldCallDetails } from "../../warden/operator/held-call.js";
 
 /** The result of verifying an agent's chain. */
@@ -35,6 +38,8 @@ export interface AgentCard {
    */
   readonly budget: { readonly share: number | null; readonly words: string } | null;
   readonly chain: ChainState;
+  /** Null in a fleet. A size that would have to be measured first is null. */
+  readonly drafts: readonly DraftStatus[] | null;
   /** Other problems that need an operator's attention. */
   readonly concerns: readonly string[];
 }
@@ -69,6 +74,8 @@ export interface RunView {
   readonly policy: string;
   readonly confined: boolean;
   readonly isReportOnly: boolean;
+  /** The id of the draft that it worked on, if any. */
+  readonly draft: string | null;
   /** For an MCP server's run, the id of the agent's run that it serves. */
   readonly serves: string | null;
   /** Null if the run has no closing record. */
@@ -120,7 +127,7 @@ export interface RecordDetailView {
   };
 }
 
-/** The files that a run changed. */
+/** The files that a run changed. Those in its draft, if it had one, are only in `drafted`. */
 export interface ChangesView {
   readonly files: readonly {
     readonly name: string;
@@ -130,6 +137,59 @@ export interface ChangesView {
   /** How many more files changed than `files` lists. */
   readonly unshown: number;
   readonly hasSnapshot: boolean;
+  readonly drafted: (Pick<ChangesView, "files" | "unshown"> & { readonly id: string }) | null;
+}
+
+/** The start of a list, and the length of all of it. */
+export interface Excerpt<Item> {
+  readonly first: readonly Item[];
+  readonly total: number;
+}
+
+export interface DraftView extends Pick<DraftStatus, "id" | "bytes" | "runs"> {
+  readonly workspace: string;
+  readonly state: DraftStatus["state"] | "finished";
+  /** An undo or a discard must name it, and is refused if the draft has another by then. */
+  readonly stamp: string;
+  readonly canUndo: boolean;
+  /** Null while a run is working on the draft, or if there is a `problem`. */
+  readonly files: DraftFilesView | null;
+  /** Why the files cannot be listed. */
+  readonly problem: string | null;
+}
+
+export interface DraftFilesView {
+  /** Each request for a page, a diff or an apply must name it, and is refused if the draft has changed. */
+  readonly fingerprint: string;
+  /** The first page of each group. A file is identified by its group and position, never by its name. */
+  readonly groups: Readonly<Record<FileGroup, Excerpt<DraftFile>>>;
+  readonly history: Excerpt<HistoryItem>;
+  readonly notes: Excerpt<string>;
+}
+
+export interface DraftFile {
+  readonly name: string;
+  readonly how: string;
+  /** Why it is protected, if it is. */
+  readonly protection: string | null;
+}
+
+/** What an apply did, or in a dry run would do. */
+export interface ApplyView {
+  /** The `merged` files are also counted as added or modified. */
+  readonly counts: Readonly<Record<"added" | "modified" | "removed" | "merged", number>>;
+  readonly refs: Excerpt<string>;
+  readonly conflicts: Excerpt<{
+    readonly name: string;
+    readonly reason: string;
+    /** Null if the conflict is not at exactly one listed file. */
+    readonly file: { readonly group: FileGroup; readonly position: number } | null;
+  }>;
+  /** True if nothing is written, because the conflicts are in the draft's commits. */
+  readonly isBlocked: boolean;
+  /** The writes that failed. */
+  readonly left: Excerpt<string>;
+  readonly notes: Excerpt<string>;
 }
 
 export interface MemoryView {

@@ -48,6 +48,26 @@ const ANSWER_BODY = z.object({
   unseen: z.boolean(),
 });
 const LEVEL_BODY = z.object({ level: z.literal([0, 1, 2, 3, 4, 5]), reason: OPERATOR_NOTE });
+const DRAFT_ID = z.guid();
+const FILE_POSITION = z.number().int().min(0);
+const FILE_RANGES = z.array(z.tuple([FILE_POSITION, FILE_POSITION]));
+const LISTING_QUERY = z.object({
+  fingerprint: z.string(),
+  group: z.enum(["changed", "protected", "ignored"]),
+  position: z.coerce.number().pipe(FILE_POSITION),
+});
+/** It is strict, because a misspelled `picked` would otherwise apply the whole draft. */
+const APPLY_BODY = z.strictObject({
+  fingerprint: z.string(),
+  dryRun: z.boolean(),
+  picked: z
+    .object({ changed: FILE_RANGES, ignored: FILE_RANGES, protected: z.array(FILE_POSITION) })
+    .optional(),
+  branch: z.string().min(1).max(200).optional(),
+  ignored: z.boolean().optional(),
+  force: z.boolean().optional(),
+});
+const STAMP_BODY = z.object({ stamp: z.string() });
 
 type ConsoleEnv = { Bindings: HttpBindings; Variables: { backend: ConsoleBackend } };
 type ConsoleApp = Hono<ConsoleEnv>;
@@ -110,7 +130,7 @@ export function createConsole({ scheme, backendFor }: ConsoleOptions): ConsoleAp
   });
 }
 
-/** What an agent's route receives. `part` is the path's `:part` parameter: a run, call, record or block. */
+/** What an agent's route receives. `part` is the path's `:part` parameter: a run, call, record, block or draft. */
 type AgentRequest = {
   backend: ConsoleBackend;
   agent: string;
@@ -172,11 +192,10 @@ function addReadRoutes(app: ConsoleApp): void {
     return readTimelineRows(backend.chain(agent), selection, from);
   });
   addAgentRoute(app, "GET", "/runs/:part/changes", async ({ backend, agent, part }) => {
-    const { id, workspace } = await readRunSummary(backend.chain(agent), part);
+    const { id } = await readRunSummary(backend.chain(agent), part);
     return readRunChanges(
       backend.chain(agent),
       id,
-      workspace,
       backend instanceof LocalBackend ? backend.agent(agent) : undefined,
     );
   });
@@ -221,6 +240,21 @@ function addLocalRoutes(app: ConsoleApp): void {
   local("POST", "/runs/:part/undo", async (backend, { agent, part, body }) =>
     backend.undo(agent, part, z.object({ dryRun: z.boolean() }).parse(await body()).dryRun),
   );
+  local("GET", "/drafts", (backend, { agent }) => backend.drafts.call(backend.agent(agent), "list", {}));
+  for (const [method, path, view, schema] of [
+    ["GET", "", "open", z.object({})],
+    ["GET", "/files", "files", LISTING_QUERY],
+    ["GET", "/patch", "patch", LISTING_QUERY],
+    ["POST", "/apply", "apply", APPLY_BODY],
+    ["POST", "/undo", "undo", STAMP_BODY.extend({ dryRun: z.boolean() })],
+    ["POST", "/discard", "discard", STAMP_BODY],
+  ] as const)
+    local(method, `/drafts/:part${path}`, async (backend, { agent, part, query, body }) =>
+      backend.drafts.call(backend.agent(agent), view, {
+        ...schema.parse(method === "GET" ? query : await body()),
+        id: DRAFT_ID.parse(part),
+      }),
+    );
   local("GET", "/memory", (backend, { agent, query }) =>
     backend.vault(agent).memory(z.object({ before: POSITION.optional() }).parse(query).before),
   );

@@ -126,6 +126,7 @@ function toAgentCard({ name, size, report, alarm, seen }: ChainSummary): AgentCa
     level: report?.level ?? null,
     cause: report?.cause ?? "",
     remedy: null,
+    drafts: null,
     budget: share === null ? null : { share, words: `at least ${Math.round(100 * share)}% of a budget` },
     chain: alarm
       ? { state: "broken", detail: `Its machine sent a conflicting history. ${alarm}` }

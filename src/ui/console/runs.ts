@@ -2,6 +2,7 @@
 import { LoricaError } from "../../base/errors.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, decode, decodeAs, decodeWithText } from "../../record/decode.js";
+import type { RunDraft } from "../../record/describe/drafts.js";
 import { type PolicyAuthority, policyAuthorityOf } from "../../record/describe/grants.js";
 import { commandLine, describeRunEnd } from "../../record/describe/phrases.js";
 import { GATE_DOMAIN, RUN_DOMAIN, TASK_DOMAIN } from "../../record/envelope.js";
@@ -50,6 +51,7 @@ export async function readRunSummary(chain: ChainView, id: string): Promise<RunV
 export interface RunContext {
   readonly workspace: string;
   readonly governance: PolicyAuthority;
+  readonly draft: RunDraft;
 }
 
 /** Returns empty defaults for a record that belongs to no run. */
@@ -59,7 +61,11 @@ export async function readRunContext(
 ): Promise<RunContext> {
   const [record] = session ? await chain.records({ id: session }, 1) : [];
   const opening = decodeAs(record, "run/open");
-  return { workspace: opening?.workspace ?? "", governance: policyAuthorityOf(opening) };
+  return {
+    workspace: opening?.workspace ?? "",
+    governance: policyAuthorityOf(opening),
+    draft: opening?.draft,
+  };
 }
 
 /** Returns undefined unless `record` opens a run. */
@@ -83,6 +89,7 @@ async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<Ru
     policy,
     confined: opening.sandbox !== undefined,
     isReportOnly: opening.mode === "report",
+    draft: opening.draft?.id ?? null,
     serves: server?.of ?? null,
     ending: closing
       ? { words: describeRunEnd(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }

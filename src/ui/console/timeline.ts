@@ -12,6 +12,7 @@ import {
   isKind,
 } from "../../record/decode.js";
 import { describe } from "../../record/describe/describe.js";
+import { describeDraftShare } from "../../record/describe/drafts.js";
 import { describeAttemptWithError, shortPath } from "../../record/describe/phrases.js";
 import { remedyForCall, remedyForEvent } from "../../record/describe/remedies.js";
 import { GATE_DOMAIN, RUN_DOMAIN } from "../../record/envelope.js";
@@ -34,10 +35,10 @@ export const TIMELINE_FILTERS = {
   refusals: { status: "blocked" },
 } as const satisfies Record<string, ChainQuery>;
 
-/** Describes a record in one line. Paths inside `workspace` are shown relative to it. */
-export function toTimelineRow(event: Decoded, workspace = ""): TimelineRow {
+/** Describes a record in one line. Paths inside its run's workspace are shown relative to it. */
+export function toTimelineRow(event: Decoded, run?: RunContext): TimelineRow {
   const { sequence, trigger } = event.record;
-  return { sequence, time: trigger.timestamp, ...describe(event, workspace) };
+  return { sequence, time: trigger.timestamp, ...describe(event, run?.workspace, run?.draft) };
 }
 
 /** Reads one page of the rows that match `query`, starting at sequence number `from`. */
@@ -46,10 +47,16 @@ export async function readTimelineRows(
   query: ChainQuery,
   from: number,
 ): Promise<TimelineRow[]> {
-  const { workspace } = await readRunContext(chain, query.session);
   const records = await chain.records({ ...query, afterSequence: from - 1 }, ROWS_PER_PAGE);
+  const contexts = new Map<string | undefined, Promise<RunContext>>();
   return Promise.all(
-    records.map(async (record) => toTimelineRow(await decodeWithText(record, chain), workspace)),
+    records.map(async (record) => {
+      const event = await decodeWithText(record, chain);
+      const context = contexts.get(event.run) ?? readRunContext(chain, event.run);
+      contexts.set(event.run, context);
+      // In a list of several runs' records, a relative path would not say which project it is in.
+      return toTimelineRow(event, { ...(await context), ...(!query.session && { workspace: "" }) });
+    }),
   );
 }
 
@@ -58,14 +65,16 @@ export async function readRecordDetail(chain: ChainView, sequence: number): Prom
   if (record?.sequence !== sequence) throw new LoricaError("RECORD_UNKNOWN", "there is no such record");
   const event = await decodeWithText(record, chain);
   const context = await readRunContext(chain, event.run);
-  const { workspace } = context;
+  const { workspace, draft } = context;
   const changes =
     event.kind === "run/changes"
-      ? event.changes.map(({ how, path }) => ({ text: `${how} ${shortPath(path, workspace)}` }))
+      ? event.changes.map(({ how, path }) => ({
+          text: `${how} ${shortPath(path, workspace)}${describeDraftShare([path], draft)}`,
+        }))
       : [];
   return {
     record,
-    row: toTimelineRow(event, workspace),
+    row: toTimelineRow(event, context),
     remedy: remedyForCall(event),
     lines: event.kind === "run/activity" ? event.events.map((each) => toEventLine(each, context)) : changes,
     ...(isKind(event, CALL_KINDS) && { call: await compareClaimWithEvents(chain, event, context) }),

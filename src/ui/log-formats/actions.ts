@@ -6,6 +6,7 @@ import type { RunEvent } from "../../record/activity.js";
 import { CALL_KINDS, callName } from "../../record/calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../../record/decode.js";
 import { describe, findingText } from "../../record/describe/describe.js";
+import { isInDraft, type RunDraft } from "../../record/describe/drafts.js";
 import { commandLine } from "../../record/describe/phrases.js";
 import type { KindIn } from "../../record/events.js";
 import { BOOKKEEPING, levelName } from "../../record/events.js";
@@ -35,6 +36,8 @@ export interface LogAction {
   readonly reason: string;
   readonly call: string;
   readonly policy: string;
+  /** The id of the draft that the action happened in. It is empty for anything outside a draft. */
+  readonly draft: string;
   /** The full observation, if `kind` is `event`. */
   readonly observed?: RunEvent;
   readonly level?: number;
@@ -46,6 +49,7 @@ type ActionDetails = Pick<LogAction, "kind" | "action" | "target"> & Partial<Log
 /** Must be given records in chain order, because an event's time is relative to the opening of its run. */
 export class ActionReader {
   readonly #openedAt = new Map<string, number>();
+  readonly #drafts = new Map<string, RunDraft>();
 
   actionsOf(event: Decoded): LogAction[] {
     const { record, source, confined, timeMs: time, run = "", policy = "" } = event;
@@ -68,11 +72,27 @@ export class ActionReader {
       call: "",
       policy,
     };
-    if (event.kind === "run/open" && !this.#openedAt.has(run)) this.#openedAt.set(run, time);
+    if (event.kind === "run/open" && !this.#openedAt.has(run)) {
+      this.#openedAt.set(run, time);
+      if (event.draft) this.#drafts.set(run, event.draft);
+    }
+    const draft = this.#drafts.get(run);
     const parts = splitRecord(event, this.#openedAt.get(run));
     const all = parts.length > 0 ? parts : [genericAction(event)];
-    return all.map((details, part) => ({ ...shared, part, ...details }));
+    return all.map((details, part) => ({
+      ...shared,
+      part,
+      ...details,
+      draft: draft && isDrafted(event, details, draft) ? draft.id : "",
+    }));
   }
+}
+
+/** True for the start and end of a run on a draft, and for what it did to the draft's files and commits. */
+function isDrafted(event: Decoded, { kind, target, observed }: ActionDetails, draft: RunDraft): boolean {
+  if (event.kind === "run/commits") return isInDraft(event.workTree, draft);
+  if (isKind(event, ["run/open", "run/close"])) return true;
+  return (kind === "change" || (observed !== undefined && "path" in observed)) && isInDraft(target, draft);
 }
 
 function splitRecord(event: Decoded, openedAt: number | undefined): ActionDetails[] {

@@ -22,6 +22,7 @@ const COLUMNS = [
   "reason",
   "call",
   "policy",
+  "draft",
 ] as const satisfies readonly (keyof LogAction)[];
 
 /**

@@ -3,6 +3,7 @@ import { hostname } from "node:os";
 import { printableJson } from "../../base/display.js";
 import { stringifyExact } from "../../base/exact-json.js";
 import { ownVersion } from "../../base/installation.js";
+import { shortId } from "../../record/describe/phrases.js";
 import type { LogAction } from "./actions.js";
 import { asCount, classifyAction, type OcsfAttributes, type OcsfTerm, OTHER } from "./ocsf-classes.js";
 
@@ -17,7 +18,7 @@ export function ocsfLines(agent: string): (action: LogAction) => string {
   const product = { name: "Lorica", vendor_name: "Lorica", version: ownVersion() };
   const device = { hostname: hostname(), type_id: 0, type: "Unknown" };
   return (action) => {
-    const { hash, run, rule, policy } = action;
+    const { hash, run, rule, policy, draft } = action;
     const uid = `${hash}.${action.part}`;
     const { category, class: eventClass, activity, attributes } = classifyAction(action, agent, uid);
     const verdict = verdictOf(action);
@@ -32,7 +33,13 @@ export function ocsfLines(agent: string): (action: LogAction) => string {
       type_name: `${eventClass[1]}: ${activity[0] === OTHER ? "Other" : activity[1]}`,
       time: action.time || 0,
       count: action.times > 1 ? action.times : undefined,
-      message: [`${action.action} ${action.target}`.trim(), action.summary].filter(Boolean).join(": "),
+      message: [
+        draft && `in draft ${shortId(draft)}`,
+        `${action.action} ${action.target}`.trim(),
+        action.summary,
+      ]
+        .filter(Boolean)
+        .join(": "),
       ...term("severity", severityOf(action)),
       ...term("status", statusOf(action)),
       status_detail: rule || undefined,
@@ -59,6 +66,7 @@ export function ocsfLines(agent: string): (action: LogAction) => string {
         kind: action.kind,
         source: action.source,
         confined: action.confined,
+        draft: draft || undefined,
         approver: action.approver || undefined,
         reason: action.reason || undefined,
         sandbox_thread: asCount(action.observed?.pid),

@@ -45,6 +45,7 @@ export async function draftRunSpan(chain: RecordLookup, last: Decoded): Promise<
       "gen_ai.operation.name": server ? undefined : "invoke_agent",
       "lorica.intent.uri": closing && capsuleUri(chain.agent, opened),
       "lorica.policy": opening.policy,
+      "lorica.draft": opening.draft?.id,
       "lorica.level": closing?.level,
       "process.exit.code": closing?.code,
       "lorica.unfinished": closing ? undefined : true,

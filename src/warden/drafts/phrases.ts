@@ -23,22 +23,39 @@ export function describeRefUpdate(
   return `${describeRef(ref)} ${from ? "moves to" : "is created at"} ${to.slice(0, ID_CHARACTERS)}${gained}${where}`;
 }
 
-export function describeHistory(
+/** One thing that a draft did to a repository, with a line for each of the newest commits that it brings. */
+export interface HistoryItem {
+  readonly text: string;
+  readonly commits: readonly string[];
+}
+
+export function outlineHistory(
   { repository, refs, onlyCommitted, error }: DraftHistory,
   workspace: string,
-): string[] {
+): HistoryItem[] {
   const where = describeRepository(repository, workspace);
   const unseen = listFirstFew(onlyCommitted.map((path) => shortPath(path, workspace)));
+  const plain = (text: string): HistoryItem[] => [{ text, commits: [] }];
   return [
-    ...(error ? [`its commits${where} cannot be read: ${error}`] : []),
-    ...refs.flatMap(({ ref, how, total, commits }) => [
-      `${describeRef(ref)} ${how}${total > 0 ? `, with ${count(total, "new commit")}` : ""}${where}`,
-      ...commits.map(({ id, subject }) => `  ${id.slice(0, ID_CHARACTERS)} ${subject}`),
-    ]),
+    ...(error ? plain(`its commits${where} cannot be read: ${error}`) : []),
+    ...refs.map(({ ref, how, total, commits }) => ({
+      text: `${describeRef(ref)} ${how}${total > 0 ? `, with ${count(total, "new commit")}` : ""}${where}`,
+      commits: [
+        ...commits.map(({ id, subject }) => `${id.slice(0, ID_CHARACTERS)} ${subject}`),
+        ...(total > commits.length ? [`and ${count(total - commits.length, "earlier commit")}`] : []),
+      ],
+    })),
     ...(onlyCommitted.length > 0
-      ? [`the commits also change ${unseen}, which the draft's files have as they were`]
+      ? plain(`the commits also change ${unseen}, which the draft's files have as they were`)
       : []),
   ];
+}
+
+export function describeHistory(history: DraftHistory, workspace: string): string[] {
+  return outlineHistory(history, workspace).flatMap(({ text, commits }) => [
+    text,
+    ...commits.map((line) => `  ${line}`),
+  ]);
 }
 
 function describeRef(ref: string): string {

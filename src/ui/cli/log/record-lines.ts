@@ -6,6 +6,7 @@ import type { KeptText } from "../../../ledger/side-store.js";
 import { callName, type VerdictKind } from "../../../record/calls.js";
 import type { Decoded, DecodedAs } from "../../../record/decode.js";
 import { describe, outcomeVerb } from "../../../record/describe/describe.js";
+import type { RunDraft } from "../../../record/describe/drafts.js";
 import { formatRunDuration, shortId } from "../../../record/describe/phrases.js";
 import { remedyForCall } from "../../../record/describe/remedies.js";
 import { levelName } from "../../../record/events.js";
@@ -22,6 +23,7 @@ export function recordLines(
   event: Decoded,
   kept: KeptText | undefined,
   verbose: boolean,
+  draft?: RunDraft,
 ): LogLine[] | undefined {
   const { summary } = event.record.outcome;
   if (event.act) return [["operator", `${event.act.statement.who}: ${summary}`]];
@@ -55,7 +57,7 @@ export function recordLines(
     case "run/plea":
       return [["pleaded", event.freeText?.plea ?? "(erased)"]];
     case "run/commits":
-      return [["committed", describe(event).text]];
+      return [["committed", describe(event, "", draft).text]];
     case "newer":
     case "malformed":
       return [["UNREAD", describe(event).text]];

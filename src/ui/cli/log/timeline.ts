@@ -6,6 +6,7 @@ import { hostAndPort } from "../../../base/urls.js";
 import type { KeptText } from "../../../ledger/side-store.js";
 import type { RunEvent } from "../../../record/activity.js";
 import type { Decoded, DecodedAs } from "../../../record/decode.js";
+import { isInDraft } from "../../../record/describe/drafts.js";
 import { type PolicyAuthority, policyAuthorityOf } from "../../../record/describe/grants.js";
 import {
   commandLine,
@@ -120,7 +121,7 @@ export class RunTimeline {
       for (const change of event.changes) this.#addChange(change, time);
       return;
     }
-    const lines = recordLines(event, kept, this.selection.verbose);
+    const lines = recordLines(event, kept, this.selection.verbose, this.opening.draft);
     if (lines) {
       this.#printPending(time - BATCH_LAG_MS);
       if (lines.length > 0) this.#pending.push({ time, lines: [...lines, ...this.#newRemedyFor(event)] });
@@ -300,7 +301,8 @@ export class RunTimeline {
   #addChange({ how, path }: Change, time: number): void {
     if (this.#uninterestingPlace(path)) return;
     if (![...this.#groups.values()].every((group) => group.how)) this.#printGroups();
-    this.#fold(`result ${how}`, { time, verb: "result", how }, shortPath(path, this.#workspace), 0);
+    const verb = isInDraft(path, this.opening.draft) ? "drafted" : "result";
+    this.#fold(`${verb} ${how}`, { time, verb, how }, shortPath(path, this.#workspace), 0);
   }
 
   #fold(key: string, start: Omit<FoldedGroup, "names">, name: string, times: number): void {
@@ -324,7 +326,7 @@ export class RunTimeline {
   #printHeading(): void {
     if (this.#hasHeading) return;
     this.#hasHeading = true;
-    const { server, sandbox, freeText, record, policy = "" } = this.opening;
+    const { server, sandbox, freeText, record, draft, policy = "" } = this.opening;
     const command = commandLine(this.opening) + (freeText ? "" : ERASED);
     const role = server
       ? `, server ${server.name} of run ${shortId(server.of)}`
@@ -335,6 +337,11 @@ export class RunTimeline {
       "",
       `Run ${shortId(record.id)}${role}: ${command}`,
       `  ${localDay(this.#began)} in ${this.#workspace}, under policy ${shortId(policy)}`,
+      ...(draft
+        ? [
+            `  on draft ${shortId(draft.id)}, a copy: changes to the project reach it only through lorica apply`,
+          ]
+        : []),
     );
   }
 

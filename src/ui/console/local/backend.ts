@@ -10,9 +10,9 @@ import { ledgerPath } from "../../../ledger/store.js";
 import type { Level } from "../../../policy/containment/levels.js";
 import { readFleetHold } from "../../../policy/orders/holds.js";
 import type { SealedCapsule } from "../../../record/capsule/model.js";
-import { describeUsageTotals, listFirstFew, shortPath } from "../../../record/describe/phrases.js";
+import { describeUsageTotals, listFirstFew } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
-import { isGitInternal } from "../../../warden/confined/recorder.js";
+import { listDrafts } from "../../../warden/drafts/find.js";
 import { type ApprovalChoice, answerCall } from "../../../warden/gate/approvals.js";
 import { orderLevel } from "../../../warden/level/state.js";
 import { readHeldCallDetails, requireFullyVisible } from "../../../warden/operator/held-call.js";
@@ -26,12 +26,15 @@ import {
 } from "../../../warden/overview.js";
 import type { AgentCard, ConsoleOverview, SocietyView, UndoView } from "../api-types.js";
 import { type ChainView, type ConsoleBackend, SEQUENCES_MAX, toApproval } from "../backend.js";
+import { toUndoView } from "../changes.js";
 import { Checks } from "./checks.js";
+import { DraftProcess } from "./draft-process.js";
 import { AgentVault } from "./vault.js";
 
 /** Shows and controls the agents in one `LORICA_HOME`. Their ledgers and vaults stay open until `close`. */
 export class LocalBackend implements ConsoleBackend {
   readonly checks: Checks;
+  readonly drafts = new DraftProcess();
   readonly #agents = new Map<string, ReturnType<typeof openAgentStores>>();
   readonly #vaults = new Map<string, AgentVault>();
 
@@ -119,20 +122,7 @@ export class LocalBackend implements ConsoleBackend {
   }
 
   async undo(name: string, run: string, dryRun: boolean): Promise<UndoView> {
-    const { workspace, restored, removed, left, others } = await undoRun(this.agent(name), { run, dryRun });
-    const displayNames = (paths: readonly string[]): string[] => [
-      ...new Set(
-        paths.map((path) =>
-          isGitInternal(`${path}/`) ? "git's branches and index" : shortPath(path, workspace),
-        ),
-      ),
-    ];
-    const kept = [...left, ...others.map((path) => ({ path, reason: "no write by the run was seen" }))];
-    return {
-      restored: displayNames(restored),
-      removed: displayNames(removed),
-      left: kept.map(({ path, reason }) => `${shortPath(path, workspace)} (${reason})`),
-    };
+    return toUndoView(await undoRun(this.agent(name), { run, dryRun }));
   }
 
   /** Returns null if the agent is not in a society. */
@@ -163,7 +153,7 @@ export class LocalBackend implements ConsoleBackend {
   }
 
   async close(): Promise<void> {
-    for (const open of [...this.#vaults.values(), ...this.#agents.values()]) await open.close();
+    for (const open of [this.drafts, ...this.#vaults.values(), ...this.#agents.values()]) await open.close();
   }
 
   #names(): string[] {
@@ -199,6 +189,7 @@ export class LocalBackend implements ConsoleBackend {
             }
           : null,
       chain: this.checks.stateOf(name, size),
+      drafts: listDrafts(agent, () => null),
       concerns:
         tools.length > 0
           ? [
@@ -219,6 +210,7 @@ function unreadableAgentCard(name: string, error: unknown): AgentCard {
     remedy: null,
     runs: [],
     budget: null,
+    drafts: [],
     concerns: [],
     chain: { state: "broken", detail: errorMessage(error) },
   };

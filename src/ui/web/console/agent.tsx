@@ -8,6 +8,8 @@ import { agentPath, post, useLoaded } from "./api.js";
 import { HeldCalls } from "./approval.js";
 import { FileChanges } from "./changes.js";
 import { ChainBadge, formatDateTime, LevelBadge, WhenLoaded } from "./components.js";
+import { DraftPage } from "./draft.js";
+import { DraftsTab, WaitingDrafts } from "./drafts.js";
 import { liveRunsQuery, RunState, RunsTab } from "./history.js";
 import { LearningTab } from "./learning.js";
 import { ContainButton, ReleaseButton } from "./levels.js";
@@ -18,7 +20,7 @@ import { SocietyTab } from "./society.js";
 import { Timeline } from "./timeline.js";
 
 const RELOAD_EVERY_MS = 2000;
-const TABS = { runs: "Runs", records: "Records" };
+const TABS = { runs: "Runs", drafts: "Drafts", records: "Records" };
 const LOCAL_TABS = { learning: "Learning", memory: "Memory", society: "Society" };
 
 interface Props {
@@ -33,6 +35,15 @@ export function AgentPage({ overview, agent, route }: Props): VNode {
   const { name } = agent;
   if (tab === "run" && part)
     return <RunPage key={part} overview={overview} agent={agent} route={route.slice(1)} />;
+  if (tab === "draft" && part)
+    return (
+      <DraftPage
+        key={part}
+        agent={agent}
+        id={part}
+        alerts={<AgentAlerts overview={overview} agent={agent} />}
+      />
+    );
   return (
     <>
       <div class="row apart">
@@ -48,12 +59,14 @@ export function AgentPage({ overview, agent, route }: Props): VNode {
         <Controls overview={overview} agent={agent} />
       </div>
       <AgentAlerts overview={overview} agent={agent} />
+      {tab !== "drafts" && <WaitingDrafts agent={agent} />}
       <Tabs
         tabs={{ ...TABS, ...(overview.scope === "local" && LOCAL_TABS) }}
         current={tab}
         base={["agent", name]}
       />
       {tab === "runs" && <RunsTab agent={agent} />}
+      {tab === "drafts" && <DraftsTab agent={agent} />}
       {tab === "records" && (
         <Timeline
           key={part}
@@ -86,7 +99,7 @@ function RunPage({ overview, agent, route: [id = "", tab = "timeline"] }: Props)
           {loaded.value && (
             <div class="row quiet small">
               <RunState run={loaded.value} agent={agent} />
-              <Text>{`Started ${formatDateTime(loaded.value.began)}, in ${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
+              <Text>{`Started ${formatDateTime(loaded.value.began)}, in ${loaded.value.draft ? "a copy of " : ""}${loaded.value.workspace}, under policy ${shortId(loaded.value.policy)}`}</Text>
             </div>
           )}
         </div>

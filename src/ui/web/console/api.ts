@@ -101,3 +101,21 @@ export function useLoaded<Value>(path: string, everyMs?: number): Loaded<Value> 
   }, [path, everyMs]);
   return state.path === path ? state : {};
 }
+
+/** Makes a request once, and again only when `key` changes. Until it is answered, there is no value. */
+export function useRequest<Value>(request: () => Promise<Value>, key: unknown): Loaded<Value> {
+  const [state, setState] = useState<{ key: unknown; loaded: Loaded<Value> }>();
+  useEffect(() => {
+    let isWanted = true;
+    void request()
+      .then(
+        (value) => ({ value }),
+        (failure: ApiError) => ({ failure }),
+      )
+      .then((loaded) => isWanted && setState({ key, loaded }));
+    return () => {
+      isWanted = false;
+    };
+  }, [key]);
+  return state && state.key === key ? state.loaded : {};
+}

@@ -1,7 +1,8 @@
 // Small components and formatters that several of the console's views use.
 import type { ComponentChildren, VNode } from "preact";
+import { count } from "../../../base/display.js";
 import { levelName } from "../../../record/events.js";
-import type { ChainState } from "../../console/api-types.js";
+import type { ChainState, Excerpt } from "../../console/api-types.js";
 import { Badge, Text, type Tone } from "../shared/components.js";
 import type { ApiError, Loaded } from "./api.js";
 
@@ -63,6 +64,30 @@ export function ErrorNotice({ failure: { message, hint } }: { failure: ApiError 
 
 export function Empty({ children }: { children: ComponentChildren }): VNode {
   return <p class="empty quiet">{children}</p>;
+}
+
+/** Says how much of a list is not shown, if any. */
+export function Unshown({ of: { first, total } }: { of: Excerpt<unknown> }): VNode | null {
+  return total > first.length ? (
+    <p class="quiet">And {count(total - first.length, "other")}, not shown.</p>
+  ) : null;
+}
+
+/** Shows the start of a list of untrusted texts. */
+export function Lines({ of: excerpt }: { of: Excerpt<string> }): VNode | null {
+  if (excerpt.total === 0) return null;
+  return (
+    <>
+      <ul class="lines">
+        {excerpt.first.map((line, at) => (
+          <li key={at}>
+            <Text>{line}</Text>
+          </li>
+        ))}
+      </ul>
+      <Unshown of={excerpt} />
+    </>
+  );
 }
 
 /**

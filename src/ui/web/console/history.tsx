@@ -32,6 +32,7 @@ export function RunState({ run, agent }: { run: RunView; agent: AgentCard }): VN
         <Badge tone="warn">{run.confined ? "cut short" : "no end reported"}</Badge>
       )}
       {!run.confined && <Badge tone="warn">no sandbox</Badge>}
+      {run.draft && <Badge>on a draft</Badge>}
       {run.isReportOnly && <Badge tone="warn">report only</Badge>}
     </span>
   );

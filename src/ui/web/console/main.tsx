@@ -20,14 +20,15 @@ function Console({ signInError }: { signInError: ApiError | undefined }): VNode 
   const [, name, ...route] = useRoute();
   const { value: overview, failure } = useLoaded<ConsoleOverview>("api/overview", RELOAD_EVERY_MS);
   const agent = overview?.agents.find((each) => each.name === name);
-  const run = route[0] === "run" ? route[1] : undefined;
+  const [kind, id] = route;
+  const item = id && (kind === "run" || kind === "draft") ? `${kind} ${shortId(id)}` : undefined;
   const pending = overview ? countPending(overview) : 0;
   const main = useRef<HTMLElement>(null);
   useEffect(() => {
     document.title = `${pending > 0 ? `(${pending}) ` : ""}Lorica`;
   }, [pending]);
   // After navigating, the link that had the focus is gone, so move the focus for keyboard users.
-  useEffect(() => main.current?.focus({ preventScroll: true }), [name, run]);
+  useEffect(() => main.current?.focus({ preventScroll: true }), [name, item]);
 
   return (
     <>
@@ -41,7 +42,7 @@ function Console({ signInError }: { signInError: ApiError | undefined }): VNode 
               <Text>{name}</Text>
             </a>
           )}
-          {run && <Text>{`run ${shortId(run)}`}</Text>}
+          {item && <Text>{item}</Text>}
         </nav>
         <div class="row small">
           {name && pending > 0 && (

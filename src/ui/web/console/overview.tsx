@@ -7,6 +7,7 @@ import type { AgentCard, ConsoleOverview } from "../../console/api-types.js";
 import { Text, type Tone } from "../shared/components.js";
 import { HeldCalls } from "./approval.js";
 import { ChainBadge, Empty, LevelBadge, Panel, Table, toneOfLevel, toSentence } from "./components.js";
+import { countWaitingDrafts, WaitingDrafts } from "./drafts.js";
 import { ContainButton, ReleaseButton } from "./levels.js";
 import { linkTo } from "./router.js";
 
@@ -47,7 +48,11 @@ function allConcerns({ agents }: ConsoleOverview): Concern[] {
 /** Counts the items that need the operator's attention. */
 export function countPending(overview: ConsoleOverview): number {
   return (
-    overview.approvals.length + overview.moreApprovals + overview.holds.length + allConcerns(overview).length
+    overview.approvals.length +
+    overview.moreApprovals +
+    overview.holds.length +
+    allConcerns(overview).length +
+    overview.agents.reduce((sum, agent) => sum + countWaitingDrafts(agent), 0)
   );
 }
 
@@ -98,6 +103,9 @@ export function OverviewPage({ overview }: { overview: ConsoleOverview }): VNode
         {concerns.length > CONCERNS_SHOWN && (
           <p class="quiet">And {count(concerns.length - CONCERNS_SHOWN, "other")}.</p>
         )}
+        {agents.map((agent) => (
+          <WaitingDrafts key={agent.name} agent={agent} isNamed />
+        ))}
       </section>
       <Agents overview={overview} />
     </>

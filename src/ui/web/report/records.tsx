@@ -66,7 +66,7 @@ function RecordLine({ checked, sequence }: { checked: CheckedReport; sequence: n
   const record = recordAt(checked, sequence);
   const event = decodeReportRecord(checked.report, record);
   const run = checked.totals.runs.get(event.run ?? "");
-  const { verb, text, tone, voice } = describe(event, run?.workspace);
+  const { verb, text, tone, voice } = describe(event, run?.workspace, run?.draft);
   const marks = [
     voice === "claim" && "claim",
     voice !== "operator" && !event.confined && "unconfined",

@@ -10,14 +10,14 @@ import type { ReportRun } from "./totals.js";
 
 export function Summary({ checked }: { checked: CheckedReport }): VNode {
   const { totals, report } = checked;
-  const { counts, changed, changedInGit, hosts, edges } = totals;
+  const { counts, changed, changedInGit, drafted, hosts, edges } = totals;
   const runs = [...totals.runs.values()];
   const workspace = runs[0]?.workspace ?? "";
   const named = (names: string[]): VNode | undefined =>
     names.length > 0 ? <Text>{listFirstFew(names)}</Text> : undefined;
   const figures = {
     "Programs started": counts.programs,
-    "Files changed": changed.size,
+    [runs.some(({ draft }) => draft) ? "Files changed outside drafts" : "Files changed"]: changed.size,
     "Hosts reached": hosts.size,
     "Calls allowed": counts.calls,
     Refusals: counts.refused,
@@ -37,10 +37,11 @@ export function Summary({ checked }: { checked: CheckedReport }): VNode {
           ))}
         </dl>
       )}
-      {changed.size + changedInGit.size + hosts.size > 0 && (
+      {changed.size + changedInGit.size + drafted.size + hosts.size > 0 && (
         <Facts
           rows={[
             ["Files", named([...changed].map((path) => shortPath(path, workspace)))],
+            ["Files in drafts", named([...drafted].map((path) => shortPath(path, workspace)))],
             ["Git’s files", named([...changedInGit].map((path) => shortPath(path, workspace)))],
             ["Hosts", named([...hosts])],
           ]}
@@ -67,13 +68,20 @@ export function Summary({ checked }: { checked: CheckedReport }): VNode {
 }
 
 function summaryText({ totals }: CheckedReport): string {
-  const { counts, runs, changed, changedInGit, highestLevel, size, edges } = totals;
+  const { counts, runs, changed, changedInGit, drafted, highestLevel, size, edges } = totals;
+  const onDrafts = [...runs.values()].filter(({ draft }) => draft).length;
   const was = (amount: number, noun: string): string =>
     `${count(amount, noun)} ${amount === 1 ? "was" : "were"}`;
   return [
     runs.size === 0
       ? `${was(size - edges.length, "record")} written, outside any run.`
-      : `In ${count(runs.size, "run")}, the agent was seen to start ${count(counts.programs, "program")} and change ${count(changed.size, "file")}.`,
+      : `In ${count(runs.size, "run")}, the agent was seen to start ${count(counts.programs, "program")} and change ${count(changed.size, "file")}${onDrafts > 0 ? " outside drafts" : ""}.`,
+    onDrafts > 0 &&
+      `${count(onDrafts, "run")} worked on a draft, a copy of the project, and changed ${count(drafted.size, "file")} there. Those changes reach the project only when the draft is applied.`,
+    counts.applies > 0 && `A draft was applied, in whole or in part, ${count(counts.applies, "time")}.`,
+    changed.size > 0 &&
+      [...runs.values()].some(({ command }) => command === undefined) &&
+      "If a run that began before this report worked on a draft, some of these files are the draft’s.",
     changedInGit.size > 0 && `${count(changedInGit.size, "file")} in git’s own folders changed as well.`,
     counts.refused === 0 ? "Nothing was refused." : `${was(counts.refused, "attempt")} refused.`,
     counts.approved + counts.denied > 0 &&

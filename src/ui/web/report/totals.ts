@@ -2,6 +2,7 @@
 
 import { type Decoded, decode, isKind } from "../../../record/decode.js";
 import { describe } from "../../../record/describe/describe.js";
+import { isInDraft, type RunDraft } from "../../../record/describe/drafts.js";
 import { describeMissedOpens, describeRunEnd } from "../../../record/describe/phrases.js";
 import { readEnvelope } from "../../../record/envelope.js";
 import { positionInPeriod } from "../../../record/proof/report-header.js";
@@ -14,6 +15,7 @@ export interface ReportRun {
   /** Undefined if the run began before the report's first record. */
   command?: string;
   workspace?: string;
+  draft?: RunDraft;
   isSandboxed: boolean;
   onlyReports: boolean;
   /** Undefined if the report does not include the run's closing record. */
@@ -44,6 +46,8 @@ export class ReportTotals {
   readonly changed = new Set<string>();
   /** Kept separately, so that the many files of a commit do not hide the other changes. */
   readonly changedInGit = new Set<string>();
+  /** The files that were changed only in a draft, apart from git's own. They are not among `changed`. */
+  readonly drafted = new Set<string>();
   readonly refusals: number[] = [];
   /** Every operator action, including approvals and denials. */
   readonly acts: number[] = [];
@@ -63,6 +67,7 @@ export class ReportTotals {
     denied: 0,
     findings: 0,
     erasures: 0,
+    applies: 0,
     quarantined: 0,
     unread: 0,
   };
@@ -110,6 +115,7 @@ export class ReportTotals {
     if (act) this.acts.push(sequence);
     if (act === "approve") counts.approved++;
     if (act === "deny") counts.denied++;
+    if (act === "applied") counts.applies++;
     if (act === "erase" || kind === "memory.erasure") counts.erasures++;
     if (kind === "gate/intent") counts.calls++;
     if (kind === "gate/held") this.unanswered.set(record.id, sequence);
@@ -139,13 +145,16 @@ export class ReportTotals {
       run.onlyReports ||= event.mode === "report";
       run.command = describe(event).text;
       run.workspace = event.workspace;
+      run.draft = event.draft;
     } else if (event.kind === "run/close") {
       run.ending = describeRunEnd(event, event.record.execution.duration_ms);
       run.wasStopped = Boolean(event.terminated ?? event.limit ?? event.error);
       run.losses = describeMissedOpens(event);
     } else if (event.kind === "run/changes") {
       for (const { path } of event.changes)
-        (path.includes("/.git/") ? this.changedInGit : this.changed).add(path);
+        if (isInDraft(path, run.draft)) {
+          if (!path.includes("/.git/")) this.drafted.add(path);
+        } else (path.includes("/.git/") ? this.changedInGit : this.changed).add(path);
     } else if (event.kind === "run/quarantine") this.counts.quarantined += event.quarantined.length;
     else if (event.kind === "run/activity") {
       for (const each of event.events) {
