@@ -33,6 +33,8 @@ export const SLOW_FILES = [
   "agents/loop/metrics",
   "memory/bucket",
   "sandbox/snapshot/room",
+  "faults/apply",
+  "sandbox/draft/merge.property",
   "faults/undo",
   "sandbox/debugging",
   "sandbox/snapshot/worktrees",

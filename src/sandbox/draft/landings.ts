@@ -3,11 +3,12 @@
 import { withDiskFullError } from "../../base/files.js";
 import { isWithin } from "../../base/paths.js";
 import type { EntryChange } from "../snapshot/entries.js";
+import { enclosingGitFolder } from "../snapshot/git-state.js";
 import { DISK_FULL, type WriteResult, writeChanges } from "../snapshot/restore.js";
 import { undo } from "../snapshot/undo.js";
 import type { UndoOptions, UndoResult } from "../snapshot/undo-plan.js";
 import type { RawPath } from "../workspace/raw-paths.js";
-import { Draft, type Landing } from "./draft.js";
+import { Draft, type DraftState, type Landing } from "./draft.js";
 import type { ApplyPlan } from "./plan.js";
 
 /** Stores a plan as the draft's newest landing. Nothing is written to the project yet. */
@@ -25,23 +26,22 @@ export function readLandingWrites(draft: Draft, { id }: Landing): readonly Entry
   return draft.snapshots.readChanges(id, 0).changes;
 }
 
-/** Makes whichever of a landing's writes are still to be made. If the disk is full, it stays incomplete. */
-export function completeLanding(draft: Draft, landing: Landing): WriteResult {
+/** Makes whichever of a landing's writes are still to be made. Call `completeLanding` afterwards. */
+export function writeLanding(draft: Draft, landing: Landing): WriteResult {
   const result = writeChanges(readLandingWrites(draft, landing), draft.snapshots.objects);
   draft.snapshots.store.reserve.drawIfFull();
-  if (result.left.some(({ reason }) => reason === DISK_FULL)) return result;
+  return result;
+}
+
+/** Notes what has landed. If the disk was full, the landing stays incomplete, so that it can be finished. */
+export function completeLanding(draft: Draft, landing: Landing, { left }: WriteResult): void {
+  if (left.some(({ reason }) => reason === DISK_FULL)) return;
   giveBack(
     draft,
     landing,
-    result.left.map(({ path }) => path),
+    left.map(({ path }) => path),
   );
-  draft.update({
-    stage: result.left.length > 0 ? "waiting" : landing.stage,
-    landings: draft.state.landings.map((each) =>
-      each.id === landing.id ? { ...each, isComplete: true } : each,
-    ),
-  });
-  return result;
+  markComplete(draft, landing, left.length > 0 ? "waiting" : landing.stage);
 }
 
 /** Reverts a landing, or the selected part of it. What is reverted waits in the draft again. */
@@ -53,20 +53,19 @@ export function undoLanding(
   const { snapshots } = draft;
   const { dryRun, selection } = options;
   const stored = snapshots.readChanges(landing.id, 0);
-  const isSelected = ({ path }: EntryChange): boolean => selection?.includes(path) ?? true;
-  const isWhole = stored.changes.every(isSelected);
+  const selected = stored.changes.filter(({ path }) => selection?.includes(path) ?? true);
+  const isWhole = selected.length === stored.changes.length;
   // The draft comes first. After a crash it then offers changes that the project still has, which does no harm.
   if (!dryRun) {
-    const taken = snapshots.readChanges(Draft.takenBy(landing), 0).changes;
-    giveBack(
-      draft,
-      landing,
-      (isWhole ? taken : [...taken, ...stored.changes].filter(isSelected)).map(({ path }) => path),
-    );
-    const landings = draft.state.landings.map((each) =>
-      each.id === landing.id ? { ...each, isComplete: true } : each,
-    );
-    draft.update({ stage: "waiting", landings });
+    // Of an incomplete landing, any write may be missing, so none of it can count as landed.
+    if (isWhole || !landing.isComplete) snapshots.recordChanges(Draft.takenBy(landing), []);
+    else
+      giveBack(
+        draft,
+        landing,
+        selected.map(({ path }) => path),
+      );
+    markComplete(draft, landing, "waiting");
   }
   const result = undo(stored, snapshots.objects, { ...options, seen: undefined });
   if (!dryRun && isWhole && result.left.length === 0) {
@@ -76,19 +75,32 @@ export function undoLanding(
   return result;
 }
 
-/** Notes that these paths have not landed after all. A repository's state lands as a whole or not at all. */
+function markComplete(draft: Draft, { id }: Landing, stage: DraftState["stage"]): void {
+  const landings = draft.state.landings.map((each) =>
+    each.id === id ? { ...each, isComplete: true } : each,
+  );
+  draft.update({ stage, landings });
+}
+
+/** Notes that the writes at these paths have not landed after all, so that their changes wait in the draft again. */
 function giveBack(draft: Draft, landing: Landing, paths: readonly RawPath[]): void {
   if (paths.length === 0) return;
-  const name = Draft.takenBy(landing);
+  const taken = draft.snapshots.readChanges(Draft.takenBy(landing), 0).changes;
   const returned = new Set(paths);
-  const gitFolders = draft.state.repositories.flatMap(({ gitFolder }) =>
-    paths.some((path) => isWithin(path, gitFolder)) ? gitFolder : [],
+  // A repository's state lands as a whole or not at all.
+  const gitFolders = draft.state.repositories
+    .map(({ gitFolder }) => gitFolder)
+    .filter((gitFolder) => paths.some((path) => isWithin(path, gitFolder)));
+  const isInRepository = (path: RawPath): boolean =>
+    gitFolders.some((gitFolder) => isWithin(path, gitFolder));
+  // If the user had moved a file, its change was written at another path than its own.
+  const own = new Set(taken.map(({ path }) => path));
+  const written = new Set(readLandingWrites(draft, landing).map(({ path }) => path));
+  const hasMoved = paths.some((path) => !own.has(path) && !isInRepository(path));
+  const mayHaveMoved = (path: RawPath): boolean =>
+    hasMoved && !written.has(path) && !enclosingGitFolder(path);
+  const kept = taken.filter(
+    ({ path }) => !returned.has(path) && !isInRepository(path) && !mayHaveMoved(path),
   );
-  const { changes } = draft.snapshots.readChanges(name, 0);
-  draft.snapshots.recordChanges(
-    name,
-    changes.filter(
-      ({ path }) => !returned.has(path) && !gitFolders.some((gitFolder) => isWithin(path, gitFolder)),
-    ),
-  );
+  draft.snapshots.recordChanges(Draft.takenBy(landing), kept);
 }

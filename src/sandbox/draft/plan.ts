@@ -1,21 +1,28 @@
 // Decides what `lorica apply` writes. It changes nothing in the project.
 import { basename } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
-import { ancestors } from "../../base/paths.js";
 import type { Masker } from "../masks/masker.js";
-import { type EntryChange, isSameEntry } from "../snapshot/entries.js";
+import { byPath, type EntryChange, isSameEntry } from "../snapshot/entries.js";
 import { type RawPath, toRaw, toText } from "../workspace/raw-paths.js";
 import type { PathSelection } from "../workspace/selection.js";
 import { storeContent } from "./changes.js";
-import type { DraftState } from "./draft.js";
-import { GitLanding, type RefUpdate } from "./git/landing.js";
+import type { Checkout, Draft, DraftState } from "./draft.js";
+import { type FilePlan, planFiles } from "./file-plan.js";
+import { GitLanding, type LandingRequest, type RefUpdate } from "./git/landing.js";
 import type { DraftRepository } from "./git/repository.js";
-import { mergeFiles } from "./merge.js";
+import { listRevertedFiles } from "./git/reverted-files.js";
+import { restoreStaged } from "./git/staging.js";
 import type { Conflict, ReviewedChange } from "./model.js";
-import { ProjectFiles } from "./project-files.js";
+import { isUnreadable, ProjectFiles } from "./project-files.js";
 import type { DraftReview } from "./review.js";
 import { unmaskChanges } from "./secrets.js";
-import { isNamed, selectChanges, type WithheldChange } from "./selection.js";
+import {
+  isAboutFile,
+  isNamed,
+  type SelectedChanges,
+  selectChanges,
+  type WithheldChange,
+} from "./selection.js";
 
 export interface ApplyOptions {
   readonly selection: PathSelection;
@@ -48,140 +55,201 @@ export interface ApplyPlan {
 }
 
 export function planApply(review: DraftReview, options: ApplyOptions): ApplyPlan {
-  const { draft } = review;
-  const { objects } = draft.snapshots;
-  const choice = selectChanges(review, options);
-  const conflicts = new Map<RawPath, string>();
-  const chosen = choice.changes.flatMap((change) => {
-    const stored = storeContent(change, objects);
-    if (stored.after?.kind !== "file" || stored.after.hash) return stored;
-    conflicts.set(change.path, "the draft's file cannot be read");
-    return [];
-  });
-  const masked = new Set(draft.state.masked.map(([path]) => path));
-  const request = {
-    files: chosen.filter(
-      ({ path, isIgnored }) => !masked.has(path) && (!isIgnored || options.branch !== undefined),
-    ),
-    force: options.force ?? false,
-    isWithheld: (path: RawPath, isLink: boolean) => {
-      const protection = review.protectedPaths.of(path, isLink);
-      return masked.has(path) || (!!protection && !isNamed(options.selection, path, protection));
-    },
-  };
-  const project = new ProjectFiles(objects);
-  const finish = (landings: readonly GitLanding[]): EntryChange[] =>
-    landings
-      .flatMap((landing) => landing.finish())
-      .map((change) => ({ ...change, after: change.after && project.asWritten(change.path, change.after) }));
-  const listConflicts = (): Conflict[] => Array.from(conflicts, ([path, reason]) => ({ path, reason }));
-  const unwritten = {
+  const planner = new Planner(review, options);
+  return options.branch === undefined ? planner.planInPlace() : planner.planBranch(options.branch);
+}
+
+/** A plan that changes nothing. */
+export function emptyPlan({ state }: Draft): ApplyPlan {
+  return {
     writes: [],
     taken: [],
-    combined: new Set<RawPath>(),
+    combined: new Set(),
     refs: [],
+    conflicts: [],
     isBlocked: false,
-    withheld: choice.withheld,
+    withheld: [],
+    stage: state.stage,
     assembled: undefined,
-    stage: draft.state.stage,
+    notes: [],
   };
+}
 
-  if (options.branch !== undefined) {
-    const [repository, checkout] = findMainCheckout(review);
-    const landing = new GitLanding(draft, repository, request);
-    landing.planBranch(checkout, options.branch, choice.isWhole);
-    const left = chosen
-      .filter(({ path }) => masked.has(path))
+class Planner {
+  readonly #draft: Draft;
+  readonly #project: ProjectFiles;
+  readonly #choice: SelectedChanges;
+  /** The files that have placeholders for secrets in the draft. */
+  readonly #masked: ReadonlySet<RawPath>;
+  readonly #conflicts = new Map<RawPath, string>();
+  /** The selected changes that can be read, with their content stored. */
+  readonly #chosen: readonly ReviewedChange[];
+
+  constructor(
+    private readonly review: DraftReview,
+    private readonly options: ApplyOptions,
+  ) {
+    this.#draft = review.draft;
+    this.#project = new ProjectFiles(review.draft.snapshots.objects);
+    this.#choice = selectChanges(review, options);
+    this.#masked = new Set(review.draft.state.masked.map(([path]) => path));
+    const stored = this.#store(this.#choice.changes);
+    this.#chosen = stored.filter(({ after }) => !isUnreadable(after));
+    for (const { path } of stored.filter(({ after }) => isUnreadable(after)))
+      this.#conflicts.set(path, "the draft's file cannot be read");
+  }
+
+  planBranch(name: string): ApplyPlan {
+    const { isWhole } = this.#choice;
+    const [repository, checkout] = findMainCheckout(this.review);
+    const files = [...this.#chosen, ...(isWhole ? this.#listRevertedFiles(repository, checkout) : [])];
+    const landing = new GitLanding(this.#draft, repository, this.#requestFor(files));
+    landing.planBranch(checkout, name, isWhole);
+    const writes = this.#finish([landing]);
+    const secretNotes = this.#chosen
+      .filter(({ path }) => this.#masked.has(path))
       .map(({ path }) => `${toText(path)} has secrets, so its changes are not committed`);
-    const writes = finish([landing]);
     return {
-      ...unwritten,
+      ...this.#withoutWrites(),
       writes,
-      stage: choice.isWhole ? "applied" : draft.state.stage,
+      stage: isWhole ? "applied" : this.#draft.state.stage,
       refs: landing.updates,
-      conflicts: listConflicts(),
       assembled: landing.assembled,
-      notes: [...landing.notes, ...left],
+      notes: [...landing.notes, ...secretNotes],
     };
   }
 
-  const landings = choice.repositories.map((repository) => planLanding(review, repository, request));
-  const isElsewhere = (change: ReviewedChange): boolean =>
-    landings.some(
-      ({ elsewhere, repository }) =>
-        elsewhere.length > 0 &&
-        (elsewhere.some((maker) => maker.owns(change) && !change.isIgnored) ||
-          (change.gitFolder === repository.gitFolder &&
-            !change.protection &&
-            !change.path.includes("/lfs/"))),
-    );
-  const landing = unmaskChanges(
-    draft,
-    chosen.filter((change) => !isElsewhere(change)),
-    { ...options, mayDrop: request.force },
-    conflicts,
-  );
-  const merged = mergeFiles(review, project, landing);
-  const drafts = new Map(landing.map(({ path, after }) => [path, after]));
-  for (const [path, reason] of merged.conflicts) {
-    if (!request.force) conflicts.set(path, reason);
-    else if (drafts.has(path))
-      merged.targets.set(path, drafts.get(path)?.kind === "folder" ? undefined : drafts.get(path));
-  }
-  const stayBehind = new Set(
-    [...choice.withheld.map(({ path }) => path), ...conflicts.keys()].flatMap(ancestors),
-  );
-  const folders = landing.filter(
-    ({ path, before, after }) =>
-      before?.kind === "folder" || (after?.kind === "folder" && !stayBehind.has(path)),
-  );
-  const modes = new Map(
-    review.changes.flatMap(({ path, after }) => (after?.kind === "folder" ? [[path, after] as const] : [])),
-  );
-  const writes = project.planWrites(merged.targets, folders, conflicts).map((write) => {
-    const own = write.after?.kind === "folder" && !write.before && modes.get(write.path);
-    return own ? { ...write, after: project.asWritten(write.path, own) } : write;
-  });
+  planInPlace(): ApplyPlan {
+    const landings = this.#choice.repositories.map((repository) => this.#planLanding(repository));
+    const isElsewhere = (change: ReviewedChange): boolean =>
+      landings.some((each) => isOnOtherBranch(change, each));
+    const files = this.#planFiles(this.#chosen.filter((change) => !isElsewhere(change)));
+    const unmerged = [...this.#conflicts.keys()];
+    if (
+      landings.some(
+        ({ conflicts, touched }) => conflicts.length > 0 || unmerged.some((path) => touched.has(path)),
+      )
+    ) {
+      for (const { path, reason } of landings.flatMap(({ conflicts }) => conflicts))
+        this.#conflicts.set(path, reason);
+      return { ...this.#withoutWrites(), isBlocked: true };
+    }
 
-  const isBlocked = landings.some(
-    (each) => each.conflicts.length > 0 || [...conflicts.keys()].some((path) => each.touched.has(path)),
-  );
-  for (const { path, reason } of landings.flatMap((each) => each.conflicts)) conflicts.set(path, reason);
-  if (isBlocked) return { ...unwritten, isBlocked, conflicts: listConflicts(), notes: [] };
-  const results = new Map(writes.map(({ path, after }) => [path, after]));
-  const hasLanded = ({ path, before, after }: ReviewedChange): boolean => {
-    if (conflicts.has(path)) return false;
-    const result = results.has(path) ? results.get(path) : project.read({ path });
-    return after?.kind === "folder"
-      ? result?.kind === "folder"
-      : before?.kind !== "folder" || result?.kind !== "folder";
-  };
-  const taken = [
-    ...chosen.filter((change) => hasLanded(change) || isElsewhere(change)),
-    ...landings.flatMap(({ repository }) => repository.changes),
-  ];
-  return {
-    ...unwritten,
-    writes: [...writes, ...finish(landings)],
-    taken: taken
-      .filter(({ before, after }) => !isSameEntry(before, after))
-      .map(({ path, before, after }) => ({ path, before, after })),
-    stage: stageAfter(review, new Set(taken.map(({ path }) => path))),
-    combined: merged.combined,
-    refs: landings.flatMap(({ updates }) => updates),
-    conflicts: listConflicts(),
-    notes: landings.flatMap(({ notes }) => notes),
-  };
+    for (const { repository } of landings) restoreStaged(repository, unmerged);
+    const writes = [...files.writes, ...this.#finish(landings)];
+    const hasLanded = this.#createLandedTest(files);
+    const taken = [
+      ...[...this.#chosen, ...files.alsoNeeded].filter((change) => hasLanded(change) || isElsewhere(change)),
+      ...landings.flatMap(({ repository }) => repository.changes),
+    ];
+    const neededNotes = files.alsoNeeded
+      .filter((change) => isAboutFile(change) && hasLanded(change))
+      .map(({ path }) => `${toText(path)} is applied too, because a selected change cannot land without it`);
+    return {
+      ...this.#withoutWrites(),
+      writes,
+      taken: taken
+        .filter(({ before, after }) => !isSameEntry(before, after))
+        .map(({ path, before, after }) => ({ path, before, after })),
+      stage: stageAfter(this.review, new Set(taken.map(({ path }) => path))),
+      combined: files.combined,
+      refs: landings.flatMap(({ updates }) => updates),
+      notes: [...landings.flatMap(({ notes }) => notes), ...neededNotes],
+    };
+  }
+
+  #withoutWrites(): ApplyPlan {
+    const conflicts = Array.from(this.#conflicts, ([path, reason]) => ({ path, reason })).sort(byPath);
+    return { ...emptyPlan(this.#draft), conflicts, withheld: this.#choice.withheld };
+  }
+
+  #store(changes: readonly ReviewedChange[]): ReviewedChange[] {
+    return changes.map((change) => storeContent(change, this.#draft.snapshots.objects));
+  }
+
+  /** A file with secrets is never committed or staged, and a protected file only if the user names it. */
+  #isWithheld(path: RawPath, isLink: boolean): boolean {
+    const protection = this.review.protectedPaths.of(path, isLink);
+    return this.#masked.has(path) || (!!protection && !isNamed(this.options.selection, path, protection));
+  }
+
+  #requestFor(files: readonly ReviewedChange[]): LandingRequest {
+    return {
+      files: files.filter(({ path }) => !this.#masked.has(path)),
+      force: this.options.force ?? false,
+      isWithheld: (path, isLink) => this.#isWithheld(path, isLink),
+    };
+  }
+
+  #planLanding(repository: DraftRepository): GitLanding {
+    const request = this.#requestFor(this.#chosen.filter(({ isIgnored }) => !isIgnored));
+    const landing = new GitLanding(this.#draft, repository, request);
+    try {
+      landing.planInPlace(this.review.changes);
+    } catch (error) {
+      if (errorCode(error) !== "DRAFT_GIT_FAILED") throw error;
+      landing.conflicts.push({ path: repository.gitFolder, reason: errorMessage(error) });
+    }
+    return landing;
+  }
+
+  /** Adds the files' conflicts to the plan's. */
+  #planFiles(changes: readonly ReviewedChange[]): FilePlan {
+    const { masker, selection, force = false } = this.options;
+    const selected = unmaskChanges(this.#draft, changes, { masker, mayDrop: force }, this.#conflicts);
+    const others = this.#store(this.#choice.unselected.filter(({ path }) => !this.#masked.has(path)));
+    const plan = planFiles(this.review, this.#project, {
+      selected,
+      unselected: others.filter(({ after }) => !isUnreadable(after)),
+      leftBehind: [...this.#choice.withheld.map(({ path }) => path), ...this.#conflicts.keys()],
+      force,
+      isSelected: (path) => this.#choice.isWhole || selection.includes(path),
+      isWithheld: (path, isLink) => this.#isWithheld(path, isLink),
+    });
+    for (const [path, reason] of plan.conflicts) this.#conflicts.set(path, reason);
+    return plan;
+  }
+
+  /** A file's change lands unless it has a conflict. A folder's lands only if the folder does appear or go. */
+  #createLandedTest({ writes }: FilePlan): (change: ReviewedChange) => boolean {
+    const results = new Map(writes.map(({ path, after }) => [path, after]));
+    return ({ path, before, after }) => {
+      if (this.#conflicts.has(path)) return false;
+      const isFolder =
+        (results.has(path) ? results.get(path) : this.#project.read({ path }))?.kind === "folder";
+      return after?.kind === "folder" ? isFolder : before?.kind !== "folder" || !isFolder;
+    };
+  }
+
+  #finish(landings: readonly GitLanding[]): EntryChange[] {
+    return landings
+      .flatMap((landing) => landing.finish())
+      .map((change) => ({
+        ...change,
+        after: change.after && this.#project.asWritten(change.path, change.after),
+      }));
+  }
+
+  #listRevertedFiles(repository: DraftRepository, checkout: Checkout): ReviewedChange[] {
+    const reverted = listRevertedFiles(this.review, repository, checkout).filter(
+      ({ path, before, after }) => !this.#isWithheld(path, before?.kind === "link" || after?.kind === "link"),
+    );
+    return this.#store(reverted).filter(({ after }) => !isUnreadable(after));
+  }
+}
+
+/** True if the change belongs to work that lands on another branch than the one that the user has checked out. */
+function isOnOtherBranch(change: ReviewedChange, { elsewhere, repository }: GitLanding): boolean {
+  if (elsewhere.length === 0) return false;
+  if (change.gitFolder === repository.gitFolder) return !change.protection && !change.path.includes("/lfs/");
+  return !change.isIgnored && elsewhere.some((maker) => maker.owns(change));
 }
 
 function stageAfter(
   { changes, repositories, draft }: DraftReview,
   taken: ReadonlySet<RawPath>,
 ): DraftState["stage"] {
-  const remaining = changes.filter(
-    ({ path, before, after }) =>
-      !taken.has(path) && [before, after].some((entry) => entry && entry.kind !== "folder"),
-  );
+  const remaining = changes.filter((change) => !taken.has(change.path) && isAboutFile(change));
   const hasCommits = repositories.some((repository) =>
     repository.changes.some(({ path }) => !taken.has(path)),
   );
@@ -191,26 +259,7 @@ function stageAfter(
   return isAllLanded ? "finished" : "applied";
 }
 
-function planLanding(
-  review: DraftReview,
-  repository: DraftRepository,
-  request: ConstructorParameters<typeof GitLanding>[2],
-): GitLanding {
-  const landing = new GitLanding(review.draft, repository, request);
-  try {
-    landing.planInPlace(review.changes);
-  } catch (error) {
-    if (errorCode(error) !== "DRAFT_GIT_FAILED") throw error;
-    landing.conflicts.push({ path: repository.gitFolder, reason: errorMessage(error) });
-  }
-  return landing;
-}
-
-function findMainCheckout({
-  draft,
-  repositories,
-  git,
-}: DraftReview): [DraftRepository, DraftRepository["checkouts"][number]] {
+function findMainCheckout({ draft, repositories, git }: DraftReview): [DraftRepository, Checkout] {
   for (const repository of repositories) {
     const checkout = repository.checkouts.find(({ workTree }) => workTree === toRaw(draft.state.workTree));
     if (checkout) return [repository, checkout];

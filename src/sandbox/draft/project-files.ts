@@ -6,6 +6,7 @@ import {
   byPath,
   type EntryChange,
   isSameEntry,
+  readSnapshotEntry,
   type SnapshotEntry,
   withOpenFolder,
 } from "../snapshot/entries.js";
@@ -15,7 +16,24 @@ import { readCurrentEntry } from "../snapshot/restore.js";
 import type { RawPath } from "../workspace/raw-paths.js";
 import { storeFile } from "./changes.js";
 
-type Targets = Map<RawPath, SnapshotEntry | undefined>;
+/** What each path should become. Undefined removes it. */
+export type Targets = Map<RawPath, SnapshotEntry | undefined>;
+
+/** The draft's changes to folders. */
+export interface FolderChanges {
+  /** These land for their own sake, even if the folder is empty. */
+  readonly wanted: readonly EntryChange[];
+  /** These land where a file's removal leaves the folder empty, or a new file needs it. */
+  readonly all: readonly EntryChange[];
+}
+
+export function unlessFolder(entry: SnapshotEntry | undefined): SnapshotEntry | undefined {
+  return entry?.kind === "folder" ? undefined : entry;
+}
+
+export function isUnreadable(entry: SnapshotEntry | undefined): boolean {
+  return entry?.kind === "other" || (entry?.kind === "file" && !entry.hash);
+}
 
 export class ProjectFiles {
   readonly #entries = new Map<RawPath, SnapshotEntry | undefined>();
@@ -33,70 +51,51 @@ export class ProjectFiles {
     return this.#entries.get(path);
   }
 
-  /**
-   * Returns the writes for the files in `targets`, with the folders that they need and the draft's changes to
-   * `folders`. A file that something of the user's is in the way of becomes a conflict instead.
-   */
-  planWrites(
-    targets: Targets,
-    folders: readonly EntryChange[],
-    conflicts: Map<RawPath, string>,
-  ): EntryChange[] {
-    const now = (path: RawPath): SnapshotEntry | undefined => this.read({ path });
-    const isRemoved = (path: RawPath): boolean => targets.has(path) && !targets.get(path);
-    const refuse = (path: RawPath, reason: string): void => {
-      targets.delete(path);
-      conflicts.set(path, reason);
-    };
-    const isBlocked = (path: RawPath): boolean =>
-      ancestors(path).some(
-        (folder) =>
-          targets.get(folder) || (now(folder) && now(folder)?.kind !== "folder" && !isRemoved(folder)),
-      );
-    for (const [path, target] of targets) {
-      if (now(path)?.kind === "folder" && !target) targets.delete(path);
-      else if (isSameEntry(now(path), target)) targets.delete(path);
-      else if (now(path)?.kind === "other" || (now(path)?.kind === "file" && !now(path)?.hash))
-        refuse(path, "yours cannot be read, so it could not be put back");
-      else if (target && isBlocked(path))
-        refuse(path, "you have a file or a link where the draft has its folder");
-    }
+  /** True if the file or link at `path` is not yet as `target`. */
+  differs(path: RawPath, target: SnapshotEntry | undefined): boolean {
+    return !isSameEntry(unlessFolder(this.read({ path })), target);
+  }
 
-    const writes: Targets = new Map(targets);
-    const needed = new Set([...targets].flatMap(([path, target]) => (target ? ancestors(path) : [])));
-    const becomesEmpty = (folder: RawPath): boolean =>
-      !needed.has(folder) &&
-      (withOpenFolder(folder, (held) =>
-        readdirSync(held, "latin1").every(
-          (name) => writes.has(`${folder}/${name}`) && !writes.get(`${folder}/${name}`),
-        ),
-      ) ??
-        false);
-    for (const { path, before, after } of folders.toSorted(byPath).reverse()) {
-      const isFolder = now(path)?.kind === "folder";
-      if (after?.kind !== "folder") {
-        if (isFolder && !writes.has(path) && becomesEmpty(path)) writes.set(path, undefined);
-      } else if (
-        isFolder
-          ? before?.mode === now(path)?.mode
-          : before?.kind !== "folder" && (!now(path) || isRemoved(path)) && !isBlocked(path)
-      ) {
-        writes.set(path, after);
-        for (const folder of ancestors(path)) needed.add(folder);
-      }
+  /** Returns the files in `targets` that something of the user's is in the way of, each with the reason. */
+  findObstacles(targets: Targets): Map<RawPath, string> {
+    const obstacles = new Map<RawPath, string>();
+    for (const [path, target] of targets) {
+      if (!this.differs(path, target)) continue;
+      if (isUnreadable(this.read({ path })))
+        obstacles.set(path, "yours cannot be read, so it could not be put back");
+      else if (target && this.findFileAbove(path, targets))
+        obstacles.set(path, "you have a file or a link where the draft has its folder");
+      else if (target && this.#isFolder(path) && this.#keepsFiles(path, targets))
+        obstacles.set(path, "you have a folder there with other files in it");
     }
-    for (const [path, target] of targets)
-      if (target && now(path)?.kind === "folder" && !becomesEmpty(path)) {
-        refuse(path, "you have a folder there with other files in it");
-        writes.delete(path);
-      }
+    return obstacles;
+  }
+
+  /** Returns the path above `path` at which there would be something other than a folder. */
+  findFileAbove(path: RawPath, targets: Targets): RawPath | undefined {
+    return ancestors(path).find((step) =>
+      unlessFolder(targets.has(step) ? targets.get(step) : this.read({ path: step })),
+    );
+  }
+
+  /** Returns the writes for the files in `targets`, which must have no obstacles, and for their folders. */
+  planWrites(targets: Targets, folders: FolderChanges): EntryChange[] {
+    const writes: Targets = new Map([...targets].filter(([path, target]) => this.differs(path, target)));
+    for (const [path, target] of [...writes]) if (target) this.#removeFoldersIn(path, writes);
+    for (const change of folders.wanted)
+      if (this.#takesFolder(change, writes)) writes.set(change.path, change.after);
+    const needed = new Set([...writes].flatMap(([path, target]) => (target ? ancestors(path) : [])));
+    this.#removeEmptied(folders, needed, writes);
+    const drafts = new Map(
+      folders.all.flatMap(({ path, after }) => (after?.kind === "folder" ? [[path, after]] : [])),
+    );
     for (const path of [...needed].sort())
-      if (now(path)?.kind !== "folder" && !writes.get(path))
-        writes.set(path, writes.get(dirname(path)) ?? now(dirname(path)));
+      if (!this.#isFolder(path) && !writes.get(path))
+        writes.set(path, drafts.get(path) ?? writes.get(dirname(path)) ?? this.read({ path: dirname(path) }));
 
     return Array.from(writes, ([path, after]) => ({
       path,
-      before: now(path),
+      before: this.read({ path }),
       after: after && this.asWritten(path, after),
     }))
       .filter(({ before, after }) => !isSameEntry(before, after))
@@ -114,5 +113,51 @@ export class ProjectFiles {
       inode: 0,
       changedMs: 0,
     };
+  }
+
+  /** True for a new folder that nothing is in the way of, and for a new mode if the user has kept the old one. */
+  #takesFolder({ path, before, after }: EntryChange, writes: Targets): boolean {
+    if (after?.kind !== "folder" || writes.get(path)) return false;
+    const now = this.read({ path });
+    if (before?.kind === "folder") return isSameEntry(before, now) && !this.findFileAbove(path, writes);
+    return (!now || writes.has(path)) && !this.findFileAbove(path, writes);
+  }
+
+  /** Removes the folders that the draft has removed, unless something will still be in them. */
+  #removeEmptied({ wanted, all }: FolderChanges, needed: ReadonlySet<RawPath>, writes: Targets): void {
+    const touched = new Set([...wanted.map(({ path }) => path), ...[...writes.keys()].flatMap(ancestors)]);
+    const isRemoved = (path: RawPath): boolean => writes.has(path) && !writes.get(path);
+    for (const { path, before, after } of all.toSorted(byPath).reverse()) {
+      const isGone = before?.kind === "folder" && after?.kind !== "folder";
+      if (!isGone || !touched.has(path) || needed.has(path) || writes.has(path)) continue;
+      if (this.#isFolder(path) && this.#list(path)?.every(({ path }) => isRemoved(path)))
+        writes.set(path, undefined);
+    }
+  }
+
+  /** Makes room for a file at `path`, if there are only folders below it. */
+  #removeFoldersIn(path: RawPath, writes: Targets): void {
+    for (const inner of this.#isFolder(path) ? (this.#list(path) ?? []) : []) {
+      if (!inner.isFolder) continue;
+      writes.set(inner.path, undefined);
+      this.#removeFoldersIn(inner.path, writes);
+    }
+  }
+
+  /** True if a file would remain at any depth below `folder`, or if that cannot be told. */
+  #keepsFiles(folder: RawPath, targets: Targets): boolean {
+    const remains = ({ path, isFolder }: { path: RawPath; isFolder: boolean }): boolean =>
+      isFolder ? this.#keepsFiles(path, targets) : !targets.has(path) || !!targets.get(path);
+    return this.#list(folder)?.some(remains) ?? true;
+  }
+
+  #list(folder: RawPath): { path: RawPath; isFolder: boolean }[] | undefined {
+    const names = withOpenFolder(folder, (held) => readdirSync(held, "latin1"));
+    const paths = names?.map((name) => `${folder}/${name}`);
+    return paths?.map((path) => ({ path, isFolder: readSnapshotEntry(path)?.kind === "folder" }));
+  }
+
+  #isFolder(path: RawPath): boolean {
+    return this.read({ path })?.kind === "folder";
   }
 }

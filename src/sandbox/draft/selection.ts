@@ -1,5 +1,6 @@
 // Works out which of a draft's changes the user's arguments ask for.
 import { isWithin } from "../../base/paths.js";
+import type { EntryChange } from "../snapshot/entries.js";
 import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import type { PathSelection } from "../workspace/selection.js";
 import type { DraftRepository } from "./git/repository.js";
@@ -19,60 +20,65 @@ export interface SelectedChanges {
   readonly changes: readonly ReviewedChange[];
   /** The selected files that stay behind. */
   readonly withheld: readonly WithheldChange[];
+  /** The changes outside the selection that would land by default. Those in git folders are left out. */
+  readonly unselected: readonly ReviewedChange[];
 }
 
-/** Throws if a path matches no change. `ignored` asks for the files that git ignores too. */
-export function selectChanges(
-  review: DraftReview,
-  { selection, ignored }: { selection: PathSelection; ignored?: boolean | undefined },
-): SelectedChanges {
+interface SelectionOptions {
+  readonly selection: PathSelection;
+  /** Asks for the files that git ignores too. */
+  readonly ignored?: boolean | undefined;
+}
+
+/** Throws if a path matches no change. */
+export function selectChanges(review: DraftReview, options: SelectionOptions): SelectedChanges {
+  const { selection } = options;
   const workspace = toRaw(review.draft.state.workspace);
-  const all = [
-    ...review.changes,
-    ...review.repositories.flatMap(({ changes }) => changes),
-    { path: workspace },
-  ];
-  selection.filter(all, `draft ${review.draft.name}`);
+  const inRepositories = review.repositories.flatMap(({ changes }) => changes);
+  selection.filter([...review.changes, ...inRepositories, { path: workspace }], `draft ${review.draft.name}`);
   const isWhole = selection.includes(workspace);
-  // Naming an ignored file or folder asks for it. Naming a folder that merely has some does not.
-  const namedFolders = selection.paths.filter((named) => review.isIgnored(named, true));
-  const named = new Set(selection.paths);
-  const wantsIgnored = (path: RawPath): boolean =>
-    !!ignored || named.has(path) || namedFolders.some((folder) => isWithin(path, folder));
+  const wantsIgnored = createIgnoredTest(review, options);
   const covered = review.repositories.filter(
     ({ gitFolder, checkouts }) =>
       (isWhole || checkouts.some(({ workTree }) => selection.includes(workTree))) &&
       (!review.isIgnored(gitFolder, true) || wantsIgnored(gitFolder)),
   );
-
   // A selected file may need a folder above it in the place of a file.
   const above = new Set(selection.above(review.changes).filter(({ after }) => after?.kind === "folder"));
+  const isSelected = (path: RawPath): boolean =>
+    isWhole || selection.includes(path) || covered.some(({ gitFolder }) => isWithin(path, gitFolder));
+
   const changes: ReviewedChange[] = [];
   const withheld: WithheldChange[] = [];
+  const unselected: ReviewedChange[] = [];
   for (const change of review.changes) {
-    const { path, protection, isIgnored, before, after } = change;
-    if (
-      !(
-        isWhole ||
-        selection.includes(path) ||
-        above.has(change) ||
-        covered.some(({ gitFolder }) => isWithin(path, gitFolder))
-      )
-    )
-      continue;
+    const { path, protection, isIgnored, gitFolder } = change;
     const isAskedFor = !isIgnored || wantsIgnored(path) || above.has(change);
-    if (protection ? isNamed(selection, path, protection) : isAskedFor) changes.push(change);
-    else if ([before, after].some((entry) => entry && entry.kind !== "folder"))
-      withheld.push({ ...change, isAskedFor });
+    if (!isSelected(path) && !above.has(change)) {
+      if (!protection && !isIgnored && !gitFolder) unselected.push(change);
+    } else if (protection ? isNamed(selection, path, protection) : isAskedFor) changes.push(change);
+    else if (isAboutFile(change)) withheld.push({ ...change, isAskedFor });
   }
-  return {
-    isWhole,
-    repositories: covered.filter((repository) => repository.changes.length > 0),
-    changes,
-    withheld,
-  };
+  const repositories = covered.filter((repository) => repository.changes.length > 0);
+  return { isWhole, repositories, changes, withheld, unselected };
 }
 
+/** Naming an ignored file or folder asks for it. Naming a folder that merely has some does not. */
+function createIgnoredTest(
+  review: DraftReview,
+  { selection, ignored }: SelectionOptions,
+): (path: RawPath) => boolean {
+  const named = new Set(selection.paths);
+  const folders = selection.paths.filter((path) => review.isIgnored(path, true));
+  return (path) => !!ignored || named.has(path) || folders.some((folder) => isWithin(path, folder));
+}
+
+/** True if there is a file or a link on either side of the change, and not only a folder. */
+export function isAboutFile({ before, after }: EntryChange): boolean {
+  return [before, after].some((entry) => entry && entry.kind !== "folder");
+}
+
+/** True if the user has named the protected unit, or a path in it that leads to `path`. */
 export function isNamed(selection: PathSelection, path: RawPath, { unit }: Protection): boolean {
   return selection.paths.some((named) => isWithin(path, named) && isWithin(named, unit));
 }

@@ -7,27 +7,29 @@ import { agentFolder } from "../../base/home.js";
 import { tryLock } from "../../ledger/sqlite.js";
 import { recordNewRemotes } from "../../policy/constitution/remotes.js";
 import { Draft, type Landing } from "../../sandbox/draft/draft.js";
-import type { RefUpdate } from "../../sandbox/draft/git/landing.js";
 import {
   beginLanding,
   completeLanding,
   readLandingWrites,
   undoLanding,
+  writeLanding,
 } from "../../sandbox/draft/landings.js";
-import { type ApplyOptions, type ApplyPlan, planApply } from "../../sandbox/draft/plan.js";
+import { type ApplyOptions, emptyPlan, planApply } from "../../sandbox/draft/plan.js";
 import type { DraftReview } from "../../sandbox/draft/review.js";
 import { readUserRepository, recordCommitsLeft } from "../../sandbox/git/repository/user-commits.js";
+import type { UserRepository } from "../../sandbox/git/repository/user-history.js";
 import { MaskStore } from "../../sandbox/masks/store.js";
-import type { EntryChange, SnapshotEntry } from "../../sandbox/snapshot/entries.js";
-import { enclosingGitFolder } from "../../sandbox/snapshot/git-state.js";
+import type { SnapshotEntry } from "../../sandbox/snapshot/entries.js";
+import { enclosingGitFolder, isGitState, isIndex } from "../../sandbox/snapshot/git-state.js";
 import type { WriteResult } from "../../sandbox/snapshot/restore.js";
-import { fromRaw, toText } from "../../sandbox/workspace/raw-paths.js";
+import { fromRaw } from "../../sandbox/workspace/raw-paths.js";
 import { liveSweepPlans } from "../../sandbox/workspace/run-markers.js";
 import { PathSelection } from "../../sandbox/workspace/selection.js";
 import type { OpenAgent } from "../operator/open-agent.js";
 import { makeRoom } from "../operator/snapshot.js";
 import { sealUndo, type UndoRunResult } from "../operator/undo.js";
 import { recoverAbandonedRuns } from "../session/recovery.js";
+import { type ApplyResult, describeApply } from "./apply-result.js";
 import { findDraft, findIncomplete, listCandidates } from "./find.js";
 import { withReview } from "./review.js";
 
@@ -41,33 +43,6 @@ export interface ApplyRequest extends Partial<Omit<ApplyOptions, "masker">> {
   readonly check?: (review: DraftReview) => void;
 }
 
-interface PathWithReason {
-  readonly path: string;
-  readonly reason: string;
-}
-
-/** `lorica apply --json` prints these fields. Paths are absolute. */
-export interface ApplyResult {
-  readonly draft: string;
-  readonly workspace: string;
-  readonly added: readonly string[];
-  readonly modified: readonly string[];
-  readonly removed: readonly string[];
-  /** Those of the written files that combine the draft's changes with the user's. */
-  readonly merged: readonly string[];
-  readonly refs: readonly RefUpdate[];
-  /** Nothing is written at these paths. */
-  readonly conflicts: readonly PathWithReason[];
-  /** True if nothing at all was written, because the conflicts are in the draft's commits. */
-  readonly blocked: boolean;
-  /** The files that land only if they are named. */
-  readonly protected: readonly PathWithReason[];
-  readonly ignored: readonly string[];
-  /** The writes that failed. */
-  readonly left: readonly PathWithReason[];
-  readonly notes: readonly string[];
-}
-
 /** Lands a draft, or the selected part of it. If an earlier attempt was cut short, it finishes that instead. */
 export async function applyDraft(
   agent: OpenAgent,
@@ -75,34 +50,20 @@ export async function applyDraft(
   onNote?: (note: string) => void,
 ): Promise<ApplyResult> {
   const { home, name } = agent;
-  const { selection = new PathSelection(), dryRun } = request;
   makeRoom(agent);
   const result = await inTurn(home, async () => {
     const draft = findDraft(agent, request.run, onNote);
-    return whileLocked(draft, () => {
-      const incomplete = findIncomplete(draft);
-      return withReview(home, draft, async (review) => {
+    return whileLocked(draft, () =>
+      withReview(home, draft, (review) => {
         request.check?.(review);
-        if (incomplete) {
-          const notes = [
-            "this finishes an apply that was cut short; run `lorica apply` again for anything else",
-          ];
-          const plan = { ...NOTHING, writes: readLandingWrites(draft, incomplete), notes };
-          return describe(review, plan, dryRun ? undefined : await land(agent, review, incomplete, request));
-        }
-        const masker = () => new MaskStore(home, name).masker;
-        const plan = withDiskFullError(draft.folder, () =>
-          planApply(review, { ...request, selection, masker }),
-        );
-        if (dryRun || plan.isBlocked) return describe(review, plan);
-        const hasWork = plan.writes.length + plan.taken.length > 0;
-        const written = hasWork ? await land(agent, review, beginLanding(draft, plan), request) : undefined;
-        if (!hasWork) draft.update({ stage: plan.stage });
-        return describe(review, plan, written);
-      });
-    });
+        const incomplete = findIncomplete(draft);
+        return incomplete
+          ? finishLanding(agent, review, incomplete, request)
+          : planAndLand(agent, review, request);
+      }),
+    );
   });
-  if (!dryRun) Draft.prune(agentFolder(home, name));
+  if (!request.dryRun) Draft.prune(agentFolder(home, name));
   return result;
 }
 
@@ -158,46 +119,72 @@ export async function discardDraft(
   });
 }
 
-const NOTHING: ApplyPlan = {
-  ...{ writes: [], taken: [], combined: new Set(), refs: [], conflicts: [], withheld: [], notes: [] },
-  ...{ isBlocked: false, assembled: undefined, stage: "waiting" },
-};
+async function planAndLand(
+  agent: OpenAgent,
+  review: DraftReview,
+  request: ApplyRequest,
+): Promise<ApplyResult> {
+  const { draft } = review;
+  const { selection = new PathSelection(), dryRun, branch } = request;
+  const masker = () => new MaskStore(agent.home, agent.name).masker;
+  const plan = withDiskFullError(draft.folder, () => planApply(review, { ...request, selection, masker }));
+  if (dryRun || plan.isBlocked) return describeApply(review, plan);
+  if (plan.writes.length + plan.taken.length === 0) {
+    draft.update({ stage: plan.stage });
+    return describeApply(review, plan);
+  }
+  const repositories = readRepositories(agent, review);
+  const landing = beginLanding(draft, plan);
+  return describeApply(review, plan, await land(agent, review, { landing, repositories, branch }));
+}
 
-/** Seals the intent, writes the landing, and seals its outcome. */
+/** Finishes a landing that a crash or a full disk cut short. */
+async function finishLanding(
+  agent: OpenAgent,
+  review: DraftReview,
+  landing: Landing,
+  { dryRun, branch }: ApplyRequest,
+): Promise<ApplyResult> {
+  const { draft } = review;
+  const writes = readLandingWrites(draft, landing);
+  const notes = ["this finishes an apply that was cut short; run `lorica apply` again for anything else"];
+  const plan = { ...emptyPlan(draft), writes, notes };
+  if (dryRun) return describeApply(review, plan);
+  // Some refs may have moved already. What they point to now is the draft's, and not the user's.
+  const refs = writes.filter(({ path }) => isGitState(path) && !isIndex(path));
+  const idsIn = (side: "before" | "after"): Set<string> =>
+    new Set(refs.flatMap((change) => readText(draft, change[side]).match(/^[\da-f]{40,}/gm) ?? []));
+  const [earlier, later] = [idsIn("before"), idsIn("after")];
+  const repositories = readRepositories(agent, review).map((repository) => ({
+    ...repository,
+    tips: repository.tips.filter((id) => earlier.has(id) || !later.has(id)),
+  }));
+  return describeApply(review, plan, await land(agent, review, { landing, repositories, branch }));
+}
+
+interface LandingJob {
+  readonly landing: Landing;
+  /** The user's own commits. The draft's must not count among them when a later run checks one out. */
+  readonly repositories: readonly UserRepository[];
+  readonly branch: string | undefined;
+}
+
+/** Seals the intent, writes the landing, and seals its outcome. Only then is the landing complete. */
 async function land(
   { home, ledger, operator }: OpenAgent,
   { draft, git }: DraftReview,
-  landing: Landing,
-  { branch }: ApplyRequest,
+  { landing, repositories, branch }: LandingJob,
 ): Promise<WriteResult> {
-  const { runs, repositories } = draft.state;
+  const { runs } = draft.state;
   const of_run = runs.at(-1) ?? draft.id;
-  // The draft's commits must not count as the user's own when a later run checks one out.
-  const live = () => liveSweepPlans(home).flatMap((plan) => plan.repositories ?? []);
-  const before = repositories.flatMap(({ gitFolder, checkouts: [checkout] }) =>
-    checkout
-      ? readUserRepository(
-          home,
-          git,
-          { workTree: fromRaw(checkout.workTree), gitFolder: fromRaw(gitFolder) },
-          live,
-        )
-      : [],
-  );
-  const text = (entry: SnapshotEntry | undefined): string =>
-    entry?.hash ? draft.snapshots.objects.read(entry.hash).toString("latin1") : "";
-  for (const change of readLandingWrites(draft, landing))
-    if (change.path.endsWith("/config") && enclosingGitFolder(change.path))
-      recordNewRemotes(home, text(change.before), text(change.after));
+  for (const { path, before, after } of readLandingWrites(draft, landing))
+    if (path.endsWith("/config") && enclosingGitFolder(path))
+      recordNewRemotes(home, readText(draft, before), readText(draft, after));
 
-  const intent = await ledger.append(
-    operator.record(
-      { act: "apply", of_run, ...(branch !== undefined && { on_branch: true }) },
-      `applying draft ${draft.name}`,
-    ),
-  );
-  const result = completeLanding(draft, landing);
-  for (const repository of before) recordCommitsLeft(home, git, repository);
+  const act = { act: "apply", of_run, ...(branch !== undefined && { on_branch: true }) } as const;
+  const intent = await ledger.append(operator.record(act, `applying draft ${draft.name}`));
+  const result = writeLanding(draft, landing);
+  for (const repository of repositories) recordCommitsLeft(home, git, repository);
   const counts = { written: result.written.length, left: result.left.length };
   const commits = landing.assembled && counts.left === 0 ? [landing.assembled] : [];
   const summary = `applied draft ${draft.name}: ${counts.written} written, ${counts.left} left`;
@@ -205,41 +192,25 @@ async function land(
     ...operator.record({ act: "applied", of_run, runs: [...runs], commits, ...counts }, summary),
     parent_id: intent.id,
   });
+  completeLanding(draft, landing, result);
   return result;
 }
 
-function describe(
-  { draft, notes, changes }: DraftReview,
-  plan: ApplyPlan,
-  result?: WriteResult,
-): ApplyResult {
-  const failed = new Set(result?.left.map(({ path }) => path));
-  const named = new Set(changes.flatMap(({ path, protection }) => (protection ? path : [])));
-  const isFile = (entry: SnapshotEntry | undefined): boolean => !!entry && entry.kind !== "folder";
-  const isOfGit = (path: string): boolean =>
-    !!enclosingGitFolder(path) ||
-    draft.state.repositories.some(({ gitFolder }) => path.startsWith(`${gitFolder}/`));
-  const files = plan.writes.filter(({ path }) => !failed.has(path) && (named.has(path) || !isOfGit(path)));
-  const list = (matches: (change: EntryChange) => boolean): string[] =>
-    files.filter(matches).map(({ path }) => toText(path));
-  const withText = ({ path, reason }: PathWithReason): PathWithReason => ({ path: toText(path), reason });
-  return {
-    draft: draft.id,
-    workspace: draft.state.workspace,
-    added: list(({ before, after }) => !isFile(before) && isFile(after)),
-    modified: list(({ before, after }) => isFile(before) && isFile(after)),
-    removed: list(({ before, after }) => isFile(before) && !isFile(after)),
-    merged: list(({ path }) => plan.combined.has(path)),
-    refs: [...failed].some(isOfGit) ? [] : plan.refs,
-    conflicts: plan.conflicts.map(withText),
-    blocked: plan.isBlocked,
-    protected: plan.withheld.flatMap(({ path, protection, isAskedFor }) =>
-      protection && isAskedFor ? withText({ path, reason: protection.reason }) : [],
-    ),
-    ignored: plan.withheld.flatMap(({ path, isAskedFor }) => (isAskedFor ? [] : toText(path))),
-    left: result?.left.map(withText) ?? [],
-    notes: [...notes, ...plan.notes],
-  };
+function readRepositories({ home }: OpenAgent, { draft, git }: DraftReview): UserRepository[] {
+  const live = () => liveSweepPlans(home).flatMap((plan) => plan.repositories ?? []);
+  return draft.state.repositories.flatMap(({ gitFolder, checkouts: [checkout] }) => {
+    if (!checkout) return [];
+    return readUserRepository(
+      home,
+      git,
+      { workTree: fromRaw(checkout.workTree), gitFolder: fromRaw(gitFolder) },
+      live,
+    );
+  });
+}
+
+function readText({ snapshots }: Draft, entry: SnapshotEntry | undefined): string {
+  return entry?.hash ? snapshots.objects.read(entry.hash).toString("latin1") : "";
 }
 
 /** Lets one command at a time write drafts into projects, so that each plans with the other's result. */

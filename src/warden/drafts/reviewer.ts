@@ -7,7 +7,8 @@ import type { ReviewedChange } from "../../sandbox/draft/model.js";
 import type { OpenAgent } from "../operator/open-agent.js";
 import { formatPatch } from "../operator/patch.js";
 import type { UndoRunResult } from "../operator/undo.js";
-import { type ApplyRequest, type ApplyResult, applyDraft, discardDraft, undoApply } from "./apply.js";
+import { type ApplyRequest, applyDraft, discardDraft, undoApply } from "./apply.js";
+import type { ApplyResult } from "./apply-result.js";
 import {
   type DraftListing,
   fingerprintReview,

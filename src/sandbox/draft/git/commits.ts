@@ -8,7 +8,7 @@ import type { Checkout, Draft } from "../draft.js";
 import type { Conflict, ReviewedChange } from "../model.js";
 import { addFiles, writeBlobs } from "./blobs.js";
 import type { DraftRepository } from "./repository.js";
-import { canMerge, describeConflict, Trees } from "./trees.js";
+import { canMerge, Trees } from "./trees.js";
 
 export class CommitMaker {
   readonly trees: Trees;
@@ -31,19 +31,11 @@ export class CommitMaker {
           reason: "you have also committed, and merging commits needs git 2.38 or later",
         },
       ];
-    const { tree, conflicts } = this.trees.merge(ours, theirs);
-    if (conflicts.size > 0 && !force) {
-      const known = new Set([ours, theirs].flatMap((id) => [...this.trees.list(id).keys()]));
-      return [...conflicts].flatMap(([name, kind]) =>
-        known.has(name) || conflicts.size === 1
-          ? { path: `${workTree}/${name}`, reason: describeConflict(kind) }
-          : [],
-      );
-    }
-    const drafts = conflicts.size > 0 ? this.trees.list(theirs) : undefined;
-    const resolved = drafts
-      ? this.trees.edit(tree, new Map(Array.from(conflicts.keys(), (name) => [name, drafts.get(name)])))
-      : tree;
+    const merged = this.trees.merge(ours, theirs);
+    const isClean = merged.conflicts.size === 0;
+    if (!isClean && !force)
+      return Array.from(merged.conflicts, ([name, reason]) => ({ path: `${workTree}/${name}`, reason }));
+    const resolved = isClean ? merged.tree : this.trees.preferTheirs(merged, ours, theirs);
     return this.trees.commit(resolved, [ours, theirs], `Merge draft ${this.draft.name}`);
   }
 

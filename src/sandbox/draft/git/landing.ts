@@ -38,7 +38,7 @@ export class GitLanding {
   readonly conflicts: Conflict[] = [];
   readonly notes: string[] = [];
   readonly updates: RefUpdate[] = [];
-  /** The files whose committed or staged version changes. The commits land only together with these. */
+  /** The files whose committed version changes. The commits land only together with these. */
   readonly touched = new Set<RawPath>();
   /** The checkouts whose files stay as they are, because the draft's work is on another branch than the user's. */
   readonly elsewhere: CommitMaker[] = [];
@@ -189,13 +189,12 @@ export class GitLanding {
     if (head.branch && head.id) this.#targets.set(head.branch, head.id);
     for (const name of head.id === users.id ? [] : maker.trees.compare(users.id, head.id).keys())
       this.touched.add(`${checkout.workTree}/${name}`);
-    const staged = mergeIndex(this.repository, checkout, {
+    const isStaged = mergeIndex(this.repository, checkout, {
       head: head.id,
       isMerged,
       isWithheld: this.request.isWithheld,
     });
-    if (!staged) this.#refuse("you or the draft are in the middle of a merge");
-    for (const path of staged ?? []) this.touched.add(path);
+    if (!isStaged) this.#refuse("you or the draft are in the middle of a merge");
   }
 
   /** True if the user's version of the draft's branch, if there is one, would lose nothing. */

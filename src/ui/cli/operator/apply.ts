@@ -1,7 +1,8 @@
 import { count, shellWord } from "../../../base/display.js";
 import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
 import { PathSelection } from "../../../sandbox/workspace/selection.js";
-import { type ApplyResult, applyDraft, discardDraft } from "../../../warden/drafts/apply.js";
+import { applyDraft, discardDraft } from "../../../warden/drafts/apply.js";
+import type { ApplyResult } from "../../../warden/drafts/apply-result.js";
 import { describeRefUpdate } from "../../../warden/drafts/phrases.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";
 import { EXIT, print, printJson, printNote } from "../terminal/output.js";

@@ -3,7 +3,7 @@ import { messageWithHint } from "../../../base/errors.js";
 import { shortPath } from "../../../record/describe/phrases.js";
 import type { ReviewedChange } from "../../../sandbox/draft/model.js";
 import { fromRaw, toText } from "../../../sandbox/workspace/raw-paths.js";
-import type { ApplyResult } from "../../../warden/drafts/apply.js";
+import type { ApplyResult } from "../../../warden/drafts/apply-result.js";
 import { findDraft, listDrafts } from "../../../warden/drafts/find.js";
 import {
   type DraftListing,
