@@ -76,7 +76,10 @@ export class Editor {
 
   #edit(files: Map<string, File>, { kind, pick, line, path }: Edit): void {
     const text = (count = 12): File => ({ mode: "100644", content: this.#newLines(count) });
-    if (kind === "add" || files.size === 0) return put(files, path, text());
+    if (kind === "add" || files.size === 0) {
+      put(files, path, text());
+      return;
+    }
     const [name, file] = [...files][pick % files.size] as [string, File];
     const folder = name.includes("/") ? name.slice(0, name.lastIndexOf("/")) : name;
     const spliced = (removed: number, added: number): File => {
