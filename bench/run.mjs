@@ -2,6 +2,7 @@
 import { cpus, release } from "node:os";
 import { agent } from "./agent.mjs";
 import { consoleScreens } from "./console.mjs";
+import { draft } from "./draft.mjs";
 import * as fleet from "./fleet.mjs";
 import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
@@ -22,6 +23,7 @@ import * as workspace from "./workspace.mjs";
 const benchmarks = Object.entries({
   ...sandbox,
   ...workspace,
+  draft,
   ...ledger,
   ...warden,
   ...memory,

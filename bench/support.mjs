@@ -46,12 +46,12 @@ export class Bench {
     return commands.map((_, index) => median(times.map((round) => round[index] ?? Number.NaN)));
   }
 
-  /** Runs Node with `args`, and also reports its peak resident memory. @param {string[]} args @returns {{ ms: number, megabytes: number }} */
+  /** Runs Node with `args`, and also reports its peak resident memory. @param {string[]} args @returns {{ ms: number, megabytes: number, stdout: string }} */
   runMeasuringMemory(args) {
     const report =
       'data:text/javascript,process.on("exit", () => console.log("peak", process.resourceUsage().maxRSS))';
     const { ms, stdout } = this.run([process.execPath, "--import", report, ...args]);
-    return { ms, megabytes: (Number(/^peak (\d+)$/m.exec(stdout)?.[1]) * 1024) / 1e6 };
+    return { ms, stdout, megabytes: (Number(/^peak (\d+)$/m.exec(stdout)?.[1]) * 1024) / 1e6 };
   }
 
   /** @returns {void} */
