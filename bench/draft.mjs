@@ -21,7 +21,10 @@ export function draft(bench) {
   const warm = rounds.flatMap((round) => round.warm);
   /** @param {string} name @param {Cost[]} costs @param {number} target @returns {Result} */
   const compare = (name, costs, target) => {
-    const [startMs, wholeMs] = [median(costs.map((cost) => cost.startMs)), median(costs.map((cost) => cost.wholeMs))];
+    const [startMs, wholeMs] = [
+      median(costs.map((cost) => cost.startMs)),
+      median(costs.map((cost) => cost.wholeMs)),
+    ];
     return {
       name: `${name}, against cp -a`,
       figure: `${(startMs / copyMs).toFixed(3)} (${startMs.toFixed(0)} ms against ${copyMs.toFixed(0)}; the whole run takes ${wholeMs.toFixed(0)})`,
@@ -33,14 +36,26 @@ export function draft(bench) {
   return [
     compare("Time until the first draft's command starts", [first], 0.5),
     compare("Time until a later draft's command starts", warm, 0.1),
-    { name: "Peak memory of a run with a draft", figure: `${peak.toFixed(0)} MB`, target: "under 300 MB", met: peak < 300 },
+    {
+      name: "Peak memory of a run with a draft",
+      figure: `${peak.toFixed(0)} MB`,
+      target: "under 300 MB",
+      met: peak < 300,
+    },
   ];
 }
 
 /** The command prints the time at which it starts. @param {Bench} bench @returns {Cost} */
 function measureDraft(bench) {
   const beganMs = Date.now();
-  const { ms, megabytes, stdout } = bench.runMeasuringMemory([CLI, "run", "--draft", "--", "date", "+started %s%3N"]);
+  const { ms, megabytes, stdout } = bench.runMeasuringMemory([
+    CLI,
+    "run",
+    "--draft",
+    "--",
+    "date",
+    "+started %s%3N",
+  ]);
   return { startMs: Number(/^started (\d+)$/m.exec(stdout)?.[1]) - beganMs, wholeMs: ms, megabytes };
 }
 

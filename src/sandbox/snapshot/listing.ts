@@ -15,7 +15,7 @@ const SCRATCH = Buffer.allocUnsafe(1 << 16);
 const PARTS_PER_PAGE = 256;
 const DAMAGE = {
   code: "SNAPSHOT_UNREADABLE",
-  remedy: "remove the snapshots folder; earlier runs can then no longer be undone",
+  remedy: "remove the snapshots folder; earlier runs can then no longer be undone, nor drafts applied",
 } as const;
 
 /** A stored listing of folder trees. A small JSON value. */

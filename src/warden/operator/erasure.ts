@@ -12,6 +12,7 @@ import type { OpenAgent } from "./open-agent.js";
 /** The agent's folders in which text can remain after an erasure. */
 const FOLDERS = {
   memories: "memory",
+  drafts: "drafts",
   snapshots: "snapshots",
   quarantine: "quarantine",
   caches: "cache",
@@ -104,7 +105,7 @@ export function leftAfterForgetting(home: string, agent: string): Leftover[] {
   ];
   return [
     ...copies.filter(({ path }) => existsSync(path)),
-    ...foldersInUse(folder).filter(({ kind }) => kind === "snapshots"),
+    ...foldersInUse(folder).filter(({ kind }) => kind === "snapshots" || kind === "drafts"),
   ];
 }
 

@@ -19,8 +19,9 @@ const DESCRIPTIONS: Readonly<
   memories: () => ["memories, which are encrypted", "lorica memory forget"],
   snapshots: ({ path }) => [
     "snapshots of the workspace",
-    `they expire with record.retention, or remove ${path}`,
+    `they expire with record.retention, or remove ${path} once no draft is left`,
   ],
+  drafts: () => ["drafts", "lorica discard"],
   quarantine: ({ path }) => ["quarantined files", `remove ${path}`],
   caches: ({ path }) => ["caches, where programs may keep logs", `remove ${path}`],
   "server-caches": ({ path }) => ["MCP servers' caches", `remove ${path}`],
