@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { makePrivateFolder } from "../../base/files.js";
+import { diskFullError, makePrivateFolder } from "../../base/files.js";
 import { namesIn } from "../../base/paths.js";
 import { readProcessBirth } from "../workspace/run-markers.js";
 import type { HolderFiles } from "./holders.js";
@@ -44,7 +44,7 @@ export class Collector {
       if (!isHeld) return;
       isHeld = false;
       this.#claims--;
-      rmSync(file, { force: true });
+      withdraw(file);
       if (this.objects.added.objects > 0) this.#account(0);
       if (this.#isWanted && this.#claims === 0) this.#collectIfPossible();
     };
@@ -78,7 +78,7 @@ export class Collector {
       this.#writeUsage(objects, 0);
       return true;
     } finally {
-      rmSync(file, { force: true });
+      withdraw(file);
     }
   }
 
@@ -152,9 +152,18 @@ export class Collector {
   #isAnyoneAt(activity: Activity): boolean {
     const names = namesIn(this.holders.folder).filter((name) => name.endsWith(`.${activity}`));
     const dead = names.filter((name) => birthOf(Number.parseInt(name, 10)) !== name.split(".")[1]);
-    for (const name of dead) rmSync(join(this.holders.folder, name), { force: true });
+    for (const name of dead) withdraw(join(this.holders.folder, name));
     this.#isWanted ||= dead.length > 0;
     return dead.length < names.length;
+  }
+}
+
+/** Removes a `claim` or `sweep` file. One that a full disk keeps in place stops counting when its process ends. */
+function withdraw(file: string): void {
+  try {
+    rmSync(file, { force: true });
+  } catch (error) {
+    if (!diskFullError(file, error)) throw error;
   }
 }
 

@@ -74,7 +74,8 @@ export class Snapshots {
         write({ capture: store.capture(leaveOut(area, paths), onNote), uncovered });
       });
     } catch (error) {
-      if (diskFullError("", (error as Error).cause)) this.#discardUnused();
+      if (diskFullError("", (error as Error).cause))
+        withDiskFullError(this.#holders.folder, () => this.#discardUnused());
       throw error;
     }
     this.#prune();
@@ -194,10 +195,9 @@ export class Snapshots {
     });
   }
 
-  /** Removes what a first snapshot that filled the disk has left. */
+  /** Removes what a snapshot that filled the disk has left. */
   #discardUnused(): void {
-    if (this.runs().length > 0) return;
-    this.store.reserve.remove();
+    if (this.runs().length === 0) this.store.reserve.remove();
     for (const name of this.#holders.names("recent")) this.#holders.remove(name, "recent");
     this.store.collector.noteFailure();
     this.store.collector.noteDropped(0);
