@@ -98,7 +98,7 @@ test("an operator reviews a draft, resolves a conflict, applies it file by file 
 
 test("a long draft is paged, must be reloaded after a later run, goes onto a branch, and is discarded", async () => {
   const { world, page, sees, press, open, tick, has } = await openDraft(
-    "for n in $(seq 100 349); do echo $n > f$n; done; touch .envrc",
+    "for n in $(seq 100 349); do echo $n > f$n; done; touch .envrc; mkdir out; cd out; seq 2000 | xargs touch",
   );
   const patches: string[] = [];
   page.on(
@@ -108,13 +108,14 @@ test("a long draft is paged, must be reloaded after a later run, goes onto a bra
   await open();
   await sees("1 to 100 of 250");
   await tick("all 250 changed");
-  await press("Next");
+  await page.getByLabel("Pages of changed files").getByRole("button", { name: "Next" }).click();
   await page.getByLabel("Tick f200").uncheck();
   await page.getByText("f201", { exact: true }).click();
   await sees("+201");
   expect(patches).toHaveLength(1);
   expect(await page.getByLabel("Tick .envrc").isChecked()).toBe(false);
   await press("Apply 249 ticked…");
+  await page.getByRole("dialog").getByRole("button", { name: "Check for conflicts" }).click();
   await sees("It would write: 249 added.");
 
   await world.sh("echo later > f100", { flags: ["--continue-draft", "last"] });

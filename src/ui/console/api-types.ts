@@ -137,6 +137,8 @@ export interface ChangesView {
   /** How many more files changed than `files` lists. */
   readonly unshown: number;
   readonly hasSnapshot: boolean;
+  /** True if the run has more records than were read. The lists that come from records are then incomplete. */
+  readonly isCut?: true;
   readonly drafted: (Pick<ChangesView, "files" | "unshown"> & { readonly id: string }) | null;
 }
 

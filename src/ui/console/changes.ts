@@ -47,7 +47,8 @@ export async function readRunChanges(
       ({ how, path }) => ({ how, name: shortPath(path, workspace), patch: [] }),
     );
   const drafted = draft ? { id: draft.id, ...listNames(true) } : null;
-  if (!snapshot) return { ...listNames(false), hasSnapshot: false, drafted };
+  const cut = records.length === RECORDS_READ && ({ isCut: true } as const);
+  if (!snapshot) return { ...listNames(false), hasSnapshot: false, drafted, ...cut };
 
   const deadline = performance.now() + COMPARE_MS_MAX;
   const files = listFiles(snapshot.outcome.changes, (change) => {
@@ -56,7 +57,7 @@ export async function readRunChanges(
       performance.now() < deadline ? formatPatch(change, name, snapshot) : ["… lorica diff shows this file"];
     return { name, how: changeVerb(change), patch: toShownPatch(lines) };
   });
-  return { ...files, hasSnapshot: true, drafted };
+  return { ...files, hasSnapshot: true, drafted, ...cut };
 }
 
 /** Drops the lines of a patch that repeat the file's name, and cuts it to a size that a page can show. */

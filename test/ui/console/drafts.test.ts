@@ -2,7 +2,15 @@ import { existsSync, readFileSync, renameSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { agentFolder } from "../../../src/base/home.js";
+import { Draft } from "../../../src/sandbox/draft/draft.js";
+import { beginLanding } from "../../../src/sandbox/draft/landings.js";
+import { planApply } from "../../../src/sandbox/draft/plan.js";
+import { MaskStore } from "../../../src/sandbox/masks/store.js";
+import { PathSelection } from "../../../src/sandbox/workspace/selection.js";
+import { LocalBackend } from "../../../src/ui/console/local/backend.js";
 import { countTicked, listTicked, type Ticks, withTick } from "../../../src/ui/web/console/ticks.js";
+import { withReview } from "../../../src/warden/drafts/review.js";
 import { createConfinedWorld } from "../../support/confined.js";
 import { read } from "../otel/support.js";
 import { openConsole } from "./support.js";
@@ -103,6 +111,47 @@ test("nothing is applied, shown or discarded once the draft differs from what wa
   const orphan = await get(path);
   expect(orphan).toMatchObject({ files: null, problem: expect.stringContaining("which is gone") });
   expect(await post(`${path}/discard`, { stamp: orphan.stamp })).toEqual({ draft: id, wasApplied: true });
+});
+
+test("a new repository is one entry that brings its history, and no hook", async () => {
+  const { world, get, path, has, apply } = await createDraft(
+    "git init -q lib; cd lib; echo 1 > a; git add a; git commit -qm inner; echo true > .git/hooks/pre-push",
+  );
+  const draft = await get(path);
+  expect(names(draft.files.groups.changed)).toEqual(["lib/.git/", "lib/a"]);
+  await apply(draft, { picked: { ...NONE, changed: [[0, 1]] } });
+  expect(await world.outside("git -C lib log --format=%s")).toBe("inner\n");
+  expect(has("lib/.git/hooks/pre-push")).toBe(false);
+});
+
+test("a draft is not listed while a run has it, is measured if that is killed, and a cut-short apply is finished", async () => {
+  const { world, get, id, path, has, apply } = await createDraft("echo 1 > made");
+  const run = world.begin(["sh", "-c", "echo ready; cat"], { flags: ["--continue-draft", id] });
+  await run.until("ready\n");
+  expect(await get(path)).toMatchObject({ state: "running", files: null });
+  run.child.kill("SIGKILL");
+  await run.done;
+  expect((await get("/overview")).agents[0].drafts).toMatchObject([{ state: "waiting", bytes: null }]);
+  expect((await get("/agents/a/drafts"))[0].bytes).toBeGreaterThan(0);
+
+  const draft = Draft.find(agentFolder(world.home, "a"), id);
+  const options = { selection: new PathSelection(), masker: () => new MaskStore(world.home, "a").masker };
+  await withReview(world.home, draft, (review) => beginLanding(draft, planApply(review, options)));
+  const interrupted = await get(path);
+  expect([interrupted.state, has("made")]).toEqual(["interrupted", false]);
+  await apply(interrupted);
+  expect([(await get(path)).state, has("made")]).toEqual(["finished", true]);
+});
+
+test("an apply that is under way when the console ends still finishes", async () => {
+  const { world, get, id, path, has } = await createDraft("echo 1 > made");
+  const { fingerprint } = (await get(path)).files;
+  const backend = new LocalBackend(world.home);
+  await backend.drafts.call(backend.agent("a"), "list", {});
+  const applied = backend.drafts.call(backend.agent("a"), "apply", { id, fingerprint });
+  await backend.close();
+  expect(has("made")).toBe(true);
+  expect(await applied).toMatchObject({ counts: { added: 1 } });
 });
 
 test("every view of a run tells its changes to the draft from those to real files", async () => {

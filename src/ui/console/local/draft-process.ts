@@ -28,6 +28,7 @@ export interface DraftAnswer {
 export class DraftProcess {
   /** The child answers in the order in which it was asked. */
   #current: { child: ChildProcess; waiting: ((answer: DraftAnswer) => void)[] } | undefined;
+  #lastAnswer: Promise<DraftAnswer> | undefined;
   #idle: NodeJS.Timeout | undefined;
 
   async call<View extends keyof Views>(
@@ -37,10 +38,11 @@ export class DraftProcess {
   ): Promise<Awaited<ReturnType<Views[View]>>> {
     clearTimeout(this.#idle);
     const { child, waiting } = this.#current ?? this.#start();
-    const { result, failure } = await new Promise<DraftAnswer>((resolve) => {
+    this.#lastAnswer = new Promise<DraftAnswer>((resolve) => {
       waiting.push(resolve);
       child.send({ home, agent: name, view, request } satisfies DraftMessage);
     });
+    const { result, failure } = await this.#lastAnswer;
     clearTimeout(this.#idle);
     this.#idle = setTimeout(() => this.#current?.waiting.length === 0 && this.close(), IDLE_MS).unref();
     if (failure) throw new LoricaError(failure.code as ErrorCode, failure.message, failure.hint);
@@ -51,6 +53,7 @@ export class DraftProcess {
   async close(): Promise<void> {
     const child = this.#current?.child;
     this.#current = undefined;
+    await this.#lastAnswer;
     if (!child?.connected) return;
     child.disconnect();
     await once(child, "exit");

@@ -102,6 +102,7 @@ function Dialog({ title, confirm, children, action, onClose }: DialogProps & { o
         {children}
         {failure && <ErrorNotice failure={failure} />}
         <div class="row end">
+          {isBusy && <span class="quiet">Working…</span>}
           <button type="button" onClick={() => dialog.current?.close()}>
             Cancel
           </button>

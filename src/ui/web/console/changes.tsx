@@ -19,8 +19,14 @@ export function FileChanges({ agent, run, isLive }: { agent: string; run: string
   const path = agentPath(agent, `/runs/${run}`);
   return (
     <WhenLoaded of={useLoaded<ChangesView>(`${path}/changes`)}>
-      {({ files, unshown, hasSnapshot, drafted }) => (
+      {({ files, unshown, hasSnapshot, drafted, isCut }) => (
         <>
+          {isCut && (
+            <p class="notice warn">
+              This run changed more files than are listed or counted here. <code>lorica log --verbose</code>{" "}
+              lists all of them.
+            </p>
+          )}
           {drafted && <DraftedChanges agent={agent} drafted={drafted} isLive={isLive} />}
           {(!drafted || files.length > 0) && (
             <Panel

@@ -18,6 +18,8 @@ type Conflict = ApplyView["conflicts"]["first"][number];
 export interface ApplyTarget {
   readonly path: string;
   readonly fingerprint: string;
+  /** A dry run of a large draft is slow, and diffs and applies would wait for it. So it is made only on request. */
+  readonly isLarge: boolean;
   onApplied(result: ApplyView): void;
 }
 
@@ -87,7 +89,7 @@ function Details({
           <p class="notice bad">
             {`${count(conflicts.total, "conflict")}. `}
             {isBlocked
-              ? "Nothing lands, because the draft’s commits land together or not at all."
+              ? "Nothing lands, because the draft’s commits land together or not at all. To merge them yourself, apply the draft to a new branch."
               : "Your version of each conflicting file stays as it is."}
           </p>
           <ul class="lines files">
@@ -119,16 +121,28 @@ function Details({
   );
 }
 
+interface DryRunProps {
+  readonly target: ApplyTarget;
+  readonly choice: ApplyChoice;
+  readonly action?: (conflict: Conflict) => ComponentChildren;
+}
+
 /** Shows what an apply would do, from a dry run. */
-function DryRun({
-  target,
-  choice,
-  action,
-}: {
-  target: ApplyTarget;
-  choice: ApplyChoice;
-  action?: (conflict: Conflict) => ComponentChildren;
-}): VNode {
+function DryRun(props: DryRunProps): VNode {
+  const [askedFor, setAskedFor] = useState<string>();
+  const choice = JSON.stringify(props.choice);
+  if (!props.target.isLarge || askedFor === choice) return <DryRunResult {...props} />;
+  return (
+    <div class="row apart">
+      <p class="quiet grow">This draft is large, so checking it for conflicts takes a while.</p>
+      <button type="button" onClick={() => setAskedFor(choice)}>
+        Check for conflicts
+      </button>
+    </div>
+  );
+}
+
+function DryRunResult({ target, choice, action }: DryRunProps): VNode {
   return (
     <WhenLoaded of={useDryRun(target, choice)}>
       {(result) => (

@@ -46,7 +46,7 @@ export function DraftFiles({
   );
   if (total === 0) return null;
   const isAllTicked = countTicked(ticks) === total;
-  const tickAll = onTicks && group !== "protected" && (
+  const tickAll = onTicks && group !== "protected" && total > 1 && (
     <label class="check">
       <input
         type="checkbox"

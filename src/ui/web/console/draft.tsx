@@ -24,6 +24,7 @@ import { linkTo } from "./router.js";
 import { listTicked, type Ticks } from "./ticks.js";
 
 const RUNS_LINKED = 5;
+const LARGE_DRAFT_FILES = 2000;
 
 /** `alerts` are the agent's held calls and concerns. */
 export function DraftPage({ agent, id, alerts }: { agent: AgentCard; id: string; alerts: VNode }): VNode {
@@ -104,12 +105,12 @@ function Review({ agent, path, draft, reload }: ReviewProps): VNode {
   if (state === "running")
     return <Empty>A run is working on this draft. You can review it when that has ended.</Empty>;
 
-  const isEmpty =
-    !files ||
-    files.history.total + Object.values(files.groups).reduce((sum, { total }) => sum + total, 0) === 0;
+  const listed = Object.values(files?.groups ?? {}).reduce((sum, { total }) => sum + total, 0);
+  const isEmpty = listed === 0 && !files?.history.total;
   const target = files && {
     path,
     fingerprint: files.fingerprint,
+    isLarge: listed > LARGE_DRAFT_FILES,
     onApplied: (lastApply: ApplyView) => reload({ lastApply }),
   };
   const canApply = state !== "interrupted" && !(isEmpty && state === "finished");
