@@ -29,6 +29,7 @@ export function readDraftChanges(draft: Draft, landed = readLanded(draft)): Draf
   const { store } = draft.snapshots;
   const changes = new Map<RawPath, DraftChange>();
   for (const change of store.compare(draft.state.start, { bytesMax: 0, survivesFullDisk: true })) {
+    if (isLostCopy(change)) continue;
     const path = draft.originalOf(change.path);
     changes.set(path, { ...change, path, source: change.path });
   }
@@ -70,4 +71,18 @@ export function storeFile(
 ): SnapshotEntry | undefined {
   if (entry?.kind !== "file" || (entry.hash && objects.has(entry.hash, entry.size))) return entry;
   return { ...entry, hash: withContent(path, (file) => objects.add(file, entry.size)) };
+}
+
+/**
+ * A new copy is not flushed before its run starts, so a power failure soon afterwards can leave its files empty.
+ * That is no change of the agent's: any write would have changed the file's ctime.
+ */
+function isLostCopy({ before, after }: EntryChange): boolean {
+  return (
+    before?.kind === "file" &&
+    before.inode === after?.inode &&
+    before.changedMs === after.changedMs &&
+    before.mode === after.mode &&
+    after.size === 0
+  );
 }

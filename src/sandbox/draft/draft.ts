@@ -20,6 +20,7 @@ import { childPath, walk } from "../workspace/walk.js";
 
 /** This many drafts are kept after everything in them has landed, so that `undo` can take them back. */
 const FINISHED_KEPT = 5;
+const PIN_PREFIX = "draft-";
 
 const FORMAT = {
   version: 1,
@@ -170,6 +171,11 @@ export class Draft {
         draft.remove();
       unlock?.();
     }
+    // The user may have removed a damaged draft's folder by hand.
+    for (const name of new Snapshots(agentFolder).store.holders.names("pin")) {
+      const draft = new Draft(agentFolder, name.slice(PIN_PREFIX.length));
+      if (name.startsWith(PIN_PREFIX) && !tryLstat(draft.folder)) draft.remove();
+    }
   }
 
   static #all(agentFolder: string): Draft[] {
@@ -280,7 +286,7 @@ export class Draft {
   }
 
   get #pinName(): string {
-    return `draft-${this.id}`;
+    return PIN_PREFIX + this.id;
   }
 
   #tryLock(): (() => void) | undefined {

@@ -117,8 +117,8 @@ export class SnapshotStore {
   }
 
   /**
-   * Durably stores a listing that the caller made, in the order that `entries` gives. Each hash must already be
-   * in `objects`. Hold a claim until the result is pinned.
+   * Stores a listing that the caller made, in the order that `entries` gives. Each hash must already be in
+   * `objects`. It is not flushed. Hold a claim until the result is pinned.
    */
   save(area: WalkArea, entries: Iterable<[RawPath, SnapshotEntry]>): Capture {
     return this.whileClaimed(() => {
@@ -135,7 +135,10 @@ export class SnapshotStore {
         pending.push([basename(path), entry]);
       }
       endPart();
-      return this.#finish(area, parts);
+      return {
+        area: { roots: area.roots, excluded: area.excluded },
+        pages: this.#listings.writePages(parts),
+      };
     });
   }
 
