@@ -12,8 +12,8 @@ const AGENT = `sed -i 1s/.*/agent/ both; git mv moved renamed; git commit -qam a
 const USER = `sed -i '$s/.*/user/' both; git commit -qam user; echo unsaved | tee -a moved > mine`;
 
 const FILES = `find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} + | LC_ALL=C sort`;
-/** A merge commit's id depends on the time, so the history is compared by its messages and trees. */
-const STATE = `${FILES}; git log --format='%s %T' | sort; git ls-files --stage; git reflog --format=%gs | sed 's/draft.*//'
+/** The ids of the draft and of commits vary, so the history is compared by its messages and trees. */
+const STATE = `${FILES}; { git log --format='%s %T' | sort; git reflog --format=%gs; } | sed 's/draft [0-9a-f]*//'; git ls-files --stage
   find .git -name '.lorica-*' -o -name '*.lock'`;
 /** What is true at every moment: git can read everything, and these files are whole. */
 const WHOLE = `git fsck --no-dangling; git --no-optional-locks status > /dev/null; git merge-base --is-ancestor $(git rev-parse :/^user) HEAD
