@@ -26,7 +26,7 @@ export interface Driver {
   /** Makes the draft, or continues it, and runs the agent's script in it. */
   run(script: string): Promise<void>;
   apply(flags?: ApplyFlags): Promise<ApplyResult>;
-  undo(): Promise<void>;
+  undo(paths?: readonly string[]): Promise<void>;
   discard(): Promise<void>;
 }
 
@@ -62,8 +62,9 @@ export function driveLibrary(world: ConfinedWorld): Driver {
     },
     apply: ({ paths = [], ...flags } = {}) =>
       applyDraft(agent, { ...flags, selection: new PathSelection(paths.map(fromRaw), workspace) }),
-    async undo() {
-      expect((await undoApply(agent, findDraft(world) as Draft, {})).left).toEqual([]);
+    async undo(paths = []) {
+      const selection = new PathSelection(paths, workspace);
+      expect((await undoApply(agent, findDraft(world) as Draft, { selection })).left).toEqual([]);
     },
     async discard() {
       await discardDraft(agent, undefined);
@@ -92,7 +93,7 @@ export function driveCli(world: ConfinedWorld): Driver {
       expect(code, stderr).toBe(result.conflicts.length > 0 ? 1 : 0);
       return result;
     },
-    undo: () => succeed("undo"),
+    undo: (paths = []) => succeed("undo", ...paths),
     discard: () => succeed("discard"),
   };
 }
