@@ -8,7 +8,7 @@ import { DISK_FULL, type WriteResult, writeChanges } from "../snapshot/restore.j
 import { undo } from "../snapshot/undo.js";
 import type { UndoOptions, UndoResult } from "../snapshot/undo-plan.js";
 import type { RawPath } from "../workspace/raw-paths.js";
-import { Draft, type DraftState, type Landing } from "./draft.js";
+import { Draft, type Landing } from "./draft.js";
 import type { ApplyPlan } from "./plan.js";
 
 /** Stores a plan as the draft's newest landing. Nothing is written to the project yet. */
@@ -34,14 +34,15 @@ export function writeLanding(draft: Draft, landing: Landing): WriteResult {
 }
 
 /** Notes what has landed. If the disk was full, the landing stays incomplete, so that it can be finished. */
-export function completeLanding(draft: Draft, landing: Landing, { left }: WriteResult): void {
-  if (left.some(({ reason }) => reason === DISK_FULL)) return;
+export function completeLanding(draft: Draft, landing: Landing, result: WriteResult): void {
+  if (isOutOfRoom(result)) return;
+  const { left } = result;
   giveBack(
     draft,
     landing,
     left.map(({ path }) => path),
   );
-  markComplete(draft, landing, left.length > 0 ? "waiting" : landing.stage);
+  setProgress(draft, landing, { isComplete: true, stage: left.length > 0 ? "waiting" : landing.stage });
 }
 
 /** Reverts a landing, or the selected part of it. What is reverted waits in the draft again. */
@@ -51,34 +52,42 @@ export function undoLanding(
   options: Pick<UndoOptions, "dryRun" | "selection">,
 ): UndoResult {
   const { snapshots } = draft;
-  const { dryRun, selection } = options;
   const stored = snapshots.readChanges(landing.id, 0);
-  const selected = stored.changes.filter(({ path }) => selection?.includes(path) ?? true);
+  const revert = (): UndoResult => undo(stored, snapshots.objects, { ...options, seen: undefined });
+  if (options.dryRun) return revert();
+
+  // Halfway through, the landing may hold the only copy of a user's file. While it is incomplete, the draft cannot
+  // be discarded or merged again, and `apply` or `undo` finishes it in either direction.
+  setProgress(draft, landing, { isComplete: false, stage: "waiting" });
+  const result = revert();
+  const selected = stored.changes
+    .map(({ path }) => path)
+    .filter((path) => options.selection?.includes(path) ?? true);
   const isWhole = selected.length === stored.changes.length;
-  // The draft comes first. After a crash it then offers changes that the project still has, which does no harm.
-  if (!dryRun) {
-    // Of an incomplete landing, any write may be missing, so none of it can count as landed.
-    if (isWhole || !landing.isComplete) snapshots.recordChanges(Draft.takenBy(landing), []);
-    else
-      giveBack(
-        draft,
-        landing,
-        selected.map(({ path }) => path),
-      );
-    markComplete(draft, landing, "waiting");
-  }
-  const result = undo(stored, snapshots.objects, { ...options, seen: undefined });
-  if (!dryRun && isWhole && result.left.length === 0) {
+  if (isOutOfRoom(result) || !(isWhole || landing.isComplete)) return result;
+
+  if (isWhole && result.left.length === 0) {
     draft.update({ landings: draft.state.landings.filter(({ id }) => id !== landing.id) });
     for (const name of [landing.id, Draft.takenBy(landing)]) snapshots.forgetChanges(name);
+    return result;
   }
+  if (isWhole) snapshots.recordChanges(Draft.takenBy(landing), []);
+  else giveBack(draft, landing, selected);
+  setProgress(draft, landing, { isComplete: true, stage: "waiting" });
   return result;
 }
 
-function markComplete(draft: Draft, { id }: Landing, stage: DraftState["stage"]): void {
-  const landings = draft.state.landings.map((each) =>
-    each.id === id ? { ...each, isComplete: true } : each,
-  );
+function isOutOfRoom({ left }: WriteResult | UndoResult): boolean {
+  return left.some(({ reason }) => reason === DISK_FULL);
+}
+
+/** Stores whether the landing is complete, and the draft's stage. */
+function setProgress(
+  draft: Draft,
+  { id }: Landing,
+  { isComplete, stage }: Pick<Landing, "isComplete" | "stage">,
+): void {
+  const landings = draft.state.landings.map((each) => (each.id === id ? { ...each, isComplete } : each));
   draft.update({ stage, landings });
 }
 

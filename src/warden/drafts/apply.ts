@@ -147,7 +147,9 @@ async function finishLanding(
 ): Promise<ApplyResult> {
   const { draft } = review;
   const writes = readLandingWrites(draft, landing);
-  const notes = ["this finishes an apply that was cut short; run `lorica apply` again for anything else"];
+  const notes = [
+    "this finishes an apply that was cut short or only half undone; run `lorica apply` again for anything else",
+  ];
   const plan = { ...emptyPlan(draft), writes, notes };
   if (dryRun) return describeApply(review, plan);
   // Some refs may have moved already. What they point to now is the draft's, and not the user's.

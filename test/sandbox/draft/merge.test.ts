@@ -76,7 +76,10 @@ test("--force keeps the file that the user committed in a folder that the agent 
 });
 
 test("--force replaces the user's file where the draft has a folder", async () => {
-  const { shell, conflicts } = await prepare({ agent: "mkdir new; echo agent > new/c", user: "echo mine > new" });
+  const { shell, conflicts } = await prepare({
+    agent: "mkdir new; echo agent > new/c",
+    user: "echo mine > new",
+  });
   expect(await conflicts({ force: true })).toEqual([]);
   expect(shell("cat new/c")).toBe("agent\n");
 });
