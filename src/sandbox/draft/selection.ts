@@ -1,5 +1,5 @@
 // Works out which of a draft's changes the user's arguments ask for.
-import { isWithin } from "../../base/paths.js";
+import { ancestors, isWithin } from "../../base/paths.js";
 import type { EntryChange } from "../snapshot/entries.js";
 import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import type { PathSelection } from "../workspace/selection.js";
@@ -69,8 +69,11 @@ function createIgnoredTest(
   { selection, ignored }: SelectionOptions,
 ): (path: RawPath) => boolean {
   const named = new Set(selection.paths);
-  const folders = selection.paths.filter((path) => review.isIgnored(path, true));
-  return (path) => !!ignored || named.has(path) || folders.some((folder) => isWithin(path, folder));
+  const folders = new Set(selection.paths.filter((path) => review.isIgnored(path, true)));
+  return (path) =>
+    !!ignored ||
+    named.has(path) ||
+    (folders.size > 0 && ancestors(path).some((folder) => folders.has(folder)));
 }
 
 /** True if there is a file or a link on either side of the change, and not only a folder. */

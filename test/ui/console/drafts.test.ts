@@ -113,6 +113,22 @@ test("nothing is applied, shown or discarded once the draft differs from what wa
   expect(await post(`${path}/discard`, { stamp: orphan.stamp })).toEqual({ draft: id, wasApplied: true });
 });
 
+test("files of a large ignored folder are shown and applied like any other", async () => {
+  const { world, get, path, has, apply } = await createDraft(
+    "echo new > out/1; rm out/2; echo 3 > out/added",
+    {
+      before: "mkdir out; (cd out; seq 3000 | xargs touch)",
+    },
+  );
+  const draft = await get(path);
+  expect(names(draft.files.groups.ignored)).toEqual(["out/1", "out/2", "out/added"]);
+  expect(
+    await get(`${path}/patch?fingerprint=${draft.files.fingerprint}&group=ignored&position=0`),
+  ).toContain("+new");
+  await apply(draft, { picked: { ...NONE, ignored: [[0, 1]] } });
+  expect([await world.outside("cat out/1"), has("out/2"), has("out/added")]).toEqual(["new\n", false, false]);
+});
+
 test("a new repository is one entry that brings its history, and no hook", async () => {
   const { world, get, path, has, apply } = await createDraft(
     "git init -q lib; cd lib; echo 1 > a; git add a; git commit -qm inner; echo true > .git/hooks/pre-push",
