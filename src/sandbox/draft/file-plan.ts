@@ -2,7 +2,7 @@
 // with it, and what must wait because of a conflict elsewhere.
 import { ancestors } from "../../base/paths.js";
 import type { EntryChange } from "../snapshot/entries.js";
-import type { RawPath } from "../workspace/raw-paths.js";
+import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import { followMoves } from "./git/contested.js";
 import { MOVE_CONFLICT } from "./git/trees.js";
 import { type MergeResult, mergeFiles } from "./merge.js";
@@ -58,7 +58,10 @@ export function planFiles(review: DraftReview, project: ProjectFiles, request: F
     ({ path, before, after }) =>
       before?.kind === "folder" || (after?.kind === "folder" && !withWaitingFiles.has(path)),
   );
-  const writes = project.planWrites(targets, { wanted, all: review.changes });
+  const { workspace, roots } = review.draft.state;
+  const lasting = new Set([workspace, ...roots].map(toRaw).flatMap((top) => [top, ...ancestors(top)]));
+  const shared = new Set([...merged.changedByUser].flatMap(ancestors).filter((path) => !lasting.has(path)));
+  const writes = project.planWrites(targets, { wanted, all: review.changes, shared });
   return { writes, conflicts, combined, alsoNeeded: unselected.filter(({ path }) => included.has(path)) };
 }
 

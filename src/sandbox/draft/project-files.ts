@@ -25,6 +25,8 @@ export interface FolderChanges {
   readonly wanted: readonly EntryChange[];
   /** These land where a file's removal leaves the folder empty, or a new file needs it. */
   readonly all: readonly EntryChange[];
+  /** The folders that the user has changed too. As in git, one goes if the two sides together have emptied it. */
+  readonly shared: ReadonlySet<RawPath>;
 }
 
 export function unlessFolder(entry: SnapshotEntry | undefined): SnapshotEntry | undefined {
@@ -123,15 +125,25 @@ export class ProjectFiles {
     return (!now || writes.has(path)) && !this.findFileAbove(path, writes);
   }
 
-  /** Removes the folders that the draft has removed, unless something will still be in them. */
-  #removeEmptied({ wanted, all }: FolderChanges, needed: ReadonlySet<RawPath>, writes: Targets): void {
-    const touched = new Set([...wanted.map(({ path }) => path), ...[...writes.keys()].flatMap(ancestors)]);
-    const isRemoved = (path: RawPath): boolean => writes.has(path) && !writes.get(path);
-    for (const { path, before, after } of all.toSorted(byPath).reverse()) {
-      const isGone = before?.kind === "folder" && after?.kind !== "folder";
-      if (!isGone || !touched.has(path) || needed.has(path) || writes.has(path)) continue;
-      if (this.#isFolder(path) && this.#list(path)?.every(({ path }) => isRemoved(path)))
-        writes.set(path, undefined);
+  /** Removes the folders that the draft has removed or helped to empty, unless something will still be in them. */
+  #removeEmptied(
+    { wanted, all, shared }: FolderChanges,
+    needed: ReadonlySet<RawPath>,
+    writes: Targets,
+  ): void {
+    const above = new Set([...writes.keys()].flatMap(ancestors));
+    const selected = new Set(wanted.map(({ path }) => path));
+    const gone = all
+      .filter(({ before, after }) => before?.kind === "folder" && after?.kind !== "folder")
+      .map(({ path }) => path);
+    const candidates = [
+      ...gone.filter((path) => above.has(path) || selected.has(path)),
+      ...[...shared].filter((path) => above.has(path)),
+    ];
+    const isRemoved = ({ path }: { path: RawPath }): boolean => writes.has(path) && !writes.get(path);
+    for (const path of candidates.sort().reverse()) {
+      if (needed.has(path) || writes.has(path) || !this.#isFolder(path)) continue;
+      if (this.#list(path)?.every(isRemoved)) writes.set(path, undefined);
     }
   }
 

@@ -90,3 +90,13 @@ test("--branch ends without what the agent committed and then took back", async 
   await apply({ branch: "night" });
   expect(shell("git diff --name-only main night")).toBe("newer\n");
 });
+
+test("a folder goes if each side has removed a part of it", async () => {
+  const { shell, conflicts } = await prepare({
+    earlier: "echo c > src/c",
+    agent: "rm src/b",
+    user: "rm src/c",
+  });
+  expect(await conflicts()).toEqual([]);
+  expect(shell("ls")).toBe("a\nother\n");
+});
