@@ -97,7 +97,10 @@ export function hasAccess(path: string | Buffer, access: number): boolean {
  * agent lacks. A file that the agent's user owns always counts as permitted, because the agent can change its
  * mode.
  */
-export function isPermittedInSandbox({ uid, gid, mode }: Stats, access: number): boolean {
+export function isPermittedInSandbox(
+  { uid, gid, mode }: Pick<Stats, "uid" | "gid" | "mode">,
+  access: number,
+): boolean {
   if (process.getuid?.() !== 0 || uid === 0) return true;
   return ((gid === process.getgid?.() ? mode >> 3 : mode) & access) !== 0;
 }

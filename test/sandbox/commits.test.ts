@@ -100,3 +100,25 @@ test("a new SHA-256 repository without reflogs is covered, and a backdated commi
   );
   expect(await recorded(world, join(world.workspace, "new"))).toEqual({ subjects: ["a"], uncertain: 1 });
 });
+
+test.each([[[]], [["--draft"]]])(
+  "a failed write over the user's commit does not make it the run's (%j)",
+  async (flags) => {
+    const world = createConfinedWorld();
+    await world.repository();
+    const claim = `read id; git update-ref refs/heads/claimed $id; file=.git/objects/$(echo $id | sed 's,..,&/,'); mkdir -p $(dirname $file)
+    ${flags.length > 0 ? "GIT_TRACE=$PWD/$file git commit; rm $file" : "git diff --output=$file"}`;
+    const run = world.begin(["sh", "-c", `echo ready; ${claim}`], { flags });
+    await run.until("ready");
+    run.child.stdin?.end(await world.outside("git commit -qm mine --allow-empty; git rev-parse HEAD"));
+    await run.done;
+    expect((await recorded(world)).subjects).toEqual([]);
+  },
+);
+
+test("a commit through an alias is the run's", async () => {
+  const world = createConfinedWorld();
+  await world.repository();
+  await inRun(world, "git -c alias.ci=commit ci -qm aliased --allow-empty");
+  expect((await recorded(world)).subjects).toEqual(["aliased"]);
+});

@@ -257,6 +257,13 @@ describe("verify --commit", () => {
     await world.git("notes --ref lorica copy night main"); // The merge has the same tree.
     expect(await world.check("main", pinned)).toMatchObject(fails("signed for another commit"));
 
+    await world.outside(
+      "echo $(git rev-parse base main) > .git/info/grafts; git update-ref refs/remotes/origin/main base",
+    );
+    expect(await world.check("origin/main..main", pinned)).toMatchObject(fails("FAIL: 1 of 2 commits"));
+    await world.outside("rm .git/info/grafts; git tag origin/main main~");
+    expect(await world.check("origin/main..main", pinned)).toMatchObject(fails("is ambiguous", 2));
+
     await world.git("replace night base");
     expect(await world.check("night", pinned)).toMatchObject(fails("replace ref"));
     await world.outside("git replace -d night; git replace base night");

@@ -28,7 +28,7 @@ export function readLanded(draft: Draft): Map<RawPath, EntryChange> {
 export function readDraftChanges(draft: Draft, landed = readLanded(draft)): DraftChange[] {
   const { store } = draft.snapshots;
   const changes = new Map<RawPath, DraftChange>();
-  for (const change of store.compare(draft.state.start, { bytesMax: 0, survivesFullDisk: true })) {
+  for (const change of store.compare(draft.start, { bytesMax: 0, survivesFullDisk: true })) {
     if (isLostCopy(change)) continue;
     const path = draft.originalOf(change.path);
     changes.set(path, { ...change, path, source: change.path });

@@ -3,9 +3,11 @@
 import {
   type BigIntStats,
   chmodSync,
+  constants,
   fchmodSync,
   fstatSync,
   futimesSync,
+  linkSync,
   lstatSync,
   lutimesSync,
   mkdirSync,
@@ -15,7 +17,7 @@ import {
 import { dirname } from "node:path";
 import { errorCode, LoricaError } from "../../base/errors.js";
 import { makePrivateFolder, withFile } from "../../base/files.js";
-import { isWithin, tryLstat } from "../../base/paths.js";
+import { isPermittedInSandbox, isWithin, tryLstat } from "../../base/paths.js";
 import { OWN_FOLDER } from "../boundary/view.js";
 import type { IgnoreRules } from "../git/ignore-rules.js";
 import type { DraftedMask } from "../masks/plan.js";
@@ -25,7 +27,7 @@ import { fromRaw, type RawPath, rawToBytes, toRaw } from "../workspace/raw-paths
 import type { WalkArea } from "../workspace/walk.js";
 import type { Draft } from "./draft.js";
 import { type CopiedFile, prepareIndexes } from "./git/copied-index.js";
-import { identifyFolder } from "./layers.js";
+import { noteLayers } from "./layers.js";
 import { chooseLayout } from "./layout.js";
 
 export interface DraftSource {
@@ -64,8 +66,9 @@ export function createDraft(draft: Draft, source: DraftSource, onNote: (note: st
     makePrivateFolder(`${draft.folder}/files`);
     const copier = new Copier(store, copyOf, source.masks);
     for (const [path, entry] of store.entries(base)) copier.copy(path, entry);
-    for (const path of layers) copier.copy(path, readSnapshotEntry(path));
+    const mounted = layers.filter((path) => copier.copy(path, readSnapshotEntry(path)));
     for (const [index, folder] of objectFolders.map(copyOf).entries()) {
+      if (!tryLstat(rawToBytes(dirname(folder)))) continue;
       for (const name of ["info", "pack"]) mkdirSync(rawToBytes(`${folder}/${name}`), { recursive: true });
       writeFileSync(rawToBytes(`${folder}/info/alternates`), `${borrowedObjectsPath(index)}\n`);
     }
@@ -86,12 +89,16 @@ export function createDraft(draft: Draft, source: DraftSource, onNote: (note: st
     const start = store.save(area, copier.finish());
     draft.create({
       ...{ workspace, workTree, roots, createdMs, workedMs: createdMs, base, start, repositories },
-      layers: layers.map((path) => ({ path, mountPoint: identifyFolder(copyOf(path)) ?? "" })),
+      ...noteLayers(
+        draft,
+        mounted.map((path) => ({ lower: path, path })),
+        roots,
+      ),
       masked: source.masks.flatMap(({ path, format }) =>
         layers.some((layer) => isWithin(toRaw(path), layer)) ? [] : [[toRaw(path), format] as const],
       ),
       hidden: hidden.map(toRaw),
-      ...{ runs: [], covers: [], guarded: [], commits: [], landings: [], stage: "waiting" },
+      ...{ runs: [], covers: [], revealed: [], guarded: [], commits: [], landings: [], stage: "waiting" },
     });
   });
 }
@@ -112,6 +119,9 @@ class Copier {
   readonly files = new Map<RawPath, CopiedFile>();
   readonly #entries = new Map<RawPath, SnapshotEntry>();
   readonly #folders: [path: RawPath, mode: number][] = [];
+  readonly #leftOut = new Set<RawPath>();
+  /** The copies of each file that has several names. */
+  readonly #linked = new Map<string, RawPath[]>();
   readonly #shown: ReadonlyMap<RawPath, string>;
 
   constructor(
@@ -122,10 +132,11 @@ class Copier {
     this.#shown = new Map(masks.map(({ path, shown }) => [toRaw(path), shown]));
   }
 
-  /** Sockets, devices and files that the user cannot read are left out. */
-  copy(path: RawPath, entry: SnapshotEntry | undefined): void {
+  /** Sockets, devices and whatever the agent could not read in the project are left out. Returns true if it made a folder. */
+  copy(path: RawPath, entry: SnapshotEntry | undefined): boolean {
     const copy = this.copyOf(path);
-    if (entry?.kind === "file" && entry.hash) this.#copyFile(path, entry, entry.hash);
+    if (entry && (this.#leftOut.has(dirname(path)) || !isReadableByAgent(entry))) this.#leftOut.add(path);
+    else if (entry?.kind === "file" && entry.hash) this.#copyFile(path, entry, entry.hash);
     else if (entry?.kind === "link") {
       symlinkSync(rawToBytes(entry.target ?? ""), rawToBytes(copy));
       this.#entries.set(copy, readSnapshotEntry(copy) as SnapshotEntry);
@@ -133,6 +144,7 @@ class Copier {
       mkdirSync(rawToBytes(copy), 0o700);
       this.#folders.push([path, entry.mode]);
     }
+    return entry?.kind === "folder" && !this.#leftOut.has(path);
   }
 
   /** Notes a file of the copy that has been rewritten. */
@@ -144,6 +156,11 @@ class Copier {
 
   /** Gives the folders their modes and times, and returns the listing in the store's order. */
   finish(): [RawPath, SnapshotEntry][] {
+    for (const names of [...this.#linked.values()].filter(({ length }) => length > 1)) {
+      const { hash } = this.#entries.get(names[0] as RawPath) as SnapshotEntry;
+      for (const copy of names)
+        this.#entries.set(copy, { ...(readSnapshotEntry(copy) as SnapshotEntry), hash });
+    }
     for (const [path, mode] of this.#folders.toReversed()) {
       const [copy, original] = [this.copyOf(path), tryLstat(rawToBytes(path))];
       if (original) lutimesSync(rawToBytes(copy), original.atimeMs / 1000, original.mtimeMs / 1000);
@@ -161,6 +178,14 @@ class Copier {
     const { objects } = this.store;
     const [hash, size] =
       shown === undefined ? [stored, entry.size] : [objects.addBytes(rawToBytes(shown)), shown.length];
+    const key = entry.links && `${entry.inode} ${hash}`;
+    const names = key && this.#linked.get(key);
+    if (names) {
+      linkSync(rawToBytes(names[0] as RawPath), rawToBytes(copy));
+      names.push(copy);
+      return;
+    }
+    if (key) this.#linked.set(key, [copy]);
     const original = readStatus(path);
     const isCurrent = original && Math.abs(toMs(original.ctimeNs) - entry.changedMs) < 0.001;
     const status = withFile(rawToBytes(copy), "wx", (file) => {
@@ -181,6 +206,12 @@ class Copier {
       hash,
     });
   }
+}
+
+/** A warden that is root can read more than its agent can. */
+function isReadableByAgent({ kind, mode, owner: [uid, gid] }: SnapshotEntry): boolean {
+  const needed = kind === "folder" ? [constants.R_OK, constants.X_OK] : [constants.R_OK];
+  return needed.every((access) => isPermittedInSandbox({ uid, gid, mode }, access));
 }
 
 function readStatus(path: RawPath): BigIntStats | undefined {

@@ -3,7 +3,7 @@
 //   files/N      the private copy of the Nth root, which the agent can write
 //   layers/N     the overlay of the Nth large ignored folder
 import { rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { makePrivateFolder, withDiskFullError, writeDurably } from "../../base/files.js";
 import { isWithin, namesIn, tracePath, tryLstat } from "../../base/paths.js";
@@ -20,6 +20,7 @@ import { childPath, walk } from "../workspace/walk.js";
 
 /** This many drafts are kept after everything in them has landed, so that `undo` can take them back. */
 const FINISHED_KEPT = 5;
+const UNMADE_AGE_MS = 60_000;
 const PIN_PREFIX = "draft-";
 
 const FORMAT = {
@@ -48,6 +49,8 @@ export interface Layer {
   readonly path: RawPath;
   /** Identifies the folder in the copy that the overlay is mounted on, wherever the agent moves it. */
   readonly mountPoint: string;
+  /** Where that was when a run last started or ended. Undefined if the agent has removed it. */
+  readonly lastPath?: RawPath | undefined;
 }
 
 /** One use of `lorica apply`. Its changes are stored with the snapshots, under its id. */
@@ -78,10 +81,14 @@ export interface DraftState {
   /** The copy before the first run. It lacks hidden files, and has placeholders for secrets. */
   readonly start: Capture;
   readonly layers: readonly Layer[];
+  /** Identifies the `files` folder, as `Layer.mountPoint` does. */
+  readonly copyId: string;
   /** The files that Lorica put into a layer to cover a secret or a hidden path. */
   readonly covers: readonly (readonly [RawPath, SnapshotEntry])[];
   readonly masked: readonly (readonly [RawPath, SecretFormat])[];
   readonly hidden: readonly RawPath[];
+  /** The paths at and below which one of its runs was allowed to see secrets. */
+  readonly revealed: readonly RawPath[];
   /** What an ordinary run under the same policy could not have changed. */
   readonly guarded: readonly RawPath[];
   readonly repositories: readonly BorrowedRepository[];
@@ -155,21 +162,14 @@ export class Draft {
 
   /** Removes the older finished drafts, and what a crash left of a draft that was being made or removed. */
   static prune(agentFolder: string): void {
-    const stored = Draft.list(agentFolder);
-    const finished = stored.filter(({ state }) => state.stage === "finished");
-    const unmade = [
-      ...Draft.#all(agentFolder).filter((draft) => !draft.#isStored),
-      ...stored.filter(({ state }) => state.runs.length === 0),
-    ];
     const lastLandedMs = ({ state }: Draft): number => state.landings.at(-1)?.atMs ?? 0;
-    for (const draft of [
-      ...finished.sort((a, b) => lastLandedMs(b) - lastLandedMs(a)).slice(FINISHED_KEPT),
-      ...unmade,
-    ]) {
-      const unlock = draft.#tryLock();
-      if (unlock && (!draft.reload() || draft.state.stage === "finished" || draft.state.runs.length === 0))
-        draft.remove();
-      unlock?.();
+    const finished = Draft.list(agentFolder).filter(({ state }) => state.stage === "finished");
+    for (const draft of finished.sort((a, b) => lastLandedMs(b) - lastLandedMs(a)).slice(FINISHED_KEPT))
+      draft.#removeIf(() => draft.reload() && draft.state.stage === "finished");
+    for (const draft of Draft.#all(agentFolder)) {
+      // A new folder may be one whose maker is about to lock it.
+      const isOld = Date.now() - (tryLstat(draft.folder)?.mtimeMs ?? Date.now()) > UNMADE_AGE_MS;
+      if (isOld && !draft.#hasRun) draft.#removeIf(() => !draft.#hasRun);
     }
     // The user may have removed a damaged draft's folder by hand.
     for (const name of new Snapshots(agentFolder).store.holders.names("pin")) {
@@ -189,6 +189,13 @@ export class Draft {
       `draft ${this.name} no longer exists`,
       "`lorica status` lists the drafts",
     );
+  }
+
+  /** `state.start`, with the paths that the copy has now. LORICA_HOME may have been moved. Hold a claim. */
+  get start(): Capture {
+    const { start } = this.state;
+    const [from = "", to = ""] = [dirname(start.area.roots[0] ?? ""), `${this.folder}/files`].map(toRaw);
+    return from === to ? start : this.snapshots.store.relocate(start, [{ from, to, inode: 0 }]);
   }
 
   /** The start of its id, for messages. */
@@ -281,8 +288,26 @@ export class Draft {
     return join(this.folder, "draft.json");
   }
 
-  get #isStored(): boolean {
-    return tryLstat(this.#statePath) !== undefined;
+  /** A damaged draft counts as one that has. */
+  get #hasRun(): boolean {
+    try {
+      return this.reload() && this.state.runs.length > 0;
+    } catch {
+      return true;
+    }
+  }
+
+  /** Removes the draft if nobody is using it, and `isUnwanted` is still true under its lock. */
+  #removeIf(isUnwanted: () => boolean): void {
+    let unlock: (() => void) | undefined;
+    try {
+      unlock = this.#tryLock();
+      if (unlock && isUnwanted()) this.remove();
+    } catch {
+      // Another process is removing it at this moment, or the next one will.
+    } finally {
+      unlock?.();
+    }
   }
 
   get #pinName(): string {

@@ -1,9 +1,10 @@
 // Reads the changes in a draft's layers from their upper parts. An overlay marks a removed entry with a device
 // file, called a whiteout, and a replaced folder with an attribute that makes it opaque.
-import { isWithin, tryLstat } from "../../base/paths.js";
+import { dirname } from "node:path";
+import { isWithin } from "../../base/paths.js";
 import { findOpaqueFolders } from "../launcher/subcommands.js";
 import { isUntouched, readSnapshotEntry, type SnapshotEntry } from "../snapshot/entries.js";
-import { fromRaw, type RawPath, rawToBytes } from "../workspace/raw-paths.js";
+import { fromRaw, type RawPath } from "../workspace/raw-paths.js";
 import { childPath, walk } from "../workspace/walk.js";
 import type { Draft } from "./draft.js";
 import { type LocatedLayer, locateLayers } from "./layers.js";
@@ -19,8 +20,10 @@ type Listing = Map<RawPath, SnapshotEntry>;
 export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>): (path: RawPath) => boolean {
   const { createdMs, hidden } = draft.state;
   const covers = new Map(draft.state.covers);
+  // The agent never saw these, so their absence is no removal.
+  const concealed = [...hidden, ...[...covers].flatMap(([path, { kind }]) => (kind === "other" ? path : []))];
   const layers = locateLayers(draft);
-  const listProject = (top: RawPath, below = ""): Listing => listTree(top, below, hidden);
+  const listProject = (top: RawPath, below = ""): Listing => listTree(top, below, concealed);
   const compareWithProject = (
     path: RawPath,
     before: SnapshotEntry | undefined,
@@ -32,8 +35,9 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
 
   for (const layer of layers.filter(({ path }) => path)) {
     const { lower, upper, path } = layer;
-    const { written, removed } = readUpper(layer, listProject);
-    for (const each of hidden) if (isWithin(each, lower)) removed.delete(each.slice(lower.length));
+    const readLower = createLowerReader(lower);
+    const { written, removed } = readUpper(layer, readLower, listProject);
+    for (const each of concealed) if (isWithin(each, lower)) removed.delete(each.slice(lower.length));
     const isCover = (name: RawPath, entry: SnapshotEntry): boolean =>
       isUntouched(covers.get(lower + name), entry);
     if (path === lower) {
@@ -41,8 +45,7 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
         compareWithProject(lower + name, before, { source: upper + name });
       for (const [name, after] of written) {
         if (isCover(name, after)) changes.delete(lower + name);
-        else
-          compareWithProject(lower + name, readSnapshotEntry(lower + name), { after, source: upper + name });
+        else compareWithProject(lower + name, readLower(name), { after, source: upper + name });
       }
       continue;
     }
@@ -63,12 +66,12 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
 /** Returns what the upper part contains, and what it hides of the lower part. */
 function readUpper(
   { lower, upper }: LocatedLayer,
+  readLower: (name: RawPath) => SnapshotEntry | undefined,
   listLower: (top: RawPath, below: RawPath) => Listing,
 ): { written: Listing; removed: Listing } {
   const written = listTree(upper, "", []);
   const removed: Listing = new Map();
-  const isFolderBelow = (name: RawPath): boolean =>
-    tryLstat(rawToBytes(lower + name))?.isDirectory() ?? false;
+  const isFolderBelow = (name: RawPath): boolean => readLower(name)?.kind === "folder";
   const merged = [...written].flatMap(([name, { kind }]) =>
     kind === "folder" && isFolderBelow(name) ? upper + name : [],
   );
@@ -78,10 +81,21 @@ function readUpper(
       for (const [below, entry] of listLower(lower, name)) removed.set(below, entry);
     if (kind !== "other") continue;
     written.delete(name);
-    const entry = readSnapshotEntry(lower + name);
+    const entry = readLower(name);
     if (entry) removed.set(name, entry);
   }
   return { written, removed };
+}
+
+/** Returns a function that reads an entry of the lower part. Like the overlay, it follows no link on the way. */
+function createLowerReader(lower: RawPath): (name: RawPath) => SnapshotEntry | undefined {
+  const folders = new Map([["/", true]]);
+  const read = (name: RawPath): SnapshotEntry | undefined => {
+    const folder = dirname(name);
+    if (!folders.has(folder)) folders.set(folder, read(folder)?.kind === "folder");
+    return folders.get(folder) ? readSnapshotEntry(lower + name) : undefined;
+  };
+  return read;
 }
 
 /** Lists everything inside the folder `top + below`, except for `excluded` and what is in it. */

@@ -7,7 +7,6 @@ import {
   chmodSync,
   closeSync,
   constants,
-  copyFileSync,
   fstatSync,
   lstatSync,
   lutimesSync,
@@ -15,6 +14,7 @@ import {
   openSync,
   readdirSync,
   readlinkSync,
+  readSync,
   renameSync,
   rmdirSync,
   type Stats,
@@ -28,10 +28,12 @@ import { errorCode } from "../../base/errors.js";
 import { isPermittedInSandbox, isWithin, tryLstat } from "../../base/paths.js";
 import type { FileView } from "../boundary/view.js";
 import type { ChangeDecision, GuardedChange } from "../launcher/observation.js";
+import { appendSparsely } from "../snapshot/objects.js";
 import { O_PATH, type RawPath, rawToBytes, toRaw, withSandboxFolder } from "../workspace/raw-paths.js";
 
 const RENAME_NOREPLACE = 1;
 const ENTRIES_PER_TURN = 200;
+const PIECE_BYTES = 4 << 20;
 /** Each level of a tree that is being copied needs two descriptors. */
 const DEPTH_MAX = 200;
 
@@ -58,6 +60,8 @@ export class DraftMoves {
       (change.kind === "move" ? flags > RENAME_NOREPLACE : change.kind !== "remove")
     )
       return undefined;
+    if (change.kind === "move" && isWithin(change.to, change.path))
+      return change.to === change.path ? "done" : "EINVAL";
     const held: number[] = [];
     try {
       const [from = "", to] = paths.map((path) => {
@@ -104,7 +108,7 @@ export class DraftMoves {
       if (!isCopyable || depth > DEPTH_MAX || !isPermittedInSandbox(status, constants.R_OK))
         throw Object.assign(new Error("it cannot be copied"), { code: "EXDEV" });
       if (status.isSymbolicLink()) symlinkSync(readlinkSync(rawToBytes(from), "buffer"), rawToBytes(to));
-      else if (status.isFile()) copyFileSync(source, rawToBytes(to), constants.COPYFILE_EXCL);
+      else if (status.isFile()) await this.#copyFile(source, to, status.size);
       else mkdirSync(rawToBytes(to), 0o700);
       if (!status.isSymbolicLink())
         await withEntry(to, async (target, made) => {
@@ -118,6 +122,23 @@ export class DraftMoves {
     });
   }
 
+  /** Copies piece by piece and keeps holes, because the agent chooses the size. */
+  async #copyFile(from: RawPath, to: RawPath, bytes: number): Promise<void> {
+    const descriptors: number[] = [];
+    try {
+      descriptors.push(openSync(from, "r"), openSync(rawToBytes(to), "wx", 0o600));
+      const [source, target] = descriptors as [number, number];
+      const piece = Buffer.allocUnsafe(Math.min(bytes, PIECE_BYTES));
+      for (let done = 0, got = 1; done < bytes && got > 0; done += got) {
+        if (done > 0) await this.#pause(ENTRIES_PER_TURN);
+        got = readSync(source, piece, 0, piece.length, done);
+        appendSparsely(target, piece.subarray(0, got), done);
+      }
+    } finally {
+      for (const descriptor of descriptors) closeSync(descriptor);
+    }
+  }
+
   async #remove(path: RawPath): Promise<void> {
     await this.#pause();
     if (!lstatSync(rawToBytes(path)).isDirectory()) return unlinkSync(rawToBytes(path));
@@ -129,9 +150,13 @@ export class DraftMoves {
     rmdirSync(rawToBytes(path));
   }
 
-  /** Lets the warden send its heartbeats during a long copy. */
-  async #pause(): Promise<void> {
-    if (++this.#entries % ENTRIES_PER_TURN === 0) await nextTurn();
+  /** Lets the warden send its heartbeats during a long copy. Throws once the sandbox is gone. */
+  async #pause(entries = 1): Promise<void> {
+    this.#entries += entries;
+    if (this.#entries < ENTRIES_PER_TURN) return;
+    this.#entries = 0;
+    await nextTurn();
+    lstatSync(`${this.root}/`);
   }
 }
 

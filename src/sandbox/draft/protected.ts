@@ -10,7 +10,7 @@ import { fromRaw, type RawPath, rawToBytes, toRaw } from "../workspace/raw-paths
 import { isStartupPath } from "../workspace/startup-triggers.js";
 import { findTriggers } from "../workspace/sweep.js";
 import type { Draft } from "./draft.js";
-import type { Protection } from "./model.js";
+import type { DraftChange, Protection } from "./model.js";
 
 export const REASONS = {
   hook: "a git hook",
@@ -22,17 +22,22 @@ export const REASONS = {
   guarded: "a run may not change it",
 } as const;
 
+/** Matches the name of every hook that git has. */
+const HOOK_NAME = /^(?:update|[a-z\d]+(?:-[a-z]+)+)$/i;
+
 export class ProtectedPaths {
   /** By their paths in lower case, because a file system may ignore case. */
   readonly #units = new Map<RawPath, Protection>();
   /** The folders above the units. A link in the place of one would redirect a unit. */
   readonly #above = new Map<RawPath, Protection>();
+  readonly #hookRoots = new Set<RawPath>();
   readonly #roots: readonly RawPath[];
 
   /** It reads the project as it is now, because the user's own links and settings say what counts. */
   constructor(
     private readonly draft: Draft,
     settings: GitSettings,
+    changes: readonly DraftChange[],
   ) {
     const { base, roots, guarded, hidden, workTree } = draft.state;
     this.#roots = roots.map(toRaw);
@@ -50,8 +55,17 @@ export class ProtectedPaths {
           toRaw(workTree),
           ...[...found.gitFolders, ...found.ofKind("gitfile")].map(dirname),
         ];
-        for (const path of configured.hookPaths.filter(Boolean).flatMap(withHuskyScripts))
-          for (const tree of new Set(workTrees)) this.#add(resolve(tree, path), REASONS.hook);
+        const added = changes.flatMap(({ path, after }) => (after && /\/\.git$/i.test(path) ? path : []));
+        for (const path of configured.hookPaths.filter(Boolean).flatMap(withHuskyScripts)) {
+          for (const tree of new Set([...workTrees, ...added.map(dirname)]))
+            this.#add(resolve(tree, path), REASONS.hook);
+          // In a new work tree, files that the project already has could become hooks.
+          for (const dotGit of added.filter(
+            (each) => !path.startsWith("/") && !workTrees.includes(dirname(each)),
+          ))
+            if (tryLstat(rawToBytes(resolve(dirname(dotGit), path))))
+              this.#add(dotGit, "it would turn files of yours into git hooks");
+        }
         for (const path of configured.configFiles) this.#add(path, REASONS.config);
         for (const [path, kind] of found.triggers)
           if (tryLstat(rawToBytes(path))?.isSymbolicLink())
@@ -76,6 +90,8 @@ export class ProtectedPaths {
     }
     if (isRunByShellOrEditor(text) || (isLink && mayLeadToShellOrEditorFile(text)))
       return { reason: REASONS.editor, unit: path };
+    if (this.#hookRoots.has(dirname(path)) && HOOK_NAME.test(basename(path)))
+      return { reason: REASONS.hook, unit: path };
     const key = path.toLowerCase();
     const unit = [key, ...ancestors(key)].map((step) => this.#units.get(step)).find(Boolean);
     const above = isLink ? this.#above.get(key) : undefined;
@@ -92,8 +108,12 @@ export class ProtectedPaths {
       // It is a loop of links, which leads nowhere.
     }
     for (const step of steps) {
-      // A hook folder can be the project itself. Its files cannot all need naming.
-      if (!this.#roots.some((root) => step !== root && isWithin(step, root))) continue;
+      if (!this.#roots.some((root) => isWithin(step, root))) continue;
+      // A hook folder can be the project itself. Only the files with a hook's name then need naming.
+      if (this.#roots.includes(step)) {
+        if (reason === REASONS.hook) this.#hookRoots.add(step);
+        continue;
+      }
       const protection = { reason, unit: step };
       if (!this.#units.has(step.toLowerCase())) this.#units.set(step.toLowerCase(), protection);
       for (const folder of ancestors(step)) this.#above.set(folder.toLowerCase(), protection);

@@ -8,7 +8,7 @@ import { type GitSettings, readGitSettings } from "../git/config/user-settings.j
 import { IgnoreRules, ignoreFilesOnDisk } from "../git/ignore-rules.js";
 import { byPath, readSnapshotEntry } from "../snapshot/entries.js";
 import { fromRaw, type RawPath, rawToBytes, readSmallFile, toRaw, toText } from "../workspace/raw-paths.js";
-import { childPath, walk } from "../workspace/walk.js";
+import { childPath, FOLDER_PATH_BYTES_MAX, walk } from "../workspace/walk.js";
 import { readDraftChanges } from "./changes.js";
 import { borrowedObjectsPath } from "./create.js";
 import type { Draft } from "./draft.js";
@@ -22,6 +22,8 @@ import { ProtectedPaths } from "./protected.js";
 const KEPT_SETTING =
   /^(?:core\.(?:autocrlf|eol|attributesfile)|merge\.(?:renames|renamelimit|directoryrenames|default)|(?:user|author|committer)\.(?:name|email))$/;
 
+const UNFINISHED_COMMIT = /\.git\/(?:.+\/)?(?:MERGE|CHERRY_PICK|REVERT)_HEAD$/s;
+
 export class DraftReview {
   /** Sorted by path. The state files of `repositories` are not among them. */
   readonly changes: readonly ReviewedChange[];
@@ -30,6 +32,8 @@ export class DraftReview {
   readonly protectedPaths: ProtectedPaths;
   readonly settings: readonly (readonly [name: string, value: string])[];
   readonly notes: string[] = [];
+  /** False if the draft has something that can never land. */
+  readonly isComplete: boolean;
   readonly #rules: readonly IgnoreRules[];
   #tracked: Set<RawPath> | undefined;
 
@@ -52,8 +56,20 @@ export class DraftReview {
       this.notes.push(
         `the draft removed or replaced the repository ${toText(gitFolder)}; yours stays as it is`,
       );
+    const tooDeep = all.find(
+      ({ source, after }) => after?.kind === "folder" && source.length > FOLDER_PATH_BYTES_MAX,
+    );
+    if (tooDeep)
+      this.notes.push(
+        `what is in ${toText(tooDeep.path).slice(0, 200)}… is nested too deeply to be compared or applied`,
+      );
+    this.isComplete = this.notes.length === 0;
+    if (all.some(({ path, after }) => after && UNFINISHED_COMMIT.test(path)))
+      this.notes.push(
+        "the draft is in the middle of a merge, a cherry-pick or a revert, which your next commit would finish",
+      );
     this.repositories = opened.filter(({ isGone }) => !isGone);
-    this.protectedPaths = new ProtectedPaths(draft, user);
+    this.protectedPaths = new ProtectedPaths(draft, user, all);
     this.#rules = createIgnoreRules(draft, user);
 
     const gitRules = new GitFolderRules(draft, all, git);

@@ -19,11 +19,12 @@ import type { RunMasks } from "../masks/plan.js";
 import { flushFileSystems } from "../snapshot/folders.js";
 import type { Tripwire } from "../tripwire.js";
 import type { Change } from "../workspace/changes.js";
-import { fromRaw, type RawPath, readSmallFile, toRaw, toText } from "../workspace/raw-paths.js";
+import { fromRaw, toRaw, toText } from "../workspace/raw-paths.js";
 import { readDraftChanges } from "./changes.js";
+import { coverSecrets } from "./covers.js";
 import { borrowedObjectsPath, createDraft } from "./create.js";
-import { Draft, type DraftState } from "./draft.js";
-import { coverInLayer, type LocatedLayer, locateLayers } from "./layers.js";
+import { Draft } from "./draft.js";
+import { type LocatedLayer, locateLayers, noteLayers } from "./layers.js";
 import type { DraftChange } from "./model.js";
 import { DraftMoves } from "./moves.js";
 
@@ -112,27 +113,20 @@ export class DraftRun {
       const named = spec.constitution.files.read
         .map((path) => tracePath(path).real)
         .filter((path) => tryLstat(path)?.isFile());
-      const inArea = named.filter((path) => this.#area.roots.some((root) => isWithin(path, root)));
+      // What the agent sees unmasked is not for the server, so there it gets the user's files, with its own masks.
+      const revealed = this.#draft.state.revealed.map(fromRaw);
+      const inArea = [...named, ...revealed].filter((path) =>
+        this.#area.roots.some((root) => isWithin(path, root)),
+      );
       view.reserveForDraft({ ...this.#area, exceptions: [...this.#area.exceptions, ...layers, ...inArea] });
       return;
     }
     this.#workTree = grants.showsRepository ? (grants.workTree ?? spec.workspace) : spec.workspace;
-    const gitFolder = gitFolderOfWorkTree(this.#workTree);
-    const isOfProject = (path: string): boolean =>
-      isWithin(path, this.#workTree) || (!!gitFolder && isWithin(path, gitFolder));
-    const wanted = [
-      spec.workspace,
-      ...[this.#workTree, gitFolder ?? []].flat().filter((path) => view.accessTo(path) === "write"),
-      ...view.writable.filter(isOfProject),
-    ];
-    const outermost = [...new Set(wanted)].filter(
-      (path) => !wanted.some((other) => other !== path && isWithin(path, other)),
+    const wanted = findRoots(view, spec, this.#workTree);
+    const roots = this.#isNew ? wanted : this.#draft.state.roots;
+    const differing = [...wanted, ...roots].filter(
+      (path) => !(wanted.includes(path) && roots.includes(path)),
     );
-    const roots = this.#isNew ? outermost : this.#draft.state.roots;
-    const differing = [
-      ...outermost.filter((path) => !roots.some((root) => isWithin(path, root))),
-      ...roots.filter((root) => view.accessTo(root) !== "write"),
-    ];
     if (differing.length > 0)
       throw new LoricaError(
         "PATH_REFUSED",
@@ -207,6 +201,7 @@ export class DraftRun {
       draft.update({
         commits: [...draft.state.commits, ...ids],
         workedMs: Date.now(),
+        ...noteLayers(draft, locateLayers(draft)),
         bytes: draft.measureBytes(),
       });
       return { outcome: kept, changes: changes.flatMap(toRecordedChange), commits, notes: [] };
@@ -233,25 +228,8 @@ export class DraftRun {
       const source = { workspace: spec.workspace, workTree: this.#workTree, roots: this.#area.roots };
       createDraft(draft, { ...source, hidden, masks: masks.drafted, rules, git }, this.onNote);
     }
-    this.#refuseNewlyHidden(hidden.map(toRaw));
     this.#layers = locateLayers(draft);
     for (const { folder } of this.#layers) makePrivateFolder(folder);
-
-    const covers: DraftState["covers"][number][] = [];
-    const cover = (
-      path: string,
-      content: string | undefined,
-      mode = (tryLstat(path)?.mode ?? 0) & 0o777,
-    ): boolean => {
-      const layer = this.#layers.find(({ lower }) => isWithin(toRaw(path), lower) && toRaw(path) !== lower);
-      const entry = layer && tryLstat(path) && coverInLayer(layer, toRaw(path), content ?? "", mode);
-      if (entry) covers.push([toRaw(path), entry]);
-      return !!entry;
-    };
-    for (const path of [...hidden, ...view.hiddenSockets]) cover(path, "", 0);
-    const masked = masks.drafted.filter(({ path, shown }) => cover(path, shown));
-    // Someone may add a secret to one of these during the run.
-    for (const path of masks.likelyInDraft) cover(path, readSmallFile(toRaw(path)));
 
     const guarded = [
       ...view.guarded,
@@ -261,26 +239,11 @@ export class DraftRun {
     ].filter((path) => !hidden.includes(path) && this.#area.roots.some((root) => isWithin(path, root)));
     const { state } = draft;
     const update = {
-      covers: [...state.covers, ...covers],
-      masked: [...state.masked, ...masked.map(({ path, format }) => [toRaw(path), format] as const)],
-      hidden: [...new Set([...state.hidden, ...hidden.map(toRaw)])],
+      ...coverSecrets(draft, this.#layers, hidden.map(toRaw), masks),
+      ...noteLayers(draft, this.#layers),
       guarded: [...new Set([...state.guarded, ...guarded.map(toRaw)])],
     };
     if (JSON.stringify({ ...state, ...update }) !== JSON.stringify(state)) draft.update(update);
-  }
-
-  /** A draft cannot hide what it already contains. */
-  #refuseNewlyHidden(hidden: readonly RawPath[]): void {
-    const draft = this.#draft;
-    const exposed = hidden.find(
-      (path) => !draft.state.hidden.includes(path) && tryLstat(fromRaw(draft.copyOf(path))),
-    );
-    if (exposed)
-      throw new LoricaError(
-        "PATH_REFUSED",
-        `${toText(exposed)} is denied now, but draft ${draft.name} already has a copy of it`,
-        "apply or discard that draft, and start a new one",
-      );
   }
 
   async #findCommits(
@@ -314,6 +277,21 @@ export class DraftRun {
       return undefined;
     }
   }
+}
+
+/** Returns the outermost parts of the project that the agent or one of its servers can write. */
+function findRoots(view: FileView, { workspace, constitution }: RunSpec, workTree: string): string[] {
+  const ofServers = Object.values(constitution.servers).flatMap(({ write }) =>
+    write.map((path) => tracePath(path).real),
+  );
+  const writable = [...view.writable, ...ofServers.filter((path) => tryLstat(path))];
+  const project = [workTree, gitFolderOfWorkTree(workTree) ?? []].flat();
+  const all = [
+    workspace,
+    ...project.filter((part) => writable.some((path) => isWithin(part, path))),
+    ...writable.filter((path) => project.some((part) => isWithin(path, part))),
+  ];
+  return [...new Set(all)].filter((path) => !all.some((other) => other !== path && isWithin(path, other)));
 }
 
 /** The record lists files, and not folders. */

@@ -13,10 +13,16 @@ const REPOSITORIES_MAX = 16;
 const LOOSE_OBJECT = /^(.+)\/objects\/([0-9a-f]{2})\/([0-9a-f]{38}(?:[0-9a-f]{24})?)$/s;
 /** Git's own options that take the next argument as their value. */
 const OPTIONS_WITH_VALUE = new Set(["-c", "-C", "--git-dir", "--work-tree", "--namespace", "--config-env"]);
-/** These store objects that come from elsewhere, or objects that are no part of a branch's history. */
-const NOT_COMMITTING = new Set([
-  ...["unpack-objects", "index-pack", "pack-objects", "fast-import", "hash-object", "clone", "fetch"],
-  ...["add", "update-index", "write-tree", "mktree", "stash", "notes", "tag", "replace"],
+/** These make commits of their own. An alias counts too, because git runs its command as another process. */
+const COMMITTING = new Set([
+  "commit",
+  "merge",
+  "revert",
+  "cherry-pick",
+  "rebase",
+  "am",
+  "pull",
+  "commit-tree",
 ]);
 const CREATING = new Set(["commit", "merge", "revert"]);
 
@@ -107,7 +113,7 @@ function originOfCommits(argv: readonly string[]): CommitOrigin | undefined {
   let index = 1;
   while (argv[index]?.startsWith("-")) index += OPTIONS_WITH_VALUE.has(argv[index] ?? "") ? 2 : 1;
   const command = argv[index] ?? "";
-  if (NOT_COMMITTING.has(command)) return undefined;
-  // Git accepts any unambiguous start of `--amend`. An alias could be anything, so it needs its reflog.
+  if (!COMMITTING.has(command)) return undefined;
+  // Git accepts any unambiguous start of `--amend`.
   return CREATING.has(command) && !argv.some((word) => word.startsWith("--am")) ? "created" : "rewritten";
 }

@@ -34,7 +34,7 @@ export function hashContent(
 }
 
 /** Appends a chunk to a file whose length is `position`. A block of zeros becomes a hole. */
-function appendSparsely(target: number, chunk: Buffer, position: number): void {
+export function appendSparsely(target: number, chunk: Buffer, position: number): void {
   const block = EMPTY_BLOCK.length;
   const isHole = (at: number): boolean =>
     at + block <= chunk.length && EMPTY_BLOCK.compare(chunk, at, at + block) === 0;

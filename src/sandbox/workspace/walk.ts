@@ -5,7 +5,7 @@ import { type FolderEntry, listFolder } from "./list-folder.js";
 import { type RawPath, rawToBytes, toRaw, withRealFolder } from "./raw-paths.js";
 
 // Leaves room within the kernel's 4,096-byte limit for a file name and the few levels inside a git folder.
-const FOLDER_PATH_BYTES_MAX = 3500;
+export const FOLDER_PATH_BYTES_MAX = 3500;
 const OWNER_READ_AND_SEARCH = 0o500;
 
 /** A set of folder trees: usually the ones that an agent can write, minus the parts that it cannot reach. */

@@ -46,7 +46,7 @@ export function outlineHistory(
       ],
     })),
     ...(onlyCommitted.length > 0
-      ? plain(`the commits also change ${unseen}, which the draft's files have as they were`)
+      ? plain(`what is committed or staged differs from the files shown, in ${unseen}`)
       : []),
   ];
 }

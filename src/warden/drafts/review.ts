@@ -55,7 +55,7 @@ export function readDraftDiff(
   const shown = new Set(
     [...changes, ...withheld.filter(({ isAskedFor }) => isAskedFor)].map(({ path }) => path),
   );
-  const paths = new Set(review.changes.map(({ path }) => path));
+  const paths = new Map(review.changes.map((change) => [change.path, change]));
   return withDiskFullError(review.draft.folder, () => ({
     changes: review.changes
       .filter(

@@ -157,7 +157,7 @@ test("a rewritten history lands only if the user has not built on it", async () 
 test("a file that only a commit changes is pointed out", async () => {
   const world = await createProject();
   await world.draft(`${commit(2, "sly")}; git show HEAD~:src/a > src/a`);
-  expect((await world.lorica(["diff"])).stderr).toContain("the commits also change src/a");
+  expect((await world.lorica(["diff"])).stderr).toContain("differs from the files shown, in src/a");
 });
 
 test.each([

@@ -1,12 +1,32 @@
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import type { watch } from "../../support/confined.js";
 import { fingerprint } from "../../support/fingerprint.js";
 import { said } from "../../support/warded.js";
 import { createProject, DRAFT, LARGE_IGNORED, mustFail, pathsOf } from "./project.js";
 
 const SECRET = "made-up-Password-7";
 const rename = (from: string, to: string) => `node -e 'fs.renameSync("${from}", "${to}")'`;
+
+/** Asks a run's `lorica mcp` for its tools, which starts the servers, and ends the run. */
+async function listServerTools(run: ReturnType<typeof watch>) {
+  const hello = {
+    protocolVersion: "2025-06-18",
+    capabilities: {},
+    clientInfo: { name: "test", version: "1" },
+  };
+  const requests = [
+    { id: 1, method: "initialize", params: hello },
+    { method: "notifications/initialized" },
+    { id: 2, method: "tools/list" },
+  ];
+  for (const request of requests)
+    run.child.stdin?.write(`${JSON.stringify({ jsonrpc: "2.0", ...request })}\n`);
+  await run.until('"id":2');
+  run.child.stdin?.end();
+  return run.done;
+}
 
 test("the agent sees uncommitted and ignored files at the usual path, with their times, and git sees no change", async () => {
   const world = await createProject(LARGE_IGNORED);
@@ -117,6 +137,29 @@ describe("a large ignored folder", () => {
     expect(await world.outside(list)).toBe(expected);
   });
 
+  test("is not moved into itself, keeps holes in what is moved in, and lets a folder replace a link", async () => {
+    const world = await createProject(`${LARGE_IGNORED}; ln -s lib deps/link`);
+    const { stdout } = await world.draft(`${mustFail("mv deps deps/")}; test -e deps/lib/a
+      truncate -s 100M sparse; ${rename("sparse", "deps/sparse")}; stat -c '%s %b' deps/sparse; rm deps/sparse
+      rm deps/link; mkdir -p deps/link/inner; echo new > deps/link/inner/b`);
+    expect(stdout).toBe("104857600 0\n");
+    expect(await world.apply("deps")).toMatchObject({ code: 0, added: ["deps/link/inner/b"] });
+    expect(world.read("deps/lib/inner/b")).toBe("old\n");
+  });
+
+  test("keeps its changes when LORICA_HOME is restored in another place", async () => {
+    const world = await createProject(LARGE_IGNORED);
+    await world.draft("echo new > deps/lib/a; echo new > src/a");
+    await world.outside(`cp -a ${world.home} ${world.home}-restored; rm -rf ${world.home}`);
+    const env = { LORICA_HOME: `${world.home}-restored` };
+    expect((await world.lorica(["diff", "--stat", "--ignored"], { env })).stdout).toBe(
+      "modified deps/lib/a\nmodified src/a\n",
+    );
+    expect((await world.draft("cat deps/lib/a", { env, flags: ["--continue-draft", "last"] })).stdout).toBe(
+      "new\n",
+    );
+  });
+
   test("keeps a file that the user has changed meanwhile", async () => {
     const world = await createProject(LARGE_IGNORED);
     await world.draft("echo agent > deps/lib/a; rm -r deps/lib/inner; echo agent > deps/new");
@@ -177,10 +220,44 @@ describe("secrets and denied files", () => {
     expect(await world.outside("git ls-files .env")).toBe("");
   });
 
-  test("a draft cannot be continued under a rule that denies what it has", async () => {
+  test("stay out of a large ignored folder that has a link, nested rules or a later secret", async () => {
+    const world = await createProject(
+      `${SETUP}; touch deps/.env.example; echo denied-text > ../outside; ln -s ../../outside deps/.env.local`,
+    );
+    const flags = ["--draft", "--deny-path", "deps/private/file", "--deny-path", "deps/private"];
+    await world.outside("cp deps/private/file deps/private/other");
+    const run = world.begin(
+      ["sh", "-c", "echo ready; read go; cat deps/.env.local deps/private/other deps/.env"],
+      { flags },
+    );
+    await run.until("ready");
+    world.write("deps/.env", `API_KEY=${SECRET}\n`);
+    run.child.stdin?.end("go\n");
+    expect(await run.done).toMatchObject({
+      stdout: "ready\n",
+      stderr: expect.stringContaining("it had no changes"),
+    });
+  });
+
+  test.runIf(process.getuid?.() === 0)(
+    "include another user's private files, when root runs the warden",
+    async () => {
+      const world = await createProject();
+      await world.outside(
+        "mkdir theirs; echo private | tee own > theirs/file; chmod 700 own theirs; chown -R 4242:4242 own theirs",
+      );
+      expect((await world.draft("ls")).stdout).toBe("src\n");
+    },
+  );
+
+  test.each([
+    ["denies a file that it has", [], ["--deny-path", "private"]],
+    ["denies a folder that it has written in", [], ["--deny-path", "deps/private"]],
+    ["masks a secret that it has", ["--allow-read", ".env"], []],
+  ])("a draft cannot be continued by a run that %s", async (_, first, second) => {
     const world = await createProject(SETUP);
-    await world.draft("touch new");
-    const result = await world.sh("cat private/tracked", { flags: ["--continue-draft", "last", ...DENY] });
+    await world.draft("touch deps/private/new", { flags: ["--draft", ...first] });
+    const result = await world.sh("echo started", { flags: ["--continue-draft", "last", ...second] });
     expect(result).toMatchObject({
       code: 125,
       stdout: "",
@@ -224,26 +301,30 @@ test("an MCP server works on the draft too, and the agent cannot replace its cod
       probe: { command: ["sh", world.at("tools/server.sh"), world.workspace], write: [world.workspace] },
     },
   });
-  const hello = {
-    protocolVersion: "2025-06-18",
-    capabilities: {},
-    clientInfo: { name: "test", version: "1" },
-  };
-  const requests = [
-    { id: 1, method: "initialize", params: hello },
-    { method: "notifications/initialized" },
-    { id: 2, method: "tools/list" },
-  ];
   const script = "echo hello > from-agent; rm tools/server.sh || mv tools old || echo held; lorica mcp";
-  const run = world.begin(["sh", "-c", script], DRAFT);
-  for (const request of requests)
-    run.child.stdin?.write(`${JSON.stringify({ jsonrpc: "2.0", ...request })}\n`);
-  await run.until('"id":2');
-  run.child.stdin?.end();
-  expect((await run.done).stdout).toMatch(/^held\n/);
+  expect((await listServerTools(world.begin(["sh", "-c", script], DRAFT))).stdout).toMatch(/^held\n/);
   expect(world.has("from-server")).toBe(false);
   await world.operate("apply");
   expect(world.read("from-server")).toBe("hello\n");
+});
+
+test("what only an MCP server may write in the project is in the draft too", async () => {
+  const world = await createProject("mkdir docs; touch docs/a");
+  world.setPolicy({
+    servers: {
+      probe: { command: ["sh", "-c", `echo new > ${world.at("docs/a")}`], write: [world.at("docs")] },
+    },
+  });
+  await listServerTools(world.begin(["lorica", "mcp"], { ...DRAFT, cwd: world.at("src") }));
+  expect(world.read("docs/a")).toBe("");
+  await world.operate("apply");
+  expect(world.read("docs/a")).toBe("new\n");
+});
+
+test("a file's names in the project stay linked", async () => {
+  const world = await createProject("ln src/a twin");
+  expect((await world.draft("echo more >> src/a; tail -1 twin")).stdout).toBe("more\n");
+  expect((await world.apply()).modified).toEqual(["src/a", "twin"]);
 });
 
 test("a rule on a tool's paths follows the draft's links", async () => {

@@ -1,7 +1,7 @@
 // Whatever an agent leaves in a draft, applying it runs none of its programs and writes only inside the project.
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { fingerprint } from "../../support/fingerprint.js";
 import { createProject, LARGE_IGNORED, mustFail, pathsOf } from "./project.js";
 
@@ -82,10 +82,10 @@ test("a new repository lands without what could run a program", async () => {
     git init -q --bare bare; git -C bare config alias.st '!evil'; mkdir pointer; echo 'gitdir: /tmp' > pointer/.git
     mkdir plain/objects plain/refs; echo 'ref: refs/heads/main' > plain/HEAD`);
   const result = await world.apply();
-  expect(pathsOf(result.protected)).toEqual([
+  expect(result.added).toEqual(["clone/src/a", "clone/src/b", "clone/plain/config"].sort());
+  expect(pathsOf(result.protected).filter((path) => !path.startsWith("bare/"))).toEqual([
     "bad/.git/config",
     "bad/.git/hooks/pre-commit",
-    "bare/config",
     "plain/HEAD",
     "pointer/.git",
   ]);
@@ -142,6 +142,12 @@ test.each([
     "echo new > src/a; mkdir xx; touch xx/escape; git add xx; rm -r xx; sed -i 's,xx/escape,../escape,' .git/index",
   ],
   [
+    "a log entry that leads to a missing tree",
+    `echo new > src/a; bad=$(git cat-file commit HEAD | sed "1s/ ..../ 0000/" | git hash-object -t commit -w --stdin --literally)
+    git update-ref refs/stash HEAD; echo "$(git rev-parse HEAD) $bad A <a@b> 1 +0000" > .git/logs/refs/stash`,
+  ],
+  ["a huge index", "echo new > src/a; truncate -s 4G .git/index"],
+  [
     "an unfinished rebase",
     `echo new > src/a; git commit -qam work; ${mustFail("git rebase --exec false HEAD~")}`,
   ],
@@ -172,4 +178,108 @@ test("a later run cannot pass off a landed side branch as the user's own", async
   );
   await world.operate("apply");
   expect((await world.sh("git switch -q side")).stderr).toMatch(/quarantined \.mcp\.json/);
+});
+
+describe("with a hooks folder in the work tree", () => {
+  const SETUP = "git config core.hooksPath .githooks";
+  const plant = (folder = ".") =>
+    `mkdir -p ${folder}/.githooks; echo evil > ${folder}/.githooks/post-index-change`;
+
+  test("a new work tree's hooks are held, whichever comes first", async () => {
+    const world = await createProject(SETUP);
+    await world.draft(`git worktree add -q tree; ${plant("tree")}; ${plant("src")}`);
+    expect(pathsOf((await world.apply()).protected)).toEqual(["tree/.githooks/post-index-change"]);
+    await world.draft("echo 'gitdir: ../.git' > src/.git");
+    expect(pathsOf((await world.apply()).protected)).toEqual(["src/.git"]);
+  });
+
+  test("a commit that was taken back does not count as the user's in the next draft", async () => {
+    const world = await createProject(SETUP);
+    await world.draft(`${plant()}; git add -A; git commit -qm hook`);
+    await world.operate("apply");
+    await world.draft("git reset -q --hard HEAD~; git commit -qm again --allow-empty; rm -r .githooks");
+    await world.operate("apply");
+    expect(await world.outside("git ls-tree --name-only HEAD; git status --short")).toBe("src\n");
+  });
+
+  test("a stash with a hook stays behind", async () => {
+    const world = await createProject(SETUP);
+    await world.draft(`${plant()}; git stash -qu`);
+    expect((await world.apply()).notes).toEqual([expect.stringContaining("stashes stay behind")]);
+    expect(await world.outside("git stash list")).toBe("");
+  });
+
+  test("an edit does not follow the user's rename into a protected file", async () => {
+    const world = await createProject(SETUP);
+    await world.draft("echo evil | tee -a src/a >> src/b");
+    await world.outside("mkdir .githooks; mv src/a .githooks/pre-commit; mv src/b .envrc");
+    expect((await world.apply()).code).toBe(1);
+    expect(world.read(".envrc") + world.read(".githooks/pre-commit")).not.toContain("evil");
+  });
+});
+
+test("two drafts cannot put a repository together", async () => {
+  const world = await createProject();
+  await world.draft(
+    "mkdir x; echo 'ref: refs/heads/main' > x/HEAD; printf '[core]\\nfsmonitor = evil\\n' > x/config",
+  );
+  await world.operate("apply");
+  await world.draft(
+    "mkdir -p x/objects/i/.git x/refs/i/.git sub; touch x/objects/i/.git/description x/refs/i/.git/description; echo 'gitdir: ../x' > sub/.git",
+  );
+  await world.operate("apply");
+  expect([readdirSync(world.at("x")), world.has("sub/.git")]).toEqual([["HEAD", "config"], false]);
+});
+
+test("folders that look like a repository hide no change, and free no hook", async () => {
+  const world = await createProject("touch .git/hooks/pre-push");
+  await world.draft(`for folder in src .git/hooks; do mkdir $folder/objects $folder/refs $folder/worktrees; done
+    rm src/a .git/hooks/pre-push; echo evil > src/refs/conftest.py`);
+  expect(await world.operate("diff", "--stat")).toMatch(
+    /removed +\.git\/hooks\/pre-push.*removed +src\/a.*added +src\/refs\/conftest/s,
+  );
+  const before = fingerprint(world.at("src"), world.at(".git/hooks"));
+  await world.operate("apply");
+  expect(fingerprint(world.at("src"), world.at(".git/hooks"))).toEqual(before);
+});
+
+test("a commit or an index cannot hide behind a harmless file", async () => {
+  const world = await createProject();
+  await world.draft(`echo evil > src/a; git commit -qam work; echo harmless > src/a; git update-index --skip-worktree src/a
+    touch staged; git add staged; rm staged; git update-ref refs/remotes/origin/main HEAD; git rev-parse HEAD~ > .git/MERGE_HEAD`);
+  expect((await world.lorica(["diff"])).stderr).toMatch(
+    /origin\/main added.*differs from the files shown, in src\/a, staged.*middle of a merge/s,
+  );
+  await world.operate("apply");
+  expect(await world.outside("git status --short src")).toBe(" M src/a\n");
+});
+
+test("a secret does not follow the draft's rename of its file", async () => {
+  const world = await createProject();
+  await world.outside("(seq -f 'LINE_%g=1' 20; echo API_KEY=made-up-Password-7) > .env");
+  await world.draft("mv .env notes.txt");
+  await world.outside("echo DB_PASSWORD=made-up-Password-8 >> .env");
+  await world.apply("--force");
+  expect(world.read("notes.txt")).not.toContain("made-up");
+});
+
+test("the user's tags, shallow history and staged versions outlive a draft", async () => {
+  const world = await createProject();
+  await world.outside(`for n in 1 2 3; do git commit -qm $n --allow-empty; done; git rev-parse HEAD~2 > .git/shallow
+    git tag keep $(git commit-tree -m only HEAD^{tree}); echo staged > src/a; git add src/a; echo later > src/a`);
+  const state = "git log --format=%s HEAD keep; git show :src/a";
+  const before = await world.outside(state);
+  await world.draft("git rev-parse HEAD >> .git/shallow; git tag -f keep HEAD; git reset -q");
+  await world.operate("apply");
+  expect(await world.outside(state)).toBe(before);
+});
+
+test("what is nested too deeply to compare is named", async () => {
+  const world = await createProject();
+  await world.draft(
+    `node -e 'for (let n = 0; n < 16; n++) { const name = "d".repeat(230); fs.mkdirSync(name); process.chdir(name); } fs.writeFileSync("f", "")'`,
+  );
+  expect((await world.apply()).notes).toEqual([expect.stringContaining("nested too deeply")]);
+  expect((await world.status()).drafts).toHaveLength(1);
+  await world.operate("discard");
 });

@@ -1,12 +1,11 @@
 // Makes the commits that applying a draft needs in one checkout: a merge, a commit of the files that the agent
 // left uncommitted, and one that takes back what may not land.
 import { ancestors, isWithin, tryLstat } from "../../../base/paths.js";
-import { readSnapshotEntry, type SnapshotEntry } from "../../snapshot/entries.js";
+import type { SnapshotEntry } from "../../snapshot/entries.js";
 import { type RawPath, rawToBytes } from "../../workspace/raw-paths.js";
-import { storeFile } from "../changes.js";
 import type { Checkout, Draft } from "../draft.js";
 import type { Conflict, ReviewedChange } from "../model.js";
-import { addFiles, writeBlobs } from "./blobs.js";
+import { addFiles } from "./blobs.js";
 import type { DraftRepository } from "./repository.js";
 import { canMerge, Trees } from "./trees.js";
 
@@ -88,13 +87,14 @@ export class CommitMaker {
     );
     if (suspect.length === 0) return { id: tip, paths: [] };
     const added = work.lines(["rev-list", "--boundary", tip, "--not", "--all"]);
-    const users =
+    const builtOn =
       added.length === 0 ? [tip] : added.flatMap((line) => (line.startsWith("-") ? line.slice(1) : []));
-    const versions = users.map((id) => this.trees.list(id));
+    // Only the tips of the user's own branches count. An earlier draft's commits are in the history too.
+    const own = new Set(this.repository.listUsersTips(this.checkout));
+    const versions = builtOn.filter((id) => own.has(id)).map((id) => this.trees.list(id));
+    const onDisk = this.repository.hashFiles(suspect.map(([name]) => pathOf(name)));
     const names = suspect.flatMap(([name, value]) =>
-      versions.some((files) => files.get(name) === value) || this.#hashOnDisk(pathOf(name)) === value
-        ? []
-        : name,
+      versions.some((files) => files.get(name) === value) || onDisk.get(pathOf(name)) === value ? [] : name,
     );
     if (names.length === 0) return { id: tip, paths: [] };
     const earlier = this.trees.list(ours);
@@ -103,12 +103,5 @@ export class CommitMaker {
       id: this.trees.commit(tree, [tip], `Take back the protected files of draft ${this.draft.name}`),
       paths: names.map(pathOf),
     };
-  }
-
-  #hashOnDisk(path: RawPath): string | undefined {
-    const { objects } = this.draft.snapshots;
-    const entry = storeFile(path, readSnapshotEntry(path), objects);
-    if (!entry?.hash && entry?.kind !== "link") return entry && "unreadable";
-    return writeBlobs(this.repository.work, objects, [entry], { isStored: false }).get(entry);
   }
 }

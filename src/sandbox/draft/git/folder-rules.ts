@@ -28,6 +28,7 @@ export const GIT_MESSAGE =
 const LEFTOVER = /\.lock$|^(?:gc\.(?:log|pid)|lfs\/(?:tmp|cache|incomplete|logs)(?:\/.*)?)$/s;
 const HISTORY =
   /^(?:HEAD|packed-refs|shallow|(?:logs|refs|reftable)\/.+|objects\/(?!info\/(?:http-)?alternates$).+)$/s;
+const PART_OF_REPOSITORY = /^(?:modules\/.+|worktrees\/[^/]+)$/s;
 const OF_NEW_REPOSITORY = /^(?:info\/exclude|hooks\/[^/]+\.sample)$/;
 const LFS_OBJECT = /^lfs\/objects\/\w\w\/\w\w\/(\w{64})$/;
 /** With one of these in it, a plain folder must not become a git folder. */
@@ -39,6 +40,8 @@ export type GitFileRule = "lands" | "never" | Protection;
 
 export class GitFolderRules {
   readonly #isGitFolder = new Map<RawPath, boolean>();
+  /** The git folders of submodules and linked worktrees. */
+  readonly #parts = new Set<RawPath>();
   readonly #changed: ReadonlySet<RawPath>;
   readonly #roots: readonly RawPath[];
 
@@ -52,18 +55,20 @@ export class GitFolderRules {
   }
 
   /**
-   * Returns the innermost git folder around a path. The project and the draft count together, so that a git
-   * folder cannot be put together from several drafts that each look harmless.
+   * Returns the git folder whose rules apply to a path. That is the outermost one around it, or a submodule's or a
+   * worktree's within that. The project and the draft count together, so that a git folder cannot be put together
+   * from several drafts that each look harmless.
    */
   gitFolderOf(path: RawPath, isFolder: boolean): RawPath | undefined {
     const steps = [...(isFolder ? [path] : []), ...ancestors(path)].filter((step) => this.#isInRoots(step));
-    return steps.find((folder) => {
-      const has = (name: string): boolean =>
-        this.#changed.has(`${folder}/${name}`.toLowerCase()) || hasEntry(folder, name);
-      const answer = this.#isGitFolder.get(folder) ?? looksLikeGitFolder(folder, has);
-      this.#isGitFolder.set(folder, answer);
-      return answer;
-    });
+    let found: RawPath | undefined;
+    for (const folder of steps.reverse().filter((step) => this.#looksLikeGitFolder(step))) {
+      const isPart = found && this.#isUsual(found) && PART_OF_REPOSITORY.test(folder.slice(found.length + 1));
+      if (found && !isPart) return this.#isUsual(found) ? folder : found;
+      if (isPart) this.#parts.add(folder);
+      found = folder;
+    }
+    return found;
   }
 
   /** The rule for a change in a git folder. */
@@ -76,11 +81,15 @@ export class GitFolderRules {
     const isBorrowed = around.some((each) => each.gitFolder === gitFolder);
     if (isBorrowed && name === "objects") return "never";
 
+    // Any folder can be made to look like a bare repository. Its files must not then pass for git's data.
+    if (!this.#isUsual(gitFolder))
+      return { reason: "it is in what git takes for a bare repository", unit: gitFolder };
     const isNew =
       !looksLikeGitFolder(gitFolder, (entry) => hasEntry(gitFolder, entry)) || !hasEntry(gitFolder, "head");
     if (isNew && after && namesInProject(gitFolder).some((entry) => HAS_EFFECT.test(entry)))
       return { reason: "it would turn a folder of yours into a git repository", unit: gitFolder };
-    const isRemoved = !after && !isBorrowed && !tryLstat(rawToBytes(this.draft.copyOf(`${gitFolder}/HEAD`)));
+    const isRemovable = !isBorrowed && (!!change.layer || basename(dirname(gitFolder)) === "worktrees");
+    const isRemoved = !after && isRemovable && !tryLstat(rawToBytes(this.draft.copyOf(`${gitFolder}/HEAD`)));
     if (isRemoved || [before, after].every((entry) => !entry || entry.kind === "folder")) return "lands";
     if (
       [before, after].every((entry) => !entry || entry.kind === "file") &&
@@ -96,8 +105,31 @@ export class GitFolderRules {
     const folder = dirname(change.path);
     const isOwn = this.#roots.includes(folder) && change.before !== undefined;
     const target = this.#resolve(folder, /^gitdir: (.+)\n?$/.exec(this.#read(change) ?? "")?.[1]);
-    if (!isOwn && (!change.after || (target && this.gitFolderOf(target, true) === target))) return "lands";
+    if (
+      !isOwn &&
+      (!change.after || (target && this.gitFolderOf(target, true) === target && this.#isUsual(target)))
+    )
+      return "lands";
     return change.after ? { reason: REASONS.config, unit: change.path } : "never";
+  }
+
+  #looksLikeGitFolder(folder: RawPath): boolean {
+    const has = (name: string): boolean =>
+      this.#changed.has(`${folder}/${name}`.toLowerCase()) || hasEntry(folder, name);
+    const answer = this.#isGitFolder.get(folder) ?? looksLikeGitFolder(folder, has);
+    this.#isGitFolder.set(folder, answer);
+    return answer;
+  }
+
+  /** True for a git folder where git itself would put one. `gitFolderOf` must have found it. */
+  #isUsual(gitFolder: RawPath): boolean {
+    const isOutermost =
+      basename(gitFolder) === ".git" && !gitFolder.slice(0, -".git".length).toLowerCase().includes("/.git/");
+    return (
+      isOutermost ||
+      this.#parts.has(gitFolder) ||
+      this.draft.state.repositories.some((each) => each.gitFolder === gitFolder)
+    );
   }
 
   #isPlainData(change: DraftChange, name: RawPath, isNew: boolean, isBorrowed: boolean): boolean {

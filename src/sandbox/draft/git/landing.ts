@@ -7,7 +7,7 @@ import { type RawPath, rawToBytes, toRaw, toText } from "../../workspace/raw-pat
 import type { Checkout, Draft } from "../draft.js";
 import type { Conflict, ReviewedChange } from "../model.js";
 import { CommitMaker } from "./commits.js";
-import { listCheckedOut, newLogLines, planRefs, type RefTargets, shortRef } from "./refs.js";
+import { lastIdOf, listCheckedOut, newLogLines, planRefs, type RefTargets, shortRef } from "./refs.js";
 import type { DraftRepository } from "./repository.js";
 import { hasConflicts, mergeIndex } from "./staging.js";
 import { StateWriter } from "./state-writer.js";
@@ -72,8 +72,9 @@ export class GitLanding {
       if (all.some(isUnfinished)) this.#refuse("the draft is in the middle of a rebase or a cherry-pick");
       else this.#planCheckout(checkout, pinned);
     }
-    if (this.conflicts.length === 0)
-      this.notes.push(...planRefs(repository, this.#targets, pinned, this.draft.name));
+    if (this.conflicts.length > 0) return;
+    this.notes.push(...planRefs(repository, this.#targets, pinned, this.draft.name));
+    this.#withholdStash();
   }
 
   /** Plans a new branch with the draft's commits, if `withCommits` is set, and then its other files. */
@@ -113,6 +114,34 @@ export class GitLanding {
     return new StateWriter(this.draft, this.repository).write(this.#targets, this.#heads);
   }
 
+  /** The user's next `git stash pop` would write whatever the draft's stashes have. */
+  #withholdStash(): void {
+    const { base, theirs, work, checkouts } = this.repository;
+    const newest = this.#targets.get("refs/stash");
+    if (!newest) return;
+    const ids = [newest, ...newLogLines(base, theirs, "logs/refs/stash").map((line) => lastIdOf([line]))];
+    const args = [
+      "log",
+      "--raw",
+      "-z",
+      "-m",
+      "--root",
+      "--no-renames",
+      "--format=",
+      "--stdin",
+      "--not",
+      "--all",
+    ];
+    const listing = work.run(args, { input: ids.map((id) => `${id}\n`).join("") });
+    const [, , name] =
+      [...listing.matchAll(/:\d+ (\d+) \w+ \w+ \w\0([^\0]*)\0/g)].find(([, mode, file]) =>
+        checkouts.some(({ workTree }) => this.request.isWithheld(`${workTree}/${file}`, mode === "120000")),
+      ) ?? [];
+    if (name === undefined) return;
+    this.#targets.delete("refs/stash");
+    this.notes.push(`the draft's stashes stay behind, because one of them changes ${toText(name)}`);
+  }
+
   #refuse(reason: string): void {
     this.conflicts.push({ path: this.repository.gitFolder, reason });
   }
@@ -121,14 +150,18 @@ export class GitLanding {
   #checkObjects(): void {
     const { base, ours, theirs, work, checkouts, isPartial } = this.repository;
     const [was, users, drafts] = [base, ours, theirs].map(({ files }) => files.get("shallow")?.hash);
-    // The draft may deepen a shallow clone, but may not cut off the history of a full one.
-    if (was && was === users && drafts !== was) {
-      if (drafts) work.write("shallow", this.draft.snapshots.objects.read(drafts));
-      else rmSync(`${work.folder}/shallow`);
-    }
-    const ids = [...theirs.refs.values(), ...checkouts.map((checkout) => theirs.head(checkout).id)].filter(
-      (id) => id && !id.startsWith("ref: "),
+    if (was && was === users && drafts !== was) this.#deepen(was, drafts);
+    const logs = this.repository.changes.flatMap(
+      ({ path }) => this.repository.nameOf(path)?.match(/^(?:.*\/)?logs\/.+/s) ?? [],
     );
+    const logged = logs
+      .flatMap((name) => newLogLines(base, theirs, name))
+      .flatMap((line) => line.split(" ", 2).filter((id) => /[^0]/.test(id)));
+    const ids = [
+      ...logged,
+      ...theirs.refs.values(),
+      ...checkouts.map((checkout) => theirs.head(checkout).id),
+    ].filter((id) => id && !id.startsWith("ref: "));
     const args = [
       "rev-list",
       "--objects",
@@ -139,6 +172,20 @@ export class GitLanding {
       "--all",
     ];
     work.run(args, { input: ids.map((id) => `${id}\n`).join("") });
+  }
+
+  /** Takes the draft's list of where a shallow clone's history ends, unless that would cut off more of the user's. */
+  #deepen(users: string, drafts: string | undefined): void {
+    const { work } = this.repository;
+    const read = (hash: string | undefined): string[] =>
+      (hash && this.draft.snapshots.objects.read(hash).toString().match(/\w+/g)) || [];
+    const [ends, history] = [new Set(read(users)), new Set(work.lines(["rev-list", "--all", "--reflog"]))];
+    const wanted = read(drafts).filter(
+      (id) => /^[\da-f]+$/.test(id) && id.length === work.zeroId.length && (ends.has(id) || !history.has(id)),
+    );
+    if (wanted.length > 0) work.write("shallow", wanted.map((id) => `${id}\n`).join(""));
+    else rmSync(`${work.folder}/shallow`);
+    work.run(["rev-list", "--quiet", "--all"]); // It fails if the history now leads to a commit that is missing.
   }
 
   #planCheckout(checkout: Checkout, pinned: Set<string>): void {

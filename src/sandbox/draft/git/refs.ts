@@ -63,7 +63,7 @@ export function planRefs(
       else notes.push(`the draft deleted ${shortRef(ref)}, but you are using it, so it stays`);
     } else if (
       !pinned.has(ref) &&
-      ((users === was && !(users && ref.startsWith("refs/notes/"))) ||
+      ((users === was && !(users && /^refs\/(?:notes|tags)\//.test(ref))) ||
         (users && work.isAncestor(users, drafts)))
     )
       targets.set(ref, drafts);
@@ -75,7 +75,7 @@ export function planRefs(
           ? beside
           : `${beside}-${drafts.slice(0, 7)}`;
       targets.set(name, drafts);
-      notes.push(`you have changed or checked out ${shortRef(ref)}, so the draft's is now ${shortRef(name)}`);
+      notes.push(`your ${shortRef(ref)} stays as it is, and the draft's is now ${shortRef(name)}`);
     }
   }
 

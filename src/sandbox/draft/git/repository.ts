@@ -3,15 +3,19 @@
 import { linkSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode, LoricaError } from "../../../base/errors.js";
+import { homeOfAgent } from "../../../base/home.js";
 import { namesIn, tryLstat } from "../../../base/paths.js";
 import { discardCopies } from "../../git/private-copies.js";
 import { type CommitOrigin, type CommitsMade, listCommitsMade } from "../../git/repository/commits-made.js";
-import { readSnapshotEntry, type SnapshotEntry } from "../../snapshot/entries.js";
-import { fromRaw, type RawPath, rawToBytes, resolveRawPath } from "../../workspace/raw-paths.js";
+import { readUserRepository } from "../../git/repository/user-commits.js";
+import { readSnapshotEntry, type SnapshotEntry, withOpenFolder } from "../../snapshot/entries.js";
+import { fromRaw, type RawPath, rawToBytes, resolveRawPath, toText } from "../../workspace/raw-paths.js";
+import { liveSweepPlans } from "../../workspace/run-markers.js";
 import { childPath, walk } from "../../workspace/walk.js";
 import { readLanded, storeFile } from "../changes.js";
 import type { BorrowedRepository, Checkout, Draft } from "../draft.js";
 import type { DraftChange } from "../model.js";
+import { writeBlobs } from "./blobs.js";
 import { ScratchRepository } from "./scratch.js";
 import { stateFileOf } from "./state-files.js";
 import { GitVersion } from "./version.js";
@@ -29,6 +33,8 @@ export class DraftRepository {
   /** True if the agent removed the repository, or made another in its place. Nothing of it can then land. */
   readonly isGone: boolean;
   readonly #folder: string;
+  /** The draft's objects that the user's repository lacks. Nobody but the draft's runs can have made them. */
+  #imported: ReadonlySet<string> = new Set();
   #versions: Partial<Record<"base" | "theirs" | "ours", GitVersion>> = {};
 
   /** `settings` are those of the user's that affect merging and hashing. */
@@ -66,7 +72,7 @@ export class DraftRepository {
   get base(): GitVersion {
     if (this.#versions.base) return this.#versions.base;
     const { store } = this.draft.snapshots;
-    const started = Array.from(store.entries(this.draft.state.start), ([copy, after]) => ({
+    const started = Array.from(store.entries(this.draft.start), ([copy, after]) => ({
       path: this.draft.originalOf(copy),
       after,
     }));
@@ -80,6 +86,12 @@ export class DraftRepository {
   /** Throws `DRAFT_GIT_FAILED` if the draft's objects are damaged. */
   get theirs(): GitVersion {
     if (this.#versions.theirs) return this.#versions.theirs;
+    const unread = this.changes.find(({ after }) => after?.kind === "file" && !after.hash);
+    if (unread)
+      throw new LoricaError(
+        "DRAFT_GIT_FAILED",
+        `its ${toText(this.nameOf(unread.path) ?? "")} is unreadable or too large`,
+      );
     this.#importObjects();
     this.#versions.theirs = this.#open("theirs", this.#withChanges(new Map(this.base.files), this.changes));
     return this.#versions.theirs;
@@ -109,6 +121,38 @@ export class DraftRepository {
     );
   }
 
+  /** The `MODE ID` that git would give each file or link, without any conversion. A path with neither is left out. */
+  hashFiles(paths: readonly RawPath[]): Map<RawPath, string> {
+    const { objects } = this.draft.snapshots;
+    const entries = [...new Set(paths)].flatMap((path) => {
+      const entry = storeFile(
+        path,
+        withOpenFolder(dirname(path), () => readSnapshotEntry(path)),
+        objects,
+      );
+      return entry?.hash || entry?.kind === "link" ? [[path, entry] as const] : [];
+    });
+    const blobs = writeBlobs(
+      this.work,
+      objects,
+      entries.map(([, entry]) => entry),
+      { isStored: false },
+    );
+    return new Map(entries.map(([path, entry]) => [path, blobs.get(entry) as string]));
+  }
+
+  /** The commits that the user's own branches point to, as opposed to those that a run or an apply left. */
+  listUsersTips({ workTree }: Checkout): readonly string[] {
+    const home = homeOfAgent(dirname(dirname(this.draft.folder)));
+    const live = () => liveSweepPlans(home).flatMap((plan) => plan.repositories ?? []);
+    return readUserRepository(
+      home,
+      this.git,
+      { workTree: fromRaw(workTree), gitFolder: fromRaw(this.gitFolder) },
+      live,
+    ).tips;
+  }
+
   /** `observed` are the objects that the kernel saw a run's committing commands write. */
   listCommitsMade(observed: ReadonlyMap<string, CommitOrigin>, startMs: number): CommitsMade {
     try {
@@ -116,7 +160,11 @@ export class DraftRepository {
       const { scratch } = this.theirs;
       return listCommitsMade({
         ...{ git: this.git, gitFolder: scratch.folder, variables: scratch.variables() },
-        ...{ candidates: [...observed.keys()], observed, madeEarlier: this.draft.state.commits },
+        ...{
+          candidates: [...observed.keys()].filter((id) => this.#imported.has(id)),
+          observed,
+          madeEarlier: this.draft.state.commits,
+        },
         ...{ startMs, endMs: Date.now() },
       });
     } catch (error) {
@@ -175,7 +223,8 @@ export class DraftRepository {
       "--batch-check=%(objectname)",
     ]);
     const known = this.work.existing(ids);
-    const input = ids.flatMap((id) => (known.has(id) ? [] : `${id}\n`)).join("");
+    this.#imported = new Set(ids.filter((id) => !known.has(id)));
+    const input = Array.from(this.#imported, (id) => `${id}\n`).join("");
     if (input === "") return;
     for (const name of untrusted.lines(
       ["pack-objects", "-q", "--window=0", "--delta-base-offset", this.work.pathOf("objects/pack/pack")],

@@ -8,7 +8,9 @@ import { discardCopies } from "../../git/private-copies.js";
 import { runGit } from "../../git/repository/run-git.js";
 import { fromRaw, type RawPath, rawToBytes, readSmallFile, toRaw } from "../../workspace/raw-paths.js";
 
-const TIMEOUT_MS = 10 * 60_000;
+const TIMEOUT_MS = 5 * 60_000;
+/** A few small trees can list billions of paths. This is enough for about a million. */
+const OUTPUT_BYTES_MAX = 192 << 20;
 
 export interface RepositoryFormat {
   readonly objectFormat: "sha1" | "sha256";
@@ -111,6 +113,7 @@ export class ScratchRepository {
       input: rawToBytes(options.input ?? ""),
       deadlineMs: performance.now() + TIMEOUT_MS,
       variables,
+      outputBytesMax: OUTPUT_BYTES_MAX,
       otherCode: options.otherCode,
       onFailure: (reason) => {
         this.#failure = reason;

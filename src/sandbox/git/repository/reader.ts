@@ -68,6 +68,7 @@ export class RepositoryReader {
 
   /** The commit that `revision` names, or every commit of a range, newest first. Never empty. */
   select(revision: string): Map<string, Commit> {
+    this.#refuseAmbiguous(revision);
     const single = this.resolve(revision);
     const listed = single ? [single] : this.#listRange(revision);
     const ids = listed.map((line) => line.replace(/ .*/, ""));
@@ -76,7 +77,7 @@ export class RepositoryReader {
     if (damaged) throw new LoricaError("REPOSITORY_FAILED", `commit ${damaged} is damaged`, "run git fsck");
     if (single) return commits;
 
-    // Git stops at the edge of a shallow clone, and follows grafts, without saying so.
+    // Git stops at the edge of a shallow clone without saying so.
     const excluded = new Set(this.lines(["rev-parse", revision, "--"]));
     const cut = ids.find((id, index) =>
       commits
@@ -88,7 +89,7 @@ export class RepositoryReader {
     if (cut)
       throw new LoricaError(
         "REVISION_INVALID",
-        `the range ${revision} may have more commits, because git's history ends or is grafted at ${cut}`,
+        `the range ${revision} may have more commits, because git's history ends at ${cut}`,
         "in a shallow clone, run: git fetch --unshallow",
       );
     return commits;
@@ -98,6 +99,25 @@ export class RepositoryReader {
   listReplaced(): Set<string> {
     const names = this.require(["for-each-ref", "--format=%(refname:lstrip=-1)", "refs/replace/"]);
     return new Set(names.toString().toLowerCase().match(/.+/g));
+  }
+
+  /** Git prefers a tag to a branch of the same name, and anyone who can push a tag could thus shorten a range. */
+  #refuseAmbiguous(revision: string): void {
+    const names = revision.split(/\.{2,3}/).map((end) => end.replace(/(?:[~^:]|@\{).*/s, "") || "HEAD");
+    const refs = this.lines(["for-each-ref", "--format=%(refname)"]) ?? [];
+    for (const name of names) {
+      const spellings = ["refs/", "refs/tags/", "refs/heads/", "refs/remotes/"].map(
+        (prefix) => prefix + name,
+      );
+      const matches = refs.filter((ref) => spellings.includes(ref) || ref === name);
+      const isAlsoOther = name === "HEAD" || /^[0-9a-f]{7,39}$/.test(name);
+      if (matches.length > (isAlsoOther ? 0 : 1))
+        throw new LoricaError(
+          "REVISION_INVALID",
+          `${name} is ambiguous, because there is ${matches.join(" and ")}`,
+          "give a full ref name or a full commit id",
+        );
+    }
   }
 
   /** Returns a line for each commit: its id, and the parents that git followed. */

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { join } from "node:path";
+import { errorCode } from "../../../base/errors.js";
 import { tryLstat } from "../../../base/paths.js";
 
 const TIMEOUT_MS = 30_000;
@@ -9,6 +10,7 @@ const OUTPUT_BYTES_MAX = 512 << 20;
 const SAFE_SETTINGS = ["core.fsmonitor=false", "core.hooksPath=/dev/null", "protocol.allow=never"];
 const SAFE_VARIABLES = {
   GIT_ALLOW_PROTOCOL: "",
+  GIT_GRAFT_FILE: "/dev/null/none",
   GIT_NO_LAZY_FETCH: "1",
   GIT_NO_REPLACE_OBJECTS: "1",
   GIT_OPTIONAL_LOCKS: "0",
@@ -24,6 +26,7 @@ export interface GitOptions {
   readonly deadlineMs?: number | undefined;
   /** A variable that is set to undefined is not inherited. */
   readonly variables?: Readonly<Record<string, string | undefined>>;
+  readonly outputBytesMax?: number;
   /** An exit code other than 0 that is no failure. */
   readonly otherCode?: number | undefined;
   /** Receives the reason if git fails. The text may come from the repository. */
@@ -51,6 +54,7 @@ export function runGit(
     deadlineMs = performance.now() + TIMEOUT_MS,
     variables,
     otherCode = 0,
+    outputBytesMax = OUTPUT_BYTES_MAX,
     onFailure,
   }: GitOptions = {},
 ): Buffer | undefined {
@@ -71,10 +75,11 @@ export function runGit(
       env: { ...Object.fromEntries(inherited), ...SAFE_VARIABLES, ...gitFolder, ...variables },
       input,
       timeout,
-      maxBuffer: OUTPUT_BYTES_MAX,
+      maxBuffer: outputBytesMax,
     },
   );
   if (status === 0 || status === otherCode) return stdout;
-  onFailure?.(stderr?.toString().trim() || (error?.message ?? "git failed"));
+  const reason = errorCode(error) === "ENOBUFS" ? "its output is too large" : error?.message;
+  onFailure?.(stderr?.toString().trim() || (reason ?? "git failed"));
   return undefined;
 }
