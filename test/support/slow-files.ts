@@ -4,6 +4,7 @@
  */
 export const SLOW_FILES = [
   "warden/destruction",
+  "sandbox/draft/safety",
   "sandbox/draft/git",
   "sandbox/draft/run",
   "sandbox/git-work",

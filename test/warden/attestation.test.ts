@@ -149,7 +149,12 @@ describe("attest", () => {
     const ledger = await openLedger({ home: world.home, agent });
     const runs = [randomUUID(), randomUUID()];
     for (const [index, id] of runs.entries()) {
-      const place = { workspace: world.workspace, writable: [], withheld: [], draft: { id: runs[0] } };
+      const place = {
+        workspace: world.workspace,
+        writable: [],
+        withheld: [],
+        draft: { id: runs[0], roots: [] },
+      };
       for (const event of [
         { kind: "run/open", program: "sh", level: 0, mode: "enforce", ...place },
         { kind: "run/commits", workTree: world.workspace, commits: [[one, two][index]] },

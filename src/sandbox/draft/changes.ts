@@ -1,5 +1,4 @@
 // Lists what a draft has that the project has not yet been given.
-
 import {
   byPath,
   type EntryChange,
@@ -14,6 +13,9 @@ import { Draft } from "./draft.js";
 import { stateFileOf } from "./git/state-files.js";
 import { compareLayers } from "./layer-changes.js";
 import type { DraftChange } from "./model.js";
+
+/** Limits the changed refs, logs and indexes that are read, because the agent chooses their size. */
+const STATE_BYTES_MAX = 128 << 20;
 
 /** The draft's changes that have landed, each from its first state to its last. */
 export function readLanded(draft: Draft): Map<RawPath, EntryChange> {
@@ -43,11 +45,18 @@ export function readDraftChanges(draft: Draft, landed = readLanded(draft)): Draf
       changes.set(path, { path, before: after, after: before, source: draft.copyOf(path) });
   }
   const { repositories } = draft.state;
-  return Array.from(changes.values(), (change) =>
-    repositories.some((repository) => stateFileOf(repository, change.path))
-      ? storeContent(change, store.objects)
-      : change,
-  )
+  let stateBytes = 0;
+  const withState = (change: DraftChange): DraftChange => {
+    const size = change.after?.size ?? 0;
+    if (
+      !repositories.some((repository) => stateFileOf(repository, change.path)) ||
+      stateBytes + size > STATE_BYTES_MAX
+    )
+      return change;
+    stateBytes += size;
+    return storeContent(change, store.objects);
+  };
+  return Array.from(changes.values(), withState)
     .filter((change) => change.after?.kind !== "other" && change.before?.kind !== "other")
     .filter((change) => !isSameEntry(change.before, change.after) && !isIndexRefresh(change, store.objects))
     .sort(byPath);

@@ -2,6 +2,7 @@
 // may affect each other, git does the merge, so that the result is the one that git would give.
 import { dirname } from "node:path";
 import { ancestors, isWithin } from "../../base/paths.js";
+import { secretFormatOf } from "../masks/secret-files.js";
 import { isSameEntry, type SnapshotEntry } from "../snapshot/entries.js";
 import { type RawPath, toRaw } from "../workspace/raw-paths.js";
 import { readLanded } from "./changes.js";
@@ -68,6 +69,8 @@ function isGitMessage({ path, gitFolder }: ReviewedChange): boolean {
 /** A layer keeps no base to merge with. Files that git does not track need it only if both sides changed them. */
 function isForGit(change: ReviewedChange, versions: Versions): boolean {
   if (change.layer || isGitMessage(change) || Object.values(versions).some(isUnreadable)) return false;
+  // Git could take this for a rename, and move the user's secrets into a file that no run masks.
+  if (!versions.theirs && secretFormatOf(change.path)) return false;
   return !(change.gitFolder || change.isIgnored) || !isUncontested(change, versions);
 }
 

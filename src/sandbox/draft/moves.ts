@@ -60,8 +60,10 @@ export class DraftMoves {
       (change.kind === "move" ? flags > RENAME_NOREPLACE : change.kind !== "remove")
     )
       return undefined;
-    if (change.kind === "move" && isWithin(change.to, change.path))
-      return change.to === change.path ? "done" : "EINVAL";
+    if (change.kind === "move" && isWithin(change.to, change.path)) {
+      if (change.to !== change.path) return "EINVAL";
+      return flags === RENAME_NOREPLACE ? "EEXIST" : "done";
+    }
     const held: number[] = [];
     try {
       const [from = "", to] = paths.map((path) => {

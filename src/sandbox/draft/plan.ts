@@ -246,7 +246,7 @@ function isOnOtherBranch(change: ReviewedChange, { elsewhere, repository }: GitL
 }
 
 function stageAfter(
-  { changes, repositories, draft }: DraftReview,
+  { changes, repositories, draft, isComplete }: DraftReview,
   taken: ReadonlySet<RawPath>,
 ): DraftState["stage"] {
   const remaining = changes.filter((change) => !taken.has(change.path) && isAboutFile(change));
@@ -255,8 +255,7 @@ function stageAfter(
   );
   if (hasCommits || remaining.some(({ isIgnored, protection }) => !isIgnored && !protection))
     return draft.state.stage === "applied" ? "applied" : "waiting";
-  const isAllLanded = remaining.length === 0 && repositories.length === draft.state.repositories.length;
-  return isAllLanded ? "finished" : "applied";
+  return remaining.length === 0 && isComplete ? "finished" : "applied";
 }
 
 function findMainCheckout({ draft, repositories, git }: DraftReview): [DraftRepository, Checkout] {

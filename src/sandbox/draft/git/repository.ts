@@ -4,12 +4,19 @@ import { linkSync, mkdirSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { errorCode, LoricaError } from "../../../base/errors.js";
 import { homeOfAgent } from "../../../base/home.js";
-import { namesIn, tryLstat } from "../../../base/paths.js";
+import { isWithin, namesIn, tryLstat } from "../../../base/paths.js";
 import { discardCopies } from "../../git/private-copies.js";
 import { type CommitOrigin, type CommitsMade, listCommitsMade } from "../../git/repository/commits-made.js";
 import { readUserRepository } from "../../git/repository/user-commits.js";
 import { readSnapshotEntry, type SnapshotEntry, withOpenFolder } from "../../snapshot/entries.js";
-import { fromRaw, type RawPath, rawToBytes, resolveRawPath, toText } from "../../workspace/raw-paths.js";
+import {
+  fromRaw,
+  type RawPath,
+  rawToBytes,
+  resolveRawPath,
+  toRaw,
+  toText,
+} from "../../workspace/raw-paths.js";
 import { liveSweepPlans } from "../../workspace/run-markers.js";
 import { childPath, walk } from "../../workspace/walk.js";
 import { readLanded, storeFile } from "../changes.js";
@@ -139,6 +146,14 @@ export class DraftRepository {
       { isStored: false },
     );
     return new Map(entries.map(([path, entry]) => [path, blobs.get(entry) as string]));
+  }
+
+  /** True if `path` is in the draft's part of the project, and the draft has nothing there. */
+  isAbsentInDraft(path: RawPath): boolean {
+    return (
+      this.draft.state.roots.some((root) => isWithin(path, toRaw(root))) &&
+      !tryLstat(rawToBytes(this.draft.copyOf(path)))
+    );
   }
 
   /** The commits that the user's own branches point to, as opposed to those that a run or an apply left. */

@@ -84,6 +84,7 @@ class IndexMerge {
         edits.set(name, versionsOf(this.#newHead, name));
       if (edits.get(name)?.join() === versionsOf(this.#ours, name).join()) edits.delete(name);
     }
+    this.#keepOnlyCopies(edits);
     writeEntries(this.repository, this.checkout, edits);
     this.#mergeSkipMarks(edits);
     return true;
@@ -129,6 +130,22 @@ class IndexMerge {
         edits.set(name, versionsOf(this.#newHead, name));
   }
 
+  /** Unstaging a version that the user has since edited further would destroy it, so it stays staged. */
+  #keepOnlyCopies(edits: IndexEdits): void {
+    if (edits.size === 0) return;
+    const oldHead = this.#readCommit(this.repository.ours.head(this.checkout).id);
+    const pathOf = (name: RawPath): RawPath => `${this.checkout.workTree}/${name}`;
+    const unstaged = [...edits].flatMap(([name, versions]) =>
+      versionsOf(this.#ours, name).length === 1 && versions.join() === versionsOf(oldHead, name).join()
+        ? name
+        : [],
+    );
+    const onDisk = this.repository.hashFiles(unstaged.map(pathOf));
+    for (const name of unstaged)
+      if (`${onDisk.get(pathOf(name))}${MERGED_STAGE}` !== versionsOf(this.#ours, name)[0])
+        edits.delete(name);
+  }
+
   /** Returns a test for whether a name can be written without replacing anything that the user has staged. */
   #createFreeTest(): (name: RawPath) => boolean {
     const oldHead = this.#readCommit(this.repository.ours.head(this.checkout).id);
@@ -146,7 +163,11 @@ class IndexMerge {
     const shouldBe = (name: RawPath): boolean => {
       const isDraftsChange =
         this.#theirs.has(name) && isMarked(this.#base, name) !== isMarked(this.#theirs, name);
-      return isMarked(isDraftsChange ? this.#theirs : this.#ours, name);
+      if (!isDraftsChange) return isMarked(this.#ours, name);
+      // A mark on a file that is there would only hide its changes from `git status`.
+      return (
+        isMarked(this.#theirs, name) && this.repository.isAbsentInDraft(`${this.checkout.workTree}/${name}`)
+      );
     };
     const wrong = [...new Set([...this.#ours.keys(), ...edits.keys()])].filter(
       (name) =>
