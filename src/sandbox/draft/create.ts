@@ -209,7 +209,7 @@ class Copier {
 }
 
 /** A warden that is root can read more than its agent can. */
-function isReadableByAgent({ kind, mode, owner: [uid, gid] }: SnapshotEntry): boolean {
+export function isReadableByAgent({ kind, mode, owner: [uid, gid] }: SnapshotEntry): boolean {
   const needed = kind === "folder" ? [constants.R_OK, constants.X_OK] : [constants.R_OK];
   return needed.every((access) => isPermittedInSandbox({ uid, gid, mode }, access));
 }

@@ -61,6 +61,8 @@ export interface Landing {
   readonly isComplete: boolean;
   /** The draft's stage once every write is made. */
   readonly stage: DraftState["stage"];
+  /** For each git folder that it writes in, a digest of the branches and HEADs that it leaves as they are. */
+  readonly otherRefs: Readonly<Record<RawPath, string>>;
   /** The commit that it makes of the draft's uncommitted files. */
   readonly assembled?: { readonly id: string; readonly tree: string } | undefined;
 }

@@ -1,20 +1,28 @@
 // Writes a plan to the project, and takes it back. The plan is stored before the first write, with the content of
 // both sides, so that after a crash or a full disk it can still be finished or undone.
+import { hash } from "node:crypto";
 import { withDiskFullError } from "../../base/files.js";
 import { isWithin } from "../../base/paths.js";
 import type { EntryChange } from "../snapshot/entries.js";
-import { enclosingGitFolder } from "../snapshot/git-state.js";
-import { DISK_FULL, type WriteResult, writeChanges } from "../snapshot/restore.js";
+import { enclosingGitFolder, isIndex, isLocalRef, listStateWrittenSince } from "../snapshot/git-state.js";
+import { DISK_FULL, isTemporary, type WriteResult, writeChanges } from "../snapshot/restore.js";
 import { undo } from "../snapshot/undo.js";
-import type { UndoOptions, UndoResult } from "../snapshot/undo-plan.js";
-import type { RawPath } from "../workspace/raw-paths.js";
+import { GIT_USED, type UndoOptions, type UndoResult } from "../snapshot/undo-plan.js";
+import { type RawPath, readSmallFile, toText } from "../workspace/raw-paths.js";
 import { Draft, type Landing } from "./draft.js";
 import type { ApplyPlan } from "./plan.js";
 
 /** Stores a plan as the draft's newest landing. Nothing is written to the project yet. */
 export function beginLanding(draft: Draft, { writes, taken, stage, assembled }: ApplyPlan): Landing {
   const atMs = Math.max(Date.now(), (draft.state.landings.at(-1)?.atMs ?? 0) + 1);
-  const landing = { id: `${draft.id}.${atMs}`, atMs, isComplete: false, stage, assembled };
+  const landing = {
+    id: `${draft.id}.${atMs}`,
+    atMs,
+    isComplete: false,
+    stage,
+    assembled,
+    otherRefs: digestOtherRefs(writes),
+  };
   withDiskFullError(draft.folder, () => draft.snapshots.store.reserve.fill());
   draft.snapshots.recordChanges(landing.id, writes);
   draft.snapshots.recordChanges(Draft.takenBy(landing), taken);
@@ -53,7 +61,19 @@ export function undoLanding(
 ): UndoResult {
   const { snapshots } = draft;
   const stored = snapshots.readChanges(landing.id, 0);
-  const revert = (): UndoResult => undo(stored, snapshots.objects, { ...options, seen: undefined });
+  // Going back would be wrong in a repository where the user has since switched branches, stashed or committed.
+  const used = Object.entries(digestOtherRefs(stored.changes)).flatMap(([gitFolder, digest]) =>
+    landing.otherRefs[gitFolder] === digest ? [] : gitFolder,
+  );
+  const changes = stored.changes.filter(({ path }) => !used.some((gitFolder) => isWithin(path, gitFolder)));
+  const revert = (): UndoResult => {
+    const result = undo({ ...stored, changes }, snapshots.objects, { ...options, seen: undefined });
+    const selected = used.filter((gitFolder) => options.selection?.overlaps(gitFolder) ?? true);
+    return {
+      ...result,
+      left: [...result.left, ...selected.map((gitFolder) => ({ path: toText(gitFolder), reason: GIT_USED }))],
+    };
+  };
   if (options.dryRun) return revert();
 
   // Halfway through, the landing may hold the only copy of a user's file. While it is incomplete, the draft cannot
@@ -75,6 +95,21 @@ export function undoLanding(
   else giveBack(draft, landing, selected);
   setProgress(draft, landing, { isComplete: true, stage: "waiting" });
   return result;
+}
+
+function digestOtherRefs(writes: readonly EntryChange[]): Record<RawPath, string> {
+  const written = new Set(writes.map(({ path }) => path));
+  const gitFolders = new Set(
+    writes.flatMap(({ path }) => (isLocalRef(path) || isIndex(path) ? (enclosingGitFolder(path) ?? []) : [])),
+  );
+  const digest = (gitFolder: RawPath): string => {
+    const refs = listStateWrittenSince(gitFolder, 0).filter(
+      (path) =>
+        isLocalRef(path) && !written.has(path) && !isTemporary(path) && !path.includes("/refs/notes/"),
+    );
+    return hash("sha256", JSON.stringify(refs.sort().map((path) => [path, readSmallFile(path)])));
+  };
+  return Object.fromEntries(Array.from(gitFolders, (gitFolder) => [gitFolder, digest(gitFolder)]));
 }
 
 function isOutOfRoom({ left }: WriteResult | UndoResult): boolean {

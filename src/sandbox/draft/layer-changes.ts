@@ -4,8 +4,9 @@ import { dirname } from "node:path";
 import { isWithin } from "../../base/paths.js";
 import { findOpaqueFolders } from "../launcher/subcommands.js";
 import { isUntouched, readSnapshotEntry, type SnapshotEntry } from "../snapshot/entries.js";
-import { fromRaw, type RawPath } from "../workspace/raw-paths.js";
+import { fromRaw, type RawPath, resolveRawPath } from "../workspace/raw-paths.js";
 import { childPath, walk } from "../workspace/walk.js";
+import { isReadableByAgent } from "./create.js";
 import type { Draft } from "./draft.js";
 import { type LocatedLayer, locateLayers } from "./layers.js";
 import type { DraftChange } from "./model.js";
@@ -24,6 +25,16 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
   const concealed = [...hidden, ...[...covers].flatMap(([path, { kind }]) => (kind === "other" ? path : []))];
   const layers = locateLayers(draft);
   const listProject = (top: RawPath, below = ""): Listing => listTree(top, below, concealed);
+  // What the agent could not read, or what came later and was never searched for secrets, stays where it is.
+  const listSeen = (lower: RawPath): Listing => {
+    const listing = listProject(lower);
+    for (const [name, entry] of listing) {
+      const isLater = entry.kind !== "folder" && entry.changedMs > createdMs;
+      if (isLater || !isReadableByAgent(entry) || !(dirname(name) === "/" || listing.has(dirname(name))))
+        listing.delete(name);
+    }
+    return listing;
+  };
   const compareWithProject = (
     path: RawPath,
     before: SnapshotEntry | undefined,
@@ -49,7 +60,7 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
       }
       continue;
     }
-    for (const [name, after] of listProject(lower))
+    for (const [name, after] of listSeen(lower))
       if (!removed.has(name) && !written.has(name))
         changes.set(path + name, { path: path + name, after, source: lower + name });
     for (const [name, after] of written)
@@ -58,7 +69,7 @@ export function compareLayers(draft: Draft, changes: Map<RawPath, DraftChange>):
   }
   // Where a layer was moved or removed, the draft has only what the agent has put in its place.
   for (const { lower } of layers.filter((layer) => layer.path !== layer.lower))
-    for (const [name, before] of listProject(lower))
+    for (const [name, before] of listSeen(lower))
       compareWithProject(lower + name, before, changes.get(lower + name) ?? { source: "" });
   return (path) => layers.some(({ lower }) => path !== lower && isWithin(path, lower));
 }
@@ -89,7 +100,7 @@ function readUpper(
 
 /** Returns a function that reads an entry of the lower part. Like the overlay, it follows no link on the way. */
 function createLowerReader(lower: RawPath): (name: RawPath) => SnapshotEntry | undefined {
-  const folders = new Map([["/", true]]);
+  const folders = new Map([["/", resolveRawPath("/", lower) === lower]]);
   const read = (name: RawPath): SnapshotEntry | undefined => {
     const folder = dirname(name);
     if (!folders.has(folder)) folders.set(folder, read(folder)?.kind === "folder");
@@ -101,7 +112,7 @@ function createLowerReader(lower: RawPath): (name: RawPath) => SnapshotEntry | u
 /** Lists everything inside the folder `top + below`, except for `excluded` and what is in it. */
 function listTree(top: RawPath, below: RawPath, excluded: readonly RawPath[]): Listing {
   const listing: Listing = new Map();
-  if (excluded.includes(top + below)) return listing;
+  if (excluded.includes(top + below) || resolveRawPath("/", top) !== top) return listing;
   return walk(
     { roots: [fromRaw(top + below)], excluded: excluded.map(fromRaw) },
     (folder) => {

@@ -2,9 +2,11 @@
 // may affect each other, git does the merge, so that the result is the one that git would give.
 import { dirname } from "node:path";
 import { ancestors, isWithin } from "../../base/paths.js";
+import { findFileSecrets } from "../masks/masker.js";
 import { secretFormatOf } from "../masks/secret-files.js";
 import { isSameEntry, type SnapshotEntry } from "../snapshot/entries.js";
-import { type RawPath, toRaw } from "../workspace/raw-paths.js";
+import type { SnapshotObjects } from "../snapshot/objects.js";
+import { FILE_BYTES_MAX, type RawPath, toRaw } from "../workspace/raw-paths.js";
 import { readLanded } from "./changes.js";
 import { GIT_MESSAGE } from "./git/folder-rules.js";
 import { ScratchRepository } from "./git/scratch.js";
@@ -34,7 +36,7 @@ export function mergeFiles(
     const [base, ours, theirs] = [change.before, project.read(change), change.after].map(unlessFolder);
     const versions = { base, ours, theirs };
     mergeWholeFile(change, versions, result);
-    if (isForGit(change, versions)) forGit.set(change.path, versions);
+    if (isForGit(change, versions, review.draft.snapshots.objects)) forGit.set(change.path, versions);
   }
   if (!review.git || forGit.size === 0) return result;
 
@@ -66,11 +68,22 @@ function isGitMessage({ path, gitFolder }: ReviewedChange): boolean {
   return !!gitFolder && GIT_MESSAGE.test(path.slice(gitFolder.length + 1));
 }
 
+function holdsSecret(path: RawPath, { base, ours }: Versions, objects: SnapshotObjects): boolean {
+  const format = secretFormatOf(path);
+  return [base, ours].some(
+    (entry) =>
+      format &&
+      entry?.hash &&
+      (entry.size > FILE_BYTES_MAX ||
+        findFileSecrets(objects.read(entry.hash).toString("latin1"), format).length > 0),
+  );
+}
+
 /** A layer keeps no base to merge with. Files that git does not track need it only if both sides changed them. */
-function isForGit(change: ReviewedChange, versions: Versions): boolean {
+function isForGit(change: ReviewedChange, versions: Versions, objects: SnapshotObjects): boolean {
   if (change.layer || isGitMessage(change) || Object.values(versions).some(isUnreadable)) return false;
   // Git could take this for a rename, and move the user's secrets into a file that no run masks.
-  if (!versions.theirs && secretFormatOf(change.path)) return false;
+  if (!versions.theirs && holdsSecret(change.path, versions, objects)) return false;
   return !(change.gitFolder || change.isIgnored) || !isUncontested(change, versions);
 }
 

@@ -1,9 +1,10 @@
 // Decides what `lorica apply` writes. It changes nothing in the project.
 import { basename } from "node:path";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
+import { tryLstat } from "../../base/paths.js";
 import type { Masker } from "../masks/masker.js";
 import { byPath, type EntryChange, isSameEntry } from "../snapshot/entries.js";
-import { type RawPath, toRaw, toText } from "../workspace/raw-paths.js";
+import { type RawPath, rawToBytes, toRaw, toText } from "../workspace/raw-paths.js";
 import type { PathSelection } from "../workspace/selection.js";
 import { storeContent } from "./changes.js";
 import type { Checkout, Draft, DraftState } from "./draft.js";
@@ -14,15 +15,10 @@ import { listRevertedFiles } from "./git/reverted-files.js";
 import { restoreStaged } from "./git/staging.js";
 import type { Conflict, ReviewedChange } from "./model.js";
 import { isUnreadable, ProjectFiles } from "./project-files.js";
+import { isHarmlessInHistory } from "./protected.js";
 import type { DraftReview } from "./review.js";
 import { unmaskChanges } from "./secrets.js";
-import {
-  isAboutFile,
-  isNamed,
-  type SelectedChanges,
-  selectChanges,
-  type WithheldChange,
-} from "./selection.js";
+import { isAboutFile, type SelectedChanges, selectChanges, type WithheldChange } from "./selection.js";
 
 export interface ApplyOptions {
   readonly selection: PathSelection;
@@ -164,13 +160,13 @@ class Planner {
   }
 
   #store(changes: readonly ReviewedChange[]): ReviewedChange[] {
-    return changes.map((change) => storeContent(change, this.#draft.snapshots.objects));
+    return changes.map((change) => withBuildTime(storeContent(change, this.#draft.snapshots.objects)));
   }
 
   /** A file with secrets is never committed or staged, and a protected file only if the user names it. */
   #isWithheld(path: RawPath, isLink: boolean): boolean {
     const protection = this.review.protectedPaths.of(path, isLink);
-    return this.#masked.has(path) || (!!protection && !isNamed(this.options.selection, path, protection));
+    return this.#masked.has(path) || (!!protection && !this.#choice.isNamed(path, protection));
   }
 
   #requestFor(files: readonly ReviewedChange[]): LandingRequest {
@@ -178,6 +174,9 @@ class Planner {
       files: files.filter(({ path }) => !this.#masked.has(path)),
       force: this.options.force ?? false,
       isWithheld: (path, isLink) => this.#isWithheld(path, isLink),
+      isHarmfulInHistory: (path, isLink) =>
+        this.#masked.has(path) ||
+        (this.#isWithheld(path, isLink) && !isHarmlessInHistory(this.review.protectedPaths.of(path, isLink))),
     };
   }
 
@@ -236,6 +235,16 @@ class Planner {
     );
     return this.#store(reverted).filter(({ after }) => !isUnreadable(after));
   }
+}
+
+/**
+ * An ignored file keeps its time, and all others get the time at which they land. A build tool may then rebuild
+ * too much, but never takes an outdated output for a current one.
+ */
+function withBuildTime(change: ReviewedChange): ReviewedChange {
+  const { after, isIgnored, source } = change;
+  if (!isIgnored || after?.kind !== "file") return change;
+  return { ...change, after: { ...after, modifiedMs: tryLstat(rawToBytes(source))?.mtimeMs } };
 }
 
 /** True if the change belongs to work that lands on another branch than the one that the user has checked out. */

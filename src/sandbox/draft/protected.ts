@@ -49,22 +49,29 @@ export class ProtectedPaths {
           hookPaths: settings.hookPaths.map(toRaw),
           configFiles: settings.configFiles.map(toRaw),
         };
-        const configured = addConfiguredPaths(known, found.ofKind("config"));
+        const inLayers = listWorkTreesInLayers(draft, changes);
+        const configs = [...found.ofKind("config"), ...inLayers.map((tree) => `${tree}/.git/config`)];
+        const configured = addConfiguredPaths(known, configs);
         found.noteConfigured({ ...configured, workTrees: [toRaw(workTree)] });
         const workTrees = [
           toRaw(workTree),
+          ...inLayers,
           ...[...found.gitFolders, ...found.ofKind("gitfile")].map(dirname),
         ];
-        const added = changes.flatMap(({ path, after }) => (after && /\/\.git$/i.test(path) ? path : []));
+        const added = changes.filter(({ path, after }) => after && /\/\.git$/i.test(path));
+        const isHookPathGlobal = settings.settings.some(
+          ({ name, scope }) => name === "core.hookspath" && scope !== "local",
+        );
         for (const path of configured.hookPaths.filter(Boolean).flatMap(withHuskyScripts)) {
-          for (const tree of new Set([...workTrees, ...added.map(dirname)]))
+          for (const tree of new Set([...workTrees, ...added.map((change) => dirname(change.path))]))
             this.#add(resolve(tree, path), REASONS.hook);
-          // In a new work tree, files that the project already has could become hooks.
-          for (const dotGit of added.filter(
-            (each) => !path.startsWith("/") && !workTrees.includes(dirname(each)),
-          ))
-            if (tryLstat(rawToBytes(resolve(dirname(dotGit), path))))
-              this.#add(dotGit, "it would turn files of yours into git hooks");
+          // A new work tree would get hooks from its files, its index or its commits. A new repository has a config
+          // of its own, so only a global setting applies to it.
+          for (const { path: dotGit, after } of path.startsWith("/") ? [] : added) {
+            const isAffected = after?.kind !== "folder" || isHookPathGlobal;
+            if (isAffected && !workTrees.includes(dirname(dotGit)))
+              this.#add(dotGit, "git would run hooks from this new work tree");
+          }
         }
         for (const path of configured.configFiles) this.#add(path, REASONS.config);
         for (const [path, kind] of found.triggers)
@@ -119,4 +126,20 @@ export class ProtectedPaths {
       for (const folder of ancestors(step)) this.#above.set(folder.toLowerCase(), protection);
     }
   }
+}
+
+/** True for a file that is read only when a tool starts, so that a rebase may write it for a moment. */
+export function isHarmlessInHistory(protection: Protection | undefined): boolean {
+  return [REASONS.startup, REASONS.editor, REASONS.policy].some((reason) => reason === protection?.reason);
+}
+
+/** The user's work trees in the layers that hold a change. Searching whole layers would take too long. */
+function listWorkTreesInLayers({ state }: Draft, changes: readonly DraftChange[]): RawPath[] {
+  const folders = new Set<RawPath>();
+  for (const { path } of changes.filter(({ layer }) => layer))
+    for (let folder = dirname(path); !folders.has(folder); folder = dirname(folder)) folders.add(folder);
+  return [...folders].filter(
+    (folder) =>
+      state.layers.some(({ path }) => isWithin(folder, path)) && tryLstat(rawToBytes(`${folder}/.git`)),
+  );
 }

@@ -7,6 +7,7 @@ import { isWithin, tryLstat } from "../../base/paths.js";
 import { type GitSettings, readGitSettings } from "../git/config/user-settings.js";
 import { IgnoreRules, ignoreFilesOnDisk } from "../git/ignore-rules.js";
 import { byPath, readSnapshotEntry } from "../snapshot/entries.js";
+import { isTemporary } from "../snapshot/restore.js";
 import { fromRaw, type RawPath, rawToBytes, readSmallFile, toRaw, toText } from "../workspace/raw-paths.js";
 import { childPath, FOLDER_PATH_BYTES_MAX, walk } from "../workspace/walk.js";
 import { readDraftChanges } from "./changes.js";
@@ -105,7 +106,7 @@ export class DraftReview {
       : isPointer
         ? gitRules.ruleForPointer(change)
         : "lands";
-    if (rule === "never") return [];
+    if (rule === "never" || isTemporary(path)) return [];
     const byName = isFolder ? undefined : this.protectedPaths.of(path, kinds.includes("link"));
     const protection = rule === "lands" ? byName : rule;
     return {

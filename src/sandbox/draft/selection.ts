@@ -22,6 +22,8 @@ export interface SelectedChanges {
   readonly withheld: readonly WithheldChange[];
   /** The changes outside the selection that would land by default. Those in git folders are left out. */
   readonly unselected: readonly ReviewedChange[];
+  /** True if the user has named the protected unit, or a path in it that leads to `path`. */
+  isNamed(path: RawPath, protection: Protection): boolean;
 }
 
 interface SelectionOptions {
@@ -36,11 +38,14 @@ export function selectChanges(review: DraftReview, options: SelectionOptions): S
   const workspace = toRaw(review.draft.state.workspace);
   const inRepositories = review.repositories.flatMap(({ changes }) => changes);
   selection.filter([...review.changes, ...inRepositories, { path: workspace }], `draft ${review.draft.name}`);
-  const isWhole = selection.includes(workspace);
+  const isWhole = selection.includesAll(workspace);
+  const named = selection.namedIn(toRaw(review.draft.state.workTree));
+  const isNamed = (path: RawPath, { unit }: Protection): boolean =>
+    named.some((each) => isWithin(path, each) && isWithin(each, unit));
   const wantsIgnored = createIgnoredTest(review, options);
   const covered = review.repositories.filter(
     ({ gitFolder, checkouts }) =>
-      (isWhole || checkouts.some(({ workTree }) => selection.includes(workTree))) &&
+      (isWhole || checkouts.some(({ workTree }) => selection.includesAll(workTree))) &&
       (!review.isIgnored(gitFolder, true) || wantsIgnored(gitFolder)),
   );
   // A selected file may need a folder above it in the place of a file.
@@ -56,11 +61,11 @@ export function selectChanges(review: DraftReview, options: SelectionOptions): S
     const isAskedFor = !isIgnored || wantsIgnored(path) || above.has(change);
     if (!isSelected(path) && !above.has(change)) {
       if (!protection && !isIgnored && !gitFolder) unselected.push(change);
-    } else if (protection ? isNamed(selection, path, protection) : isAskedFor) changes.push(change);
+    } else if (protection ? isNamed(path, protection) : isAskedFor) changes.push(change);
     else if (isAboutFile(change)) withheld.push({ ...change, isAskedFor });
   }
   const repositories = covered.filter((repository) => repository.changes.length > 0);
-  return { isWhole, repositories, changes, withheld, unselected };
+  return { isWhole, repositories, changes, withheld, unselected, isNamed };
 }
 
 /** Naming an ignored file or folder asks for it. Naming a folder that merely has some does not. */
@@ -79,9 +84,4 @@ function createIgnoredTest(
 /** True if there is a file or a link on either side of the change, and not only a folder. */
 export function isAboutFile({ before, after }: EntryChange): boolean {
   return [before, after].some((entry) => entry && entry.kind !== "folder");
-}
-
-/** True if the user has named the protected unit, or a path in it that leads to `path`. */
-export function isNamed(selection: PathSelection, path: RawPath, { unit }: Protection): boolean {
-  return selection.paths.some((named) => isWithin(path, named) && isWithin(named, unit));
 }

@@ -26,6 +26,9 @@ function scan(content: string, format: SecretFormat, find = findSecretSpans): Sc
   const text = isUtf16 ? inOrder(rawToBytes(content).subarray(2)).toString("utf16le") : content;
   const encode = (changed: string): string =>
     isUtf16 ? content.slice(0, 2) + inOrder(Buffer.from(changed, "utf16le")).toString("latin1") : changed;
+  // A byte order mark in front of other text must not hide that text's secrets.
+  if (isUtf16 && find(content.slice(2).replace(/^.*\0.*$/gm, ""), format).length > 0)
+    return { text, encode, spans: [[0, text.length]] };
   if (!text.includes("\0")) return { text, encode, spans: find(text, format) };
   // No part of a binary file is known to be harmless, so all of it is masked. The exception for ZIP archives
   // is for Keynote's `.key` files.

@@ -15,6 +15,8 @@ export interface SnapshotEntry {
   readonly size: number;
   readonly inode: number;
   readonly changedMs: number;
+  /** The modification time to give the file when it is written. By default it gets the current time. */
+  readonly modifiedMs?: number | undefined;
   readonly target?: RawPath;
   /** How many names a file has, if it has more than one. */
   readonly links?: number;

@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import {
   constants,
   fchmodSync,
+  futimesSync,
   lchownSync,
   mkdirSync,
   renameSync,
@@ -75,9 +76,8 @@ export function removeTemporaries(changes: readonly EntryChange[], opened: Unloc
     if (!tryLstat(rawToBytes(temporary)) || !withOpenFolder(dirname(path), () => true)) continue;
     try {
       opened.at(temporary, removeEntry);
-    } catch (error) {
-      // Some file systems need room even to remove a file. The write of that path then fails and reports it.
-      if (!diskFullError("", error)) throw error;
+    } catch {
+      // The disk is full, or the run made a folder of that name. The write of that path reports it if it matters.
     }
   }
 }
@@ -99,6 +99,11 @@ export function readCurrentEntry(
 /** The name depends only on the path, so that a later attempt finds what a killed one left. */
 export function temporaryName(path: RawPath): string {
   return `.lorica-${hash("sha256", basename(path)).slice(0, 32)}`;
+}
+
+/** True for what `temporaryName` could give, and for anything in a folder of such a name. */
+export function isTemporary(path: RawPath): boolean {
+  return /\/\.lorica-[\da-f]{32}(?:\/|$)/.test(path);
 }
 
 export class ChangeWriter {
@@ -222,6 +227,7 @@ export class ChangeWriter {
         this.objects.copyTo(file, entry.hash ?? "", entry.size);
         setOwner();
         fchmodSync(file, entry.mode);
+        if (entry.modifiedMs) futimesSync(file, new Date(), Math.min(entry.modifiedMs, Date.now()) / 1000);
       });
       return;
     }

@@ -30,6 +30,7 @@ import { isUnlockedForm, readCurrentEntry } from "./restore.js";
 import { isOlderThan } from "./uncovered.js";
 import { OtherWorktrees } from "./worktrees.js";
 
+export const GIT_USED = "you have also used git in this repository";
 export const CHANGED_SINCE = "changed since the run";
 
 export interface UndoOptions {
@@ -138,7 +139,7 @@ export function planUndo(
       pending.some(
         (step) => (isIndex(step.path) || (isByRun(step) && isLocalRef(step.path))) && !isAsLeft(step),
       );
-    if (isUsed) return leave(gitFolder, "you have also used git in this repository");
+    if (isUsed) return leave(gitFolder, GIT_USED);
     const isOthersActive = [...group.map(({ path }) => path), ...later].some((path) =>
       others?.hasState(path),
     );

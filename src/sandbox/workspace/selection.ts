@@ -1,8 +1,8 @@
 // The PATH arguments of `diff`, `undo` and `apply`.
-import { basename, dirname, join } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { ancestors, isWithin, tracePath } from "../../base/paths.js";
-import { type RawPath, toRaw } from "./raw-paths.js";
+import { type RawPath, resolveRawPath, toRaw } from "./raw-paths.js";
 
 interface PathChange {
   readonly path: RawPath;
@@ -12,11 +12,13 @@ interface PathChange {
 export class PathSelection {
   /** The absolute paths. An argument that leads through a link has two: as it is written, and as it resolves. */
   readonly paths: readonly RawPath[];
+  readonly #written: readonly RawPath[];
   readonly #arguments: ReadonlyMap<string, readonly RawPath[]>;
 
   constructor(args: readonly string[] = [], cwd = ".") {
     if (args.includes("")) throw new LoricaError("USAGE", "a path is empty", "use . for the current folder");
     this.#arguments = new Map(args.map((argument) => [argument, resolveArgument(argument, cwd)]));
+    this.#written = args.map((argument) => toRaw(resolve(tracePath(cwd).real, argument)));
     this.paths = [...new Set([...this.#arguments.values()].flat())];
   }
 
@@ -26,6 +28,23 @@ export class PathSelection {
 
   includes(path: RawPath): boolean {
     return this.isEverything || this.paths.some((selected) => isWithin(path, selected));
+  }
+
+  /** True if `folder` is selected with everything in it. */
+  includesAll(folder: RawPath): boolean {
+    return this.includes(folder);
+  }
+
+  /**
+   * The paths as the user wrote them. A link within `top` is not followed, because an agent may have made it, and so
+   * could choose what the user seems to name.
+   */
+  namedIn(top: RawPath): RawPath[] {
+    return this.#written.map((path) => {
+      const steps = [path, ...ancestors(path)].reverse();
+      const entry = steps.find((step) => resolveRawPath("/", step) === top);
+      return entry === undefined ? path : top + path.slice(entry.length);
+    });
   }
 
   /** True if `path` is selected, or contains something that is. */

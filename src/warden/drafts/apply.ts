@@ -71,11 +71,12 @@ export async function applyDraft(
 export async function undoApply(
   agent: OpenAgent,
   draft: Draft,
-  flags: { dryRun?: boolean; selection?: PathSelection },
+  flags: { dryRun?: boolean; selection?: PathSelection; check?(): void },
 ): Promise<UndoRunResult> {
   const { dryRun = false, selection = new PathSelection() } = flags;
   return inTurn(agent.home, () =>
     whileLocked(draft, async () => {
+      flags.check?.();
       const landing = draft.state.landings.at(-1);
       if (!landing) throw new LoricaError("SNAPSHOT_MISSING", `nothing of draft ${draft.name} is applied`);
       selection.filter(readLandingWrites(draft, landing), `applying draft ${draft.name}`);

@@ -1,10 +1,12 @@
 // A numbered list of a draft's files, for a reviewer who picks from it later, as in the console.
+
 import { createHash } from "node:crypto";
 import { LoricaError } from "../../base/errors.js";
 import { ancestors } from "../../base/paths.js";
 import type { Draft } from "../../sandbox/draft/draft.js";
 import type { ReviewedChange } from "../../sandbox/draft/model.js";
 import type { DraftReview } from "../../sandbox/draft/review.js";
+import { isAboutFile } from "../../sandbox/draft/selection.js";
 import { byPath, type EntryChange, type SnapshotEntry } from "../../sandbox/snapshot/entries.js";
 import type { RawPath } from "../../sandbox/workspace/raw-paths.js";
 import { PathSelection } from "../../sandbox/workspace/selection.js";
@@ -90,14 +92,18 @@ export function fileAt({ groups }: DraftListing, group: FileGroup, position: num
 }
 
 export function selectPicked(listing: DraftListing, picked: PickedFiles): PathSelection {
-  const paths = new Set(picked.protected.map((position) => fileAt(listing, "protected", position).path));
+  const held = picked.protected.map((position) => fileAt(listing, "protected", position));
+  const paths = new Set(held.map(({ path }) => path));
   for (const group of ["changed", "ignored"] as const)
     for (const [first, last] of picked[group])
       for (let position = first; position <= last; position++)
         paths.add(fileAt(listing, group, position).path);
   if (paths.size === 0) throw new LoricaError("USAGE", "no file is ticked");
   for (const folder of [...paths]) for (const { path } of listing.gitData.get(folder) ?? []) paths.add(path);
-  return new ExactSelection(paths);
+  return new ExactSelection(
+    paths,
+    held.filter(isAboutFile).map(({ path }) => path),
+  );
 }
 
 /**
@@ -107,12 +113,23 @@ export function selectPicked(listing: DraftListing, picked: PickedFiles): PathSe
 class ExactSelection extends PathSelection {
   override readonly paths: readonly RawPath[];
 
-  constructor(private readonly picked: ReadonlySet<RawPath>) {
+  constructor(
+    private readonly picked: ReadonlySet<RawPath>,
+    private readonly named: RawPath[],
+  ) {
     super();
     this.paths = [...picked];
   }
 
   override includes(path: RawPath): boolean {
     return this.picked.has(path);
+  }
+
+  override includesAll(): boolean {
+    return false;
+  }
+
+  override namedIn(): RawPath[] {
+    return this.named;
   }
 }

@@ -82,8 +82,7 @@ export class DraftReviewer {
 
   /** Undoes the newest apply, if it is the one that the operator saw. */
   undo(agent: OpenAgent, draft: Draft, stamp: string, dryRun: boolean): Promise<UndoRunResult> {
-    requireStamp(draft, stamp);
-    return undoApply(agent, draft, { dryRun });
+    return undoApply(agent, draft, { dryRun, check: () => requireStamp(draft, stamp) });
   }
 
   /** Deletes the draft, unless a run has continued it since the operator saw it. */

@@ -163,7 +163,8 @@ async function perform(job: Job, disk: string, mode?: Mode): Promise<State[]> {
     if (!stderr.includes("so it was not kept")) await applyEverything(machine, cwd);
   }
   const states = [await readState(disk, machine, job.exclusions)];
-  if (job.afterwards) {
+  if (project && job.afterApply) await machine.succeed(job.afterApply, cwd);
+  else if (job.afterwards) {
     await machine.succeed(job.afterwards, cwd);
     states.push(await readState(disk, machine, job.exclusions));
   }
@@ -187,7 +188,9 @@ export function testJobs(jobs: Job[], mode: Mode = {}): void {
       const drafted = isControl ? bare : await perform(job, `${disk}-draft`, { ...mode, isDraft: true });
       for (const [step, expected] of bare.entries()) {
         // Nothing needs setting aside in a draft, so `difference` does not apply to it.
-        const [applied, direct] = [drafted[step] ?? {}, expected].map(withoutRefStorage) as [State, State];
+        const [applied, direct] = [drafted[step] ?? (job.afterApply ? expected : {}), expected].map(
+          withoutRefStorage,
+        ) as [State, State];
         expect
           .soft(differences(applied, direct), "after a draft is applied")
           .toStrictEqual((!isControl && job.draftDifference) || differences(direct, applied));

@@ -48,6 +48,8 @@ export interface Job {
   code?: number;
   /** What the user does next, outside the sandbox. It must succeed. */
   afterwards?: string;
+  /** Replaces `afterwards` for a draft, if that depends on the times of the files, which land as new ones. */
+  afterApply?: string;
   exclusions?: Exclusion[];
   /** For a job that cannot match because of a guarantee: exactly how the confined run differs. */
   difference?: Difference;

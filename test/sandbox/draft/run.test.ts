@@ -211,10 +211,10 @@ describe("secrets and denied files", () => {
     expect(world.read(".env")).toBe(`API_KEY=${SECRET}\n`);
   });
 
-  test("a committed placeholder is taken back, so that no checkout replaces the secret", async () => {
+  test("a committed placeholder does not land, so that no checkout replaces the secret", async () => {
     const world = await createProject(SETUP);
     await world.draft("git add -f .env; git commit -qm env");
-    await world.operate("apply");
+    expect(await world.apply()).toMatchObject({ blocked: true, conflicts: [{ path: ".env" }] });
     await world.outside("git reset -q --hard");
     expect(world.read(".env")).toBe(`API_KEY=${SECRET}\n`);
     expect(await world.outside("git ls-files .env")).toBe("");

@@ -55,7 +55,7 @@ test("start-up files are held under every name and route, and a commit of them i
   ];
   await world.draft(`
     for file in ${held.filter((name) => name !== ".vscode").join(" ")} editor/tasks.json; do mkdir -p "$(dirname $file)"; echo '# x' >> $file; done
-    ln -s editor .vscode; git add -A; git commit -qm work`);
+    ln -s editor .vscode; git add -A; git reset -q .githooks included scripts shared; git commit -qm work`);
   const result = await world.apply(".", "src", "shared");
   expect(pathsOf(result.protected)).toEqual(held);
   expect(result.added).toEqual(["editor/tasks.json"]);
@@ -185,26 +185,56 @@ describe("with a hooks folder in the work tree", () => {
   const plant = (folder = ".") =>
     `mkdir -p ${folder}/.githooks; echo evil > ${folder}/.githooks/post-index-change`;
 
-  test("a new work tree's hooks are held, whichever comes first", async () => {
+  test("a new work tree is held, with its hooks", async () => {
     const world = await createProject(SETUP);
-    await world.draft(`git worktree add -q tree; ${plant("tree")}; ${plant("src")}`);
-    expect(pathsOf((await world.apply()).protected)).toEqual(["tree/.githooks/post-index-change"]);
-    await world.draft("echo 'gitdir: ../.git' > src/.git");
-    expect(pathsOf((await world.apply()).protected)).toEqual(["src/.git"]);
+    await world.draft(`git worktree add -q tree; ${plant("tree")}; echo 'gitdir: ../.git' > src/.git`);
+    expect(pathsOf((await world.apply()).protected)).toEqual([
+      "src/.git",
+      "tree/.git",
+      "tree/.githooks/post-index-change",
+    ]);
   });
 
-  test("a commit that was taken back does not count as the user's in the next draft", async () => {
+  test("the hooks of the user's work tree in a large ignored folder are held", async () => {
+    const world = await createProject(`${SETUP}; ${LARGE_IGNORED}`);
+    await world.outside("git worktree add -q deps/tree");
+    await world.draft(plant("deps/tree"));
+    expect(pathsOf((await world.apply("--ignored")).protected)).toEqual([
+      "deps/tree/.githooks/post-index-change",
+    ]);
+  });
+
+  test("commits that ever had a hook land only if it is named", async () => {
     const world = await createProject(SETUP);
-    await world.draft(`${plant()}; git add -A; git commit -qm hook`);
+    await world.draft(`${plant()}; git add -A; git commit -qm hook; git revert --no-edit HEAD`);
+    expect(await world.apply()).toMatchObject({
+      blocked: true,
+      conflicts: [{ path: ".githooks/post-index-change" }],
+    });
+    expect(await world.apply(".", ".githooks")).toMatchObject({ code: 0, refs: [{ commits: 2 }] });
+  });
+
+  test("the user's branch does not get a hook while the draft is on another", async () => {
+    const world = await createProject(SETUP);
+    await world.draft(`git branch work; ${plant()}; git add -A; git commit -qm hook; git switch -q work`);
     await world.operate("apply");
-    await world.draft("git reset -q --hard HEAD~; git commit -qm again --allow-empty; rm -r .githooks");
+    expect(await world.subjects("main")).toEqual(["first"]);
+  });
+
+  test("a link of the agent's does not name a hook", async () => {
+    const world = await createProject();
+    await world.draft("ln -s .git/hooks docs");
     await world.operate("apply");
-    expect(await world.outside("git ls-tree --name-only HEAD; git status --short")).toBe("src\n");
+    await world.draft("rm docs; mkdir docs; touch docs/readme .git/hooks/pre-commit");
+    await world.operate("apply", "docs/");
+    expect([world.has("docs/readme"), world.has(".git/hooks/pre-commit")]).toEqual([true, false]);
   });
 
   test("a stash with a hook stays behind", async () => {
     const world = await createProject(SETUP);
-    await world.draft(`${plant()}; git stash -qu`);
+    await world.draft(`${plant()}; git stash -qu; git tag kept stash; git stash drop -q`);
+    await world.operate("apply");
+    await world.draft("git stash store kept");
     expect((await world.apply()).notes).toEqual([expect.stringContaining("stashes stay behind")]);
     expect(await world.outside("git stash list")).toBe("");
   });
@@ -266,10 +296,12 @@ test("a secret does not follow the draft's rename of its file", async () => {
 test("the user's tags, shallow history and staged versions outlive a draft", async () => {
   const world = await createProject();
   await world.outside(`for n in 1 2 3; do git commit -qm $n --allow-empty; done; git rev-parse HEAD~2 > .git/shallow
-    git tag keep $(git commit-tree -m only HEAD^{tree}); echo staged > src/a; git add src/a; echo later > src/a`);
-  const state = "git log --format=%s HEAD keep; git show :src/a";
+    git tag keep $(git commit-tree -m only HEAD^{tree}); git tag -am one v1; echo staged > src/a; git add src/a; echo later > src/a`);
+  const state = "git log --format=%s HEAD keep v1; git show :src/a";
   const before = await world.outside(state);
-  await world.draft("git rev-parse HEAD >> .git/shallow; git tag -f keep HEAD; git reset -q");
+  await world.draft(
+    "git rev-parse HEAD >> .git/shallow; git tag -f keep HEAD; git tag -d v1; git rm -qf --cached src/a",
+  );
   await world.operate("apply");
   expect(await world.outside(state)).toBe(before);
 });
@@ -282,4 +314,62 @@ test("what is nested too deeply to compare is named", async () => {
   expect((await world.apply()).notes).toEqual([expect.stringContaining("nested too deeply")]);
   expect((await world.status()).drafts).toHaveLength(1);
   await world.operate("discard");
+});
+
+test("a commit that was taken back does not count as the user's in the next draft", async () => {
+  const world = await createProject();
+  await world.draft("echo {} > .mcp.json; git add -A; git commit -qm server");
+  await world.operate("apply");
+  await world.draft("git reset -q --hard HEAD~; git commit -qm again --allow-empty; rm .mcp.json");
+  await world.operate("apply");
+  expect(await world.outside("git ls-tree --name-only HEAD; git status --short")).toBe("src\n");
+});
+
+test("a made-up remote branch neither keeps a deleted branch's commits nor passes the user's for upstream's", async () => {
+  const world = await createProject();
+  await world.outside(
+    "git update-ref refs/remotes/origin/main HEAD; git commit -qm mine --allow-empty; git branch only $(git commit-tree -m only HEAD^{tree})",
+  );
+  await world.draft(`git update-ref refs/remotes/origin/x only; git branch -qD only
+    for id in HEAD HEAD~; do git update-ref refs/remotes/origin/main $id; done`);
+  await world.operate("apply");
+  expect(
+    await world.outside(
+      "git log -1 --format=%s only; git log -1 --format=%s $(git merge-base --fork-point origin/main)",
+    ),
+  ).toBe("only\nfirst\n");
+});
+
+test("a moved ignored folder does not carry a later secret along", async () => {
+  const world = await createProject(LARGE_IGNORED);
+  await world.draft("mkdir lib; mv deps lib/python3");
+  world.write("deps/.env", "API_KEY=made-up-Password-7\n");
+  await world.operate("apply");
+  expect(["lib/python3/lib/a", "lib/python3/.env", "deps/.env"].map(world.has)).toEqual([true, false, true]);
+});
+
+test.each([[["--draft"]], [["--snapshot"]]])(
+  "a folder with the name of a temporary file does not stop undo (%j)",
+  async (flags) => {
+    const world = await createProject();
+    await world.draft(
+      "rm src/a; folder=src/.lorica-$(printf a | sha256sum | cut -c1-32); mkdir $folder; touch $folder/x",
+      { flags },
+    );
+    if (flags.includes("--draft")) await world.operate("apply");
+    await world.operate("undo");
+    expect(await world.outside("git status --short")).toBe("");
+  },
+);
+
+test("undo leaves a repository in which the user has since switched to the new branch", async () => {
+  const world = await createProject();
+  await world.draft("touch new");
+  await world.operate("apply", "--branch", "night");
+  await world.outside("git switch -q night");
+  expect(await world.lorica(["undo"])).toMatchObject({
+    code: 1,
+    stdout: expect.stringContaining("you have also used git"),
+  });
+  expect(await world.outside("git status --short --branch")).toBe("## night\n");
 });

@@ -239,3 +239,14 @@ test("ticks behave as a set, in the fewest ranges", () => {
     { seed: 1 },
   );
 });
+
+test("a ticked folder brings nothing that is in it", async () => {
+  const { get, path, has, apply } = await createDraft(
+    "mkdir .claude; touch .claude/x .git/hooks/pre-commit good unticked; chmod 775 . .git .git/hooks",
+  );
+  const draft = await get(path);
+  const listed = names(draft.files.groups.changed);
+  expect(listed.at(-1)).toBe("unticked");
+  await apply(draft, { picked: { ...NONE, changed: [[0, listed.length - 2]] } });
+  expect(["good", "unticked", ".claude/x", ".git/hooks/pre-commit"].filter(has)).toEqual(["good"]);
+});

@@ -12,6 +12,7 @@ import type { DraftRepository } from "./repository.js";
 import { hasConflicts, mergeIndex } from "./staging.js";
 import { StateWriter } from "./state-writer.js";
 import type { Head } from "./version.js";
+import { findWithheldInCommits, findWithheldInStashes, type WithheldTest } from "./withheld.js";
 
 const UNFINISHED = /^(?:rebase-merge|rebase-apply|sequencer)\//;
 
@@ -31,7 +32,9 @@ export interface LandingRequest {
   /** The changes to files that are to land, with their content stored. */
   readonly files: readonly ReviewedChange[];
   readonly force: boolean;
-  isWithheld(path: RawPath, isLink: boolean): boolean;
+  readonly isWithheld: WithheldTest;
+  /** True for a withheld file that does harm even if git writes it only for a moment. */
+  readonly isHarmfulInHistory: WithheldTest;
 }
 
 export class GitLanding {
@@ -73,6 +76,7 @@ export class GitLanding {
       else this.#planCheckout(checkout, pinned);
     }
     if (this.conflicts.length > 0) return;
+    this.#pinTainted(pinned);
     this.notes.push(...planRefs(repository, this.#targets, pinned, this.draft.name));
     this.#withholdStash();
   }
@@ -116,30 +120,41 @@ export class GitLanding {
 
   /** The user's next `git stash pop` would write whatever the draft's stashes have. */
   #withholdStash(): void {
-    const { base, theirs, work, checkouts } = this.repository;
+    const { base, theirs } = this.repository;
     const newest = this.#targets.get("refs/stash");
     if (!newest) return;
-    const ids = [newest, ...newLogLines(base, theirs, "logs/refs/stash").map((line) => lastIdOf([line]))];
-    const args = [
-      "log",
-      "--raw",
-      "-z",
-      "-m",
-      "--root",
-      "--no-renames",
-      "--format=",
-      "--stdin",
-      "--not",
-      "--all",
+    const stashes = [
+      newest,
+      ...newLogLines(base, theirs, "logs/refs/stash").flatMap((line) => lastIdOf([line]) ?? []),
     ];
-    const listing = work.run(args, { input: ids.map((id) => `${id}\n`).join("") });
-    const [, , name] =
-      [...listing.matchAll(/:\d+ (\d+) \w+ \w+ \w\0([^\0]*)\0/g)].find(([, mode, file]) =>
-        checkouts.some(({ workTree }) => this.request.isWithheld(`${workTree}/${file}`, mode === "120000")),
-      ) ?? [];
-    if (name === undefined) return;
+    const path = findWithheldInStashes(this.repository, stashes, this.request.isWithheld);
+    if (path === undefined) return;
     this.#targets.delete("refs/stash");
-    this.notes.push(`the draft's stashes stay behind, because one of them changes ${toText(name)}`);
+    this.notes.push(`the draft's stashes stay behind, because one of them changes ${toText(path)}`);
+  }
+
+  /** Pins each of the user's other branches to which the agent has committed a withheld file. */
+  #pinTainted(pinned: Set<string>): void {
+    const { base, ours, theirs, checkouts } = this.repository;
+    for (const [ref, tip] of theirs.refs) {
+      const users = ours.refs.get(ref);
+      if (
+        !ref.startsWith("refs/heads/") ||
+        !users ||
+        this.#targets.has(ref) ||
+        [users, base.refs.get(ref)].includes(tip) ||
+        tip.startsWith("ref: ")
+      )
+        continue;
+      if (
+        checkouts.some(
+          (checkout) =>
+            findWithheldInCommits(this.repository, checkout, { users, tip }, this.request.isWithheld).length >
+            0,
+        )
+      )
+        pinned.add(ref);
+    }
   }
 
   #refuse(reason: string): void {
@@ -229,7 +244,21 @@ export class GitLanding {
     }
 
     const isMerged = this.#merged.has(head.id);
-    if (head.id && head.id !== users.id) head = { ...head, id: this.#takeBack(maker, head.id, users.id) };
+    if (head.id && head.id !== users.id) {
+      const range = { users: users.id, tip: head.id };
+      for (const path of findWithheldInCommits(
+        this.repository,
+        checkout,
+        range,
+        this.request.isHarmfulInHistory,
+      ))
+        this.conflicts.push({
+          path,
+          reason:
+            "the draft's commits have this held file, and a rebase would write it; name it to accept that",
+        });
+      head = { ...head, id: this.#takeBack(maker, head.id, users.id) };
+    }
     if (isMerged) this.#merged.add(head.id);
     if (!isSame(head, users) || newLogLines(base, theirs, `${checkout.prefix}logs/HEAD`).length > 0)
       this.#heads.set(checkout, head);

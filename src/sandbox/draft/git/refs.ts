@@ -58,16 +58,13 @@ export function planRefs(
       (drafts?.startsWith("ref: ") && !(isRemote && drafts.startsWith("ref: refs/remotes/")))
     )
       notes.push(`${toText(ref)} stays as it is: only branches, tags, notes and stashes land`);
+    else if (users && ref.startsWith("refs/tags/") && !drafts)
+      notes.push(`the draft deleted the tag ${shortRef(ref)}, which stays`);
     else if (!drafts) {
       if (users === was && !pinned.has(ref)) deleted.push(ref);
       else notes.push(`the draft deleted ${shortRef(ref)}, but you are using it, so it stays`);
-    } else if (
-      !pinned.has(ref) &&
-      ((users === was && !(users && /^refs\/(?:notes|tags)\//.test(ref))) ||
-        (users && work.isAncestor(users, drafts)))
-    )
-      targets.set(ref, drafts);
-    else if (!isRemote && !(users && work.isAncestor(drafts, users))) {
+    } else if (!pinned.has(ref) && mayMove(repository, ref, was, users, drafts)) targets.set(ref, drafts);
+    else if (!isRemote && !(users && !ref.startsWith("refs/tags/") && work.isAncestor(drafts, users))) {
       const beside = `${ref}-${suffix}`;
       const earlier = ours.refs.get(beside);
       const name =
@@ -80,7 +77,9 @@ export function planRefs(
   }
 
   const remaining = [...new Map([...ours.refs, ...targets])].flatMap(([ref, id]) =>
-    id && !id.startsWith("ref: ") && !deleted.includes(ref) ? `^${id}\n` : [],
+    id && /^refs\/(?:heads|tags)\//.test(ref) && !id.startsWith("ref: ") && !deleted.includes(ref)
+      ? `^${id}\n`
+      : [],
   );
   for (const ref of deleted) {
     const input = `${ours.refs.get(ref)}\n${remaining.join("")}`;
@@ -92,6 +91,19 @@ export function planRefs(
     else notes.push(`the draft deleted ${shortRef(ref)}, but no other branch has its commits, so it stays`);
   }
   return notes;
+}
+
+/** A tag never moves, and notes only move forward. Anything else may also be rewritten, if the user has not moved it. */
+function mayMove(
+  { work }: DraftRepository,
+  ref: string,
+  was: string | undefined,
+  users: string | undefined,
+  drafts: string,
+): boolean {
+  if (!users) return was === undefined;
+  if (ref.startsWith("refs/tags/")) return false;
+  return (users === was && !ref.startsWith("refs/notes/")) || work.isAncestor(users, drafts);
 }
 
 /** The entries that the agent added to a ref's log, if they are well formed. */

@@ -130,15 +130,16 @@ class IndexMerge {
         edits.set(name, versionsOf(this.#newHead, name));
   }
 
-  /** Unstaging a version that the user has since edited further would destroy it, so it stays staged. */
+  /** A staged version that the user has since edited further exists nowhere else. Only a commit may replace it. */
   #keepOnlyCopies(edits: IndexEdits): void {
     if (edits.size === 0) return;
     const oldHead = this.#readCommit(this.repository.ours.head(this.checkout).id);
     const pathOf = (name: RawPath): RawPath => `${this.checkout.workTree}/${name}`;
-    const unstaged = [...edits].flatMap(([name, versions]) =>
-      versionsOf(this.#ours, name).length === 1 && versions.join() === versionsOf(oldHead, name).join()
-        ? name
-        : [],
+    const unstaged = [...edits.keys()].filter(
+      (name) =>
+        versionsOf(this.#ours, name).length === 1 &&
+        !isSameAt(name, this.#ours, oldHead) &&
+        isSameAt(name, oldHead, this.#newHead),
     );
     const onDisk = this.repository.hashFiles(unstaged.map(pathOf));
     for (const name of unstaged)

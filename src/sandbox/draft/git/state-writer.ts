@@ -55,7 +55,13 @@ export class StateWriter {
     const { ours, work } = repository;
     if (work.format.hasReftable) return; // Git has written the log itself.
     const added = repository.changes.length > 0 ? newLogLines(repository.base, repository.theirs, name) : [];
-    const lines = [...ours.log(name), ...added];
+    // `git rebase` drops the commits that a remote branch's log says were once upstream.
+    const isBelieved = (line: string): boolean =>
+      !name.startsWith("logs/refs/remotes/") ||
+      !to ||
+      to.startsWith("ref: ") ||
+      work.isAncestor(lastIdOf([line]) ?? "", to);
+    const lines = [...ours.log(name), ...added.filter(isBelieved)];
     const last = lastIdOf(lines) ?? from;
     const isLogged = lines.length > 0 || name.startsWith("logs/refs/heads/");
     if (to && !to.startsWith("ref: ") && isLogged && last !== to)

@@ -109,7 +109,9 @@ export class RepositoryReader {
       const spellings = ["refs/", "refs/tags/", "refs/heads/", "refs/remotes/"].map(
         (prefix) => prefix + name,
       );
-      const matches = refs.filter((ref) => spellings.includes(ref) || ref === name);
+      const matches = refs.filter(
+        (ref) => spellings.includes(ref) || [name, `refs/remotes/${name}/HEAD`].includes(ref),
+      );
       const isAlsoOther = name === "HEAD" || /^[0-9a-f]{7,39}$/.test(name);
       if (matches.length > (isAlsoOther ? 0 : 1))
         throw new LoricaError(

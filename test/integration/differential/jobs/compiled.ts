@@ -47,6 +47,8 @@ export const COMPILED_JOBS: Job[] = [
     script: `${NOTHING_REBUILT}; sed -i 's/{}/{}!/' src/main.rs; cargo run --offline | grep hello!`,
     flags: ALLOW_CACHES,
     afterwards: NOTHING_REBUILT,
+    afterApply:
+      "cargo run --offline 2>&1 | tee /tmp/log | grep hello!; test $(grep -c Compiling /tmp/log) = 1",
     exclusions: CARGO_STATE,
   },
   {

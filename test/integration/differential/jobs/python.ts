@@ -80,6 +80,7 @@ export const PYTHON_JOBS: Job[] = [
       "uv add greeting; uv add --dev pytest; uv run pytest; SOURCE_DATE_EPOCH=1700000000 uv build --wheel",
     flags: ALLOW_REGISTRY,
     afterwards: "uv run --offline greet",
+    afterApply: "uv run --no-sync greet",
     exclusions: [BYTECODE, UV_BUILD],
   },
   {
