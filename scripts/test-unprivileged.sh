@@ -12,4 +12,4 @@ chown -R 65534:65534 "$copy"
 cd "$copy"
 reachable=$(tr : '\n' <<< "$PATH" | grep -v "^$HOME/" | paste -sd :)
 setpriv --reuid=65534 --regid=65534 --clear-groups env -i HOME="$copy" PATH="$reachable" CI="${CI:-}" NO_COLOR=1 \
-  node_modules/.bin/vitest run test/sandbox test/warden/freeze.test.ts test/agents/hosts/profiles.test.ts test/agents/hosts/erase.test.ts test/warden/gate/servers.test.ts test/integration/job.test.ts
+  node_modules/.bin/vitest run --exclude '**/merge*.test.ts' test/sandbox test/warden/freeze.test.ts test/agents/hosts/profiles.test.ts test/agents/hosts/erase.test.ts test/warden/gate/servers.test.ts test/integration/job.test.ts

@@ -37,7 +37,12 @@ export function selectChanges(review: DraftReview, options: SelectionOptions): S
   const { selection } = options;
   const workspace = toRaw(review.draft.state.workspace);
   const inRepositories = review.repositories.flatMap(({ changes }) => changes);
-  selection.filter([...review.changes, ...inRepositories, { path: workspace }], `draft ${review.draft.name}`);
+  // A protected file may be named for the sake of a commit alone.
+  const nameable = [workspace, ...selection.paths.filter((path) => review.protectedPaths.of(path, false))];
+  selection.filter(
+    [...review.changes, ...inRepositories, ...nameable.map((path) => ({ path }))],
+    `draft ${review.draft.name}`,
+  );
   const isWhole = selection.includesAll(workspace);
   const named = selection.namedIn(toRaw(review.draft.state.workTree));
   const isNamed = (path: RawPath, { unit }: Protection): boolean =>

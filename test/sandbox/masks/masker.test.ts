@@ -240,7 +240,6 @@ test.each([
 });
 
 test("a byte order mark in front of plain text does not hide its secrets", () => {
-  const masker = new Masker(Buffer.alloc(32));
   for (const start of ["\xff\xfe\n", "\xff\xfe\n\n", "\xfe\xff\0\n", "\xfe\xff\0\0\n"])
     expect(masker.mask(`${start}API_KEY=made-up-Password-7\n`, "settings")).not.toContain("made-up");
 });

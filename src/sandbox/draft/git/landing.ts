@@ -255,7 +255,7 @@ export class GitLanding {
         this.conflicts.push({
           path,
           reason:
-            "the draft's commits have this held file, and a rebase would write it; name it to accept that",
+            "the draft's commits have this held file, which a rebase would write; name it, or use --branch",
         });
       head = { ...head, id: this.#takeBack(maker, head.id, users.id) };
     }
