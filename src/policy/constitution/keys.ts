@@ -37,7 +37,7 @@ import {
 } from "./key-types.js";
 import { parseBoolean } from "./values.js";
 
-const CREDENTIAL_KINDS = ["openai", "anthropic", "git", "npm", "pypi", "http"] as const;
+const CREDENTIAL_KINDS = ["openai", "anthropic", "gemini", "git", "npm", "pypi", "http"] as const;
 
 /** One policy key. Its property name in the table is its field in `Constitution`. */
 export interface KeyDefinition {
@@ -393,8 +393,10 @@ export const SECTIONS = {
     keys: {
       kind: {
         type: oneOf(...CREDENTIAL_KINDS),
-        whenUnset: "the name if that is a kind, otherwise `http`",
-        initial: (name: string) => CREDENTIAL_KINDS.find((kind) => kind === name) ?? "http",
+        // A route that is only named `gemini` may expect a bearer token, as an `http` route sends it.
+        whenUnset: "the name if that is a kind other than `gemini`, otherwise `http`",
+        initial: (name: string) =>
+          CREDENTIAL_KINDS.find((kind) => kind === name && kind !== "gemini") ?? "http",
         example: "openai",
         description:
           "The kind of service. It decides how the key is sent, and which requests are allowed by default.",
@@ -402,14 +404,14 @@ export const SECTIONS = {
       },
       url: {
         type: BASE_URL,
-        whenUnset: "the vendor's for `openai` and `anthropic`, otherwise required",
+        whenUnset: "the vendor's for a model API, otherwise required",
         initial: () => "",
         example: "https://api.example.com/v1",
         description: "The service's base URL.",
       },
       key: {
         type: SECRET_VARIABLE,
-        whenUnset: "the vendor's for `openai` and `anthropic`, otherwise required",
+        whenUnset: "the vendor's for a model API, otherwise required",
         initial: () => "",
         example: "API_KEY",
         description: "The variable that holds the secret.",

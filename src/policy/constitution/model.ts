@@ -11,7 +11,7 @@ export const PROFILE_ROUTE = "lorica";
 
 /** Whether a credential route of this kind leads to a model's API. */
 export function isModelKind(kind: string): boolean {
-  return kind === "openai" || kind === "anthropic";
+  return kind === "openai" || kind === "anthropic" || kind === "gemini";
 }
 
 /** A policy file as it was read. */

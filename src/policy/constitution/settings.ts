@@ -24,6 +24,7 @@ const IDENTIFIERS_MAX = 32;
 const VENDOR_DEFAULTS: Partial<Record<CredentialPolicy["kind"], Pick<CredentialPolicy, "url" | "key">>> = {
   openai: { url: "https://api.openai.com/v1", key: "OPENAI_API_KEY" },
   anthropic: { url: "https://api.anthropic.com/", key: "ANTHROPIC_API_KEY" },
+  gemini: { url: "https://generativelanguage.googleapis.com/", key: "GEMINI_API_KEY" },
 };
 
 type Values = Record<string, unknown>;

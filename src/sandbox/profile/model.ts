@@ -1,5 +1,29 @@
 import type { PolicyAdditions } from "../../policy/constitution/amend.js";
+import type { DeclaredEffects } from "../../policy/containment/declarations.js";
 import type { RouteLogin } from "../egress/routes/route.js";
+
+/** A tool call as the model wrote it. */
+export interface RequestedCall {
+  readonly name: string;
+  /** The group that the tool belongs to, in APIs that have such groups. */
+  readonly namespace?: string | undefined;
+  /** For a tool that takes free text instead of JSON, this is `{ input: TEXT }`. */
+  readonly input: Readonly<Record<string, unknown>>;
+}
+
+/** A tool call as the constitution judges it, which is also how the host's hook reports it. */
+export interface DescribedCall {
+  readonly tool: string;
+  readonly arguments: Readonly<Record<string, unknown>>;
+  /** Relative paths are resolved from the workspace. */
+  readonly effects?: Partial<DeclaredEffects> | undefined;
+  readonly isReadOnly?: boolean | undefined;
+  /**
+   * True for a housekeeping tool that the host reports to no hook. It passes even if `tools.allow` lists only
+   * other tools.
+   */
+  readonly isAllowedByDefault?: boolean | undefined;
+}
 
 /** Describes what a known coding agent (a "host", such as Claude Code or Codex) needs from its sandbox. */
 export interface HostProfile {
@@ -32,4 +56,8 @@ export interface HostProfile {
   readonly guarded: readonly string[];
   /** The sign-ins for credential routes, by the name of the route. */
   readonly logins: ReadonlyMap<string, RouteLogin>;
+  /** True if the host reports its tool calls to Lorica's hooks. */
+  readonly hasHooks?: boolean;
+  /** Translates a call in a model's answer. If this throws, the call is refused. */
+  describeCall?(call: RequestedCall): DescribedCall;
 }

@@ -20,7 +20,7 @@ const HOP_BY_HOP = /^(?:connection|keep-alive|te|trailer|transfer-encoding|upgra
  * which could fetch the secret in pieces too small to be recognised.
  */
 const NOT_FORWARDED =
-  /^(?:host|expect|authorization|cookie|(?:x-)?api-key|(?:if-)?range|forwarded|x-(?:forwarded-.*|(?:http-)?method.*|original-.*|rewrite-url|host))$/;
+  /^(?:host|expect|authorization|cookie|(?:x-(?:goog-)?)?api-key|(?:if-)?range|forwarded|x-(?:forwarded-.*|(?:http-)?method.*|original-.*|rewrite-url|host))$/;
 const NOT_RETURNED = /^(?:set-cookie|www-authenticate|alt-svc|strict-transport-security)$/;
 
 function without(headers: IncomingHttpHeaders, unwanted: RegExp): OutgoingHttpHeaders {

@@ -13,11 +13,19 @@ type Kind = CredentialPolicy["kind"];
 const DEFAULT_REQUESTS: Record<Kind, readonly string[]> = {
   openai: ["POST /chat/completions", "POST /responses", "POST /embeddings", "GET /models", "GET /models/*"],
   anthropic: ["POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", "GET /v1/models/*"],
+  gemini: [
+    ...["generateContent", "streamGenerateContent", "countTokens", "embedContent", "batchEmbedContents"].map(
+      (method) => `POST /v1*/models/*:${method}`,
+    ),
+    "GET /v1*/models",
+    "GET /v1*/models/*",
+  ],
   git: ["GET /info/refs", "POST /git-upload-pack", "POST /git-receive-pack"],
   npm: ["GET /*", "POST /-/npm/v1/security/*"],
   pypi: ["GET /*"],
   http: [],
 };
+const DEFAULT_HEADERS: Partial<Record<Kind, string>> = { anthropic: "x-api-key", gemini: "x-goog-api-key" };
 const DEFAULT_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
 
 /** Supplies a route's credentials. They may come from a host's sign-in, and may change during a run. */
@@ -89,6 +97,7 @@ export class CredentialRoute {
     const usual: Record<Kind, Record<string, string>> = {
       openai: { OPENAI_BASE_URL: localUrl, ...key("OPENAI_API_KEY") },
       anthropic: { ANTHROPIC_BASE_URL: localUrl, ...key("ANTHROPIC_API_KEY") },
+      gemini: { GOOGLE_GEMINI_BASE_URL: localUrl, ...key("GEMINI_API_KEY") },
       // With `replace_registry_host`, npm fetches tarballs here too, but still writes the upstream into
       // lockfiles.
       npm: {
@@ -141,7 +150,7 @@ function routeAddress(index: number): string {
 }
 
 function createLogin(name: string, policy: CredentialPolicy): RouteLogin {
-  const { kind, header = kind === "anthropic" && !policy.user ? "x-api-key" : undefined } = policy;
+  const { kind, header = policy.user ? undefined : DEFAULT_HEADERS[kind] } = policy;
   const secret = readSecret(policy.key, `credential ${name}`);
   const user = header ? undefined : (policy.user ?? DEFAULT_USERS[kind]);
   const basic = user && Buffer.from(`${user}:${secret}`).toString("base64");
