@@ -24,14 +24,32 @@ const CLOCK = z.optional(z.object({ boot: text, bootedMs: number }));
 
 /** A run's running totals, which count against its budgets. */
 const USED = z.object({ calls: number, tokens: number, cost: number });
-/** The tokens and cost of one model call. */
-const USAGE = z.object({
+const TOKENS = {
   /** Includes the tokens read from the cache and written to it. */
   input: number,
+  /** Includes reasoning. */
   output: number,
   cacheRead: number,
   cacheWrite: number,
-  /** Set if the model's server reported no usage, so that this is an estimate from sizes. */
+  /** The part of `cacheWrite` that is kept for an hour. */
+  cacheWriteHour: optionalNumber,
+};
+/** The tokens and cost of one model call. */
+const USAGE = z.object({
+  ...TOKENS,
+  /** The parts of `input`, `cacheRead` and `output` that are audio or images, which have their own prices. */
+  audioInput: optionalNumber,
+  audioCacheRead: optionalNumber,
+  audioOutput: optionalNumber,
+  imageOutput: optionalNumber,
+  /** Searches of the web, and of stored files, that the vendor ran. */
+  searches: optionalNumber,
+  fileSearches: optionalNumber,
+  /** The vendor's speed or service tier, such as `fast` or `flex`, unless it is the standard one. */
+  tier: optionalText,
+  /** The passes of a call that made several, such as a compaction. The counts above include them. */
+  iterations: z.optional(z.array(z.object({ ...TOKENS, model: optionalText }))),
+  /** Set if the model's server did not report all of the usage, so that some is an estimate from sizes. */
   estimated: flag,
   cost: optionalNumber,
 });
