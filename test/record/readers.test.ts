@@ -56,7 +56,7 @@ test("a record with any part missing or mistyped has a line in every view", () =
       const actions = new ActionReader().actionsOf(event);
       expect(actions).not.toEqual([]);
       for (const action of actions) {
-        expect(csvRow(action)).toMatch(/^(?:"(?:[^"\r\n]|"")*",){17}"(?:[^"\r\n]|"")*"\r\n$/);
+        expect(csvRow(action)).toMatch(/^(?:"(?:[^"\r\n]|"")*",){18}"(?:[^"\r\n]|"")*"\r\n$/);
         expect(JSON.parse(ocsfLine(action)).time).toSatisfy(Number.isInteger);
       }
       expect(standaloneLine(event)).toContain(
@@ -130,7 +130,7 @@ test("every reader gives the same account of malformed, foreign and newer record
     events.map(({ source, kind }) => source === "claim" && kind !== "gate/held" && kind !== "gate/refusal"),
   );
   expect((await readRunHistory(chain)).runs).toMatchObject([{ id: RUN.id }]);
-  await readRunChanges(chain, RUN.id, "/project", undefined);
+  await readRunChanges(chain, RUN.id, undefined);
   expect(digestOf(records).counts.unread).toBe(malformed.length + newer.length);
 
   const { ledger } = backend.agent("clerk");

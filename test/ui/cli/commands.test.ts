@@ -66,7 +66,7 @@ test.each([
   ["lorica memory list", "unknown command 'list'", "lorica memory export"],
   ["lorica --json status", "unknown option '--json'", "flags go after the command"],
   ["lorica run --alow-host x -- true", "unknown option", "did you mean --allow-host?"],
-  ["lorica undo 72ac", "too many arguments", "--run 72ac"],
+  ["lorica discard 72ac", "too many arguments", "--run 72ac"],
   ["lorica log audit.jsonl", "too many arguments", "`lorica verify`"],
   ["lorica stop", "unknown command", "lorica contain 5"],
   ["lorica memory delete x", "unknown command", "lorica memory forget"],
