@@ -78,7 +78,8 @@ export async function createAgentWorld(constitution: object = {}) {
   const turns = scriptTurns();
   const login = scriptLogin();
   const requests: IncomingMessage[] = [];
-  const vendor = { beforeAnswer: async () => {} };
+  /** `documents` holds the answers to requests other than a model's turn, by their paths. */
+  const vendor = { beforeAnswer: async () => {}, documents: new Map<string, object>() };
   async function answer(request: IncomingMessage, response: ServerResponse) {
     if (request.url?.endsWith("/oauth/token")) return login.renew(request, response);
     const given = request.headers["x-api-key"] ?? request.headers.authorization?.replace("Bearer ", "");
@@ -86,7 +87,10 @@ export async function createAgentWorld(constitution: object = {}) {
       return void response.writeHead(401).end("{}");
     requests.push(request);
     await vendor.beforeAnswer();
-    await turns.answer(request, response);
+    const document = vendor.documents.get(request.url ?? "");
+    if (!document) return turns.answer(request, response);
+    await request.toArray();
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(document));
   }
 
   const at = (name: string) => join(world.root, name);

@@ -1,5 +1,9 @@
 import { LoricaError } from "../../../base/errors.js";
-import type { Constitution, CredentialPolicy } from "../../../policy/constitution/model.js";
+import {
+  type Constitution,
+  type CredentialPolicy,
+  PROFILE_ROUTE,
+} from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
 import { type NetworkTarget, parseNetworkTarget } from "../access.js";
 
@@ -11,7 +15,16 @@ type Kind = CredentialPolicy["kind"];
 
 /** The requests that each kind of route allows by default, relative to its base URL. */
 const DEFAULT_REQUESTS: Record<Kind, readonly string[]> = {
-  openai: ["POST /chat/completions", "POST /responses", "POST /embeddings", "GET /models", "GET /models/*"],
+  openai: [
+    "POST /chat/completions",
+    "POST /responses",
+    "POST /responses/compact",
+    "POST /responses/input_tokens",
+    "POST /alpha/search", // Codex's web search.
+    "POST /embeddings",
+    "GET /models",
+    "GET /models/*",
+  ],
   anthropic: ["POST /v1/messages", "POST /v1/messages/count_tokens", "GET /v1/models", "GET /v1/models/*"],
   gemini: [
     ...["generateContent", "streamGenerateContent", "countTokens", "embedContent", "batchEmbedContents"].map(
@@ -120,6 +133,13 @@ export class CredentialRoute {
     const path = this.#basePath.slice(1);
     const spellings = [`${origin}/${path}`, `git@${hostname}:${path}`, `ssh://git@${hostname}/${path}`];
     return `[url "${this.localUrl}"]\n${spellings.map((remote) => `\tinsteadOf = "${remote}"\n`).join("")}`;
+  }
+
+  /** Why a request that `allows` rejects is refused. A policy file cannot name a profile's route. */
+  get unlistedReason(): string {
+    return this.name === PROFILE_ROUTE
+      ? `not allowed by the profile; to allow it, add a route with an API key and list it in credentials.${this.kind}.allow`
+      : `not listed in credentials.${this.name}.allow`;
   }
 
   allows(method: string, path: string): boolean {

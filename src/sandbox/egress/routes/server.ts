@@ -124,7 +124,7 @@ export class RouteServer {
     if (refusal) throw refuse(403, refusal);
     if (!path || !route.allows(method, path) || /[?&]_method=/i.test(url)) {
       const listed = route.requests.map((each) => `${each.method} ${each.path}`).join(", ");
-      throw refuse(403, `not listed in credentials.${route.name}.allow`, ` These pass: ${listed}`);
+      throw refuse(403, route.unlistedReason, ` These pass: ${listed}`);
     }
 
     const exchange = (
