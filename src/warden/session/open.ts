@@ -66,6 +66,8 @@ export async function openSession(request: SessionRequest): Promise<Session> {
     writable.map((path) => tracePath(path).real),
     sandbox?.draft,
   );
+  // A host starts an unconfined session, where nobody sees an error and every tool would be lost with it.
+  if (sandbox) servers.requireAllUsable();
   const boundary = sandbox && (await buildAgentBoundary(spec, servers, sandbox));
   for (const note of boundary?.notes ?? []) onNote(note);
   const secrets = boundary?.secrets ?? [...secretValues(process.env), ...servers.secrets];

@@ -1,5 +1,5 @@
 import type { Clock } from "../../base/clock.js";
-import { errorMessage } from "../../base/errors.js";
+import { errorMessage, LoricaError, messageWithHint } from "../../base/errors.js";
 import { tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
 import { reservedSecretVariables } from "../../policy/constitution/environment.js";
@@ -32,10 +32,7 @@ interface ServerLaunch {
   readonly command: readonly string[];
 }
 
-/**
- * Resolves the constitution's MCP servers to commands, URLs and credentials. Throws if one of them could
- * never start.
- */
+/** Resolves the constitution's MCP servers to commands, URLs and credentials. */
 export class McpServers {
   /** The paths of the local servers' code, which the agent must not be able to change. */
   readonly code: string[] = [];
@@ -43,6 +40,7 @@ export class McpServers {
   readonly secrets: string[] = [];
   readonly #local = new Map<string, ServerLaunch>();
   readonly #remote = new Map<string, UpstreamAddress>();
+  readonly #failures = new Map<string, LoricaError>();
 
   constructor(
     spec: RunSpec,
@@ -54,30 +52,34 @@ export class McpServers {
       ...writable,
       ...servers.flatMap(([, { write }]) => write.map((path) => tracePath(path).real)),
     ];
+    const exposure = createExposure(spec.home, writable, spec.constitution);
     for (const [name, server] of servers) {
-      const given = Object.entries(process.env).filter(([variable]) =>
-        matchesAny(server.environment, variable),
-      );
-      const token = server.key && readSecret(server.key, `server ${name}`);
-      this.secrets.push(
-        ...[token, ...given.map(([, value]) => value)].filter(
-          (value): value is string => (value?.length ?? 0) >= 8,
-        ),
-      );
-      if (server.url) this.#remote.set(name, { url: server.url, token });
-      else {
-        const { command, paths } = findServerCode(
-          name,
-          server,
-          allWritable,
-          createExposure(spec.home, writable, spec.constitution),
+      try {
+        const given = Object.entries(process.env).flatMap(([variable, value = ""]) =>
+          matchesAny(server.environment, variable) ? value : [],
         );
+        const token = server.key && readSecret(server.key, `server ${name}`);
+        this.secrets.push(...[token ?? "", ...given].filter(({ length }) => length >= 8));
+        if (server.url) {
+          this.#remote.set(name, { url: server.url, token });
+          continue;
+        }
+        const { command, paths } = findServerCode(name, server, allWritable, exposure);
         this.code.push(...paths);
         const constitution = deriveServerPolicy(server, paths, spec.constitution);
         const serverSpec = { profile: undefined, constitution, server: { name, writable: allWritable } };
         this.#local.set(name, { spec: { ...spec, ...serverSpec }, command });
+      } catch (error) {
+        if (!(error instanceof LoricaError)) throw error;
+        this.#failures.set(name, error);
       }
     }
+  }
+
+  /** Throws if a server could never start. Without this check, such a server is only unavailable. */
+  requireAllUsable(): void {
+    const [failure] = this.#failures.values();
+    if (failure) throw failure;
   }
 
   /** Says how the gateway reaches each server. A local one starts only when the gateway first needs it. */
@@ -86,7 +88,11 @@ export class McpServers {
       name,
       { start: () => this.#start(launch, host) },
     ]);
-    return Object.fromEntries([...local, ...this.#remote]);
+    const unusable = Array.from(this.#failures, ([name, error]) => [
+      name,
+      { start: () => Promise.reject(new Error(messageWithHint(error))) },
+    ]);
+    return Object.fromEntries([...local, ...this.#remote, ...unusable]);
   }
 
   /**

@@ -151,3 +151,25 @@ test("`policy suggest` drafts what a run needed, and the run goes the same way u
   expect(draft).not.toMatch(new RegExp(`${unused.host}|  b:`));
   expect((await world.sh(job)).stdout).toBe(first.stdout);
 });
+
+test("outside a run, a server whose key or program is missing is the only one that is unavailable", async () => {
+  const world = createWardedWorld({
+    servers: {
+      a: local(),
+      tracker: { url: "http://127.0.0.1:9/mcp", key: "TRACKER_TOKEN" },
+      gone: { command: ["no-such-server"] },
+    },
+    tools: { allow: ["*__*"] },
+  });
+  const gateway = await connectGateway(world);
+  expect(await gateway.names()).toHaveLength(6);
+  expect(await gateway.call("tracker__search")).toContain("server tracker is unavailable");
+  await eventually(() => {
+    expect(gateway.stderr()).toMatch(/tracker is unavailable: .*TRACKER_TOKEN, which is not set; set it/);
+    expect(gateway.stderr()).toMatch(/gone is unavailable: .*no-such-server was not found/);
+  });
+  expect(await world.sh("true")).toMatchObject({
+    code: 125,
+    stderr: expect.stringContaining("TRACKER_TOKEN"),
+  });
+});

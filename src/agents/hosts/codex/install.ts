@@ -1,6 +1,6 @@
 // `lorica hook install codex` and its reverse.
 import { isDeepStrictEqual } from "node:util";
-import { buildRegistration, changeLines } from "../coding/install.js";
+import { buildRegistration, changeLines, listGatewayVariables } from "../coding/install.js";
 import { type SettingsFile, sectionOf } from "../coding/settings-file.js";
 import { type HookSettings, requireHooks, withHandlers, withoutLoricaHooks } from "../hooks/registration.js";
 import type { InstallOptions } from "../model.js";
@@ -33,7 +33,16 @@ export async function install(options: InstallOptions): Promise<string[]> {
   const [hooksFile, config] = [readCodexHooks(), readCodexConfig()];
   const { handlers, server } = buildRegistration(HOOKS, options);
   const hooks = withHandlers(HOOKS, requireHooks(hooksFile), handlers);
-  const text = configFor(config, hooksFile, hooks, server);
+  // Codex gives an MCP server only the variables that `env_vars` names. Earlier names stay, since they may
+  // serve another project's constitution.
+  const { env_vars: earlier } = sectionOf(sectionOf(config.content, "mcp_servers"), "lorica");
+  const variables = [
+    ...new Set([...(Array.isArray(earlier) ? earlier : []), ...(await listGatewayVariables(options))]),
+  ];
+  const text = configFor(config, hooksFile, hooks, {
+    ...server,
+    ...(variables.length > 0 && { env_vars: variables }),
+  });
   return [
     ...changeLines(hooksFile, hooksFile.writeJson({ ...hooksFile.content, hooks }), "Added the hooks to"),
     ...changeLines(config, config.writeText(text), "Added the MCP server, and trust in the hooks, to"),
