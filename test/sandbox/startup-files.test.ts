@@ -7,6 +7,9 @@ describe("with no profile", () => {
   const FILES = [
     ...[".mcp.json", ".claude/settings.json", ".codex/config.toml", "app/.mcp.json"],
     ...[".cursor/mcp.json", ".vscode/mcp.json", ".gemini/settings.json", "opencode.json"],
+    ...[".gemini/commands/a.toml", ".opencode/plugins/a.js", ".pi/extensions/a.ts", ".goose/recipes/a.yaml"],
+    ...[".aider.conf.yml", "app/.pi/SYSTEM.md", ".github/hooks/a.json", ".github/extensions/a/extension.mjs"],
+    ".github/mcp.json",
   ];
 
   test.each(["a repository", "a plain folder"])("no agent's start-up file is left in %s", async (kind) => {
@@ -19,6 +22,16 @@ describe("with no profile", () => {
     expect(stderr).toMatch(/refused +write \.mcp\.json/);
     expect(stderr).toMatch(/refused +write \.claude\/settings\.json/);
     expect(stderr).toContain("quarantined app/.mcp.json");
+  });
+
+  test("a link cannot stand in for a part of .github, whose other files are ordinary work", async () => {
+    const world = createConfinedWorld();
+    await world.repository();
+    await world.sh(
+      "mkdir -p x hooks .github/workflows; echo {} | tee x/a.json hooks/a.json .github/workflows/ci.yml; ln -s ../x .github/hooks",
+    );
+    const left = [".github/hooks", ".github/workflows/ci.yml", "hooks/a.json"];
+    expect(left.map((path) => existsSync(join(world.workspace, path)))).toEqual([false, true, true]);
   });
 
   test("the user's own are put back, and a link cannot stand in for an editor's folder", async () => {

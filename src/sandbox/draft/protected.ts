@@ -7,7 +7,7 @@ import type { GitSettings } from "../git/config/user-settings.js";
 import { addConfiguredPaths, withHuskyScripts } from "../git/triggers.js";
 import { AGENT_STARTUP } from "../profile/startup.js";
 import { fromRaw, type RawPath, rawToBytes, toRaw } from "../workspace/raw-paths.js";
-import { isStartupPath } from "../workspace/startup-triggers.js";
+import { isSettingsFolder, isStartupPath } from "../workspace/startup-triggers.js";
 import { findTriggers } from "../workspace/sweep.js";
 import type { Draft } from "./draft.js";
 import type { DraftChange, Protection } from "./model.js";
@@ -91,7 +91,7 @@ export class ProtectedPaths {
     if (basename(path).toLowerCase() === "lorica.yaml") return { reason: REASONS.policy, unit: path };
     if (isStartupPath(AGENT_STARTUP, top, path, isLink)) {
       const folder = ancestors(path).find(
-        (each) => each !== top && isWithin(each, top) && AGENT_STARTUP.folders.includes(basename(each)),
+        (each) => each !== top && isWithin(each, top) && isSettingsFolder(each, AGENT_STARTUP),
       );
       return { reason: REASONS.startup, unit: folder ?? path };
     }

@@ -14,26 +14,62 @@ export const AGENT_SETTINGS = ["settings.json", "settings.local.json", "config.t
 /** The entries of an agent's folder that it loads programs and prompts from. */
 export const AGENT_EXTENSIONS = ["hooks", "agents", "commands", "skills", "plugins", "rules"];
 
+const USUAL_ENTRIES = [...AGENT_SETTINGS, ...AGENT_EXTENSIONS];
+const GEMINI_ENTRIES = [
+  "settings.json",
+  ".env",
+  "hooks",
+  "agents",
+  "commands",
+  "skills",
+  "extensions",
+  "policies",
+];
+const PI_ENTRIES = ["settings.json", "mcp.json", "extensions", "skills", "prompts"];
+
+/**
+ * The agents' settings folders, each with the entries whose creation is refused at once. Any other new file
+ * in such a folder of a project is left to the sweep.
+ */
+const SETTINGS_FOLDERS: Readonly<Record<string, readonly string[]>> = {
+  ".claude": USUAL_ENTRIES,
+  ".codex": USUAL_ENTRIES,
+  ".agents": USUAL_ENTRIES,
+  ".gemini": GEMINI_ENTRIES,
+  ".qwen": GEMINI_ENTRIES,
+  ".opencode": ["opencode.json", "opencode.jsonc", "plugin", "plugins", "tool", "tools", "bin"],
+  ".pi": [...PI_ENTRIES, ...PI_ENTRIES.map((entry) => `agent/${entry}`)],
+  ".goose": ["agents", "recipes", "skills"],
+};
+/** The parts of `.github` that Copilot CLI loads. The rest of that folder is ordinary work. */
+const GITHUB_FOLDERS = ["hooks", "extensions", "copilot", "agents", "skills"].map(
+  (name) => `.github/${name}`,
+);
+
 export const AGENT_STARTUP: StartupNames = {
-  folders: [".claude", ".codex", ".agents"],
+  folders: [...Object.keys(SETTINGS_FOLDERS), ...GITHUB_FOLDERS],
   checkouts: ["worktrees"],
   files: [
     ".mcp.json",
-    ...[".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".gemini/settings.json"],
-    ...["opencode.json", "opencode.jsonc"],
+    ...[".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".github/mcp.json", ".github/lsp.json"],
+    ...["opencode.json", "opencode.jsonc", ".aider.conf.yml", ".aider.model.settings.yml"],
   ],
 };
 
-function inAgentFolder(folder: string): string[] {
-  return [...AGENT_SETTINGS, ...AGENT_EXTENSIONS].map((entry) => join(folder, entry));
+/** The known entries of the settings folder `name`, which is at `folder`. */
+function inAgentFolder(name: string, folder: string): string[] {
+  return (SETTINGS_FOLDERS[name] ?? []).map((entry) => join(folder, entry));
 }
 
 /**
  * The agents' folders in the home folder. They get narrower rules because they also contain transcripts,
  * which change all the time and run nothing.
  */
-function usersFolders(): string[] {
-  return AGENT_STARTUP.folders.map((name) => tracePath(join(homedir(), name)).real);
+function usersFolders(): { name: string; folder: string }[] {
+  return Object.keys(SETTINGS_FOLDERS).map((name) => ({
+    name,
+    folder: tracePath(join(homedir(), name)).real,
+  }));
 }
 
 /**
@@ -53,7 +89,7 @@ function allowedByName({ profile, constitution }: RunSpec): string[] {
 
 /** The names that the end-of-run sweep looks for, and the paths that it exempts. */
 export function startupNames(spec: RunSpec): StartupNames {
-  const exempt = spec.profile ? [] : [...allowedByName(spec), ...usersFolders()];
+  const exempt = spec.profile ? [] : [...allowedByName(spec), ...usersFolders().map(({ folder }) => folder)];
   return { ...AGENT_STARTUP, exempt };
 }
 
@@ -65,10 +101,10 @@ export function startupPaths(spec: RunSpec, { startupFiles }: Survey): string[] 
   const { folders, checkouts, files } = AGENT_STARTUP;
   const userFolders = spec.profile ? [] : usersFolders();
   const projects = folders
-    .map((name) => join(spec.workspace, name))
-    .filter((folder) => !userFolders.includes(folder))
-    .flatMap((folder) => [
-      ...inAgentFolder(folder),
+    .map((name) => ({ name, folder: join(spec.workspace, name) }))
+    .filter(({ folder }) => !userFolders.some((users) => users.folder === folder))
+    .flatMap(({ name, folder }) => [
+      ...inAgentFolder(name, folder),
       ...listFolderFollowingLinks(folder).flatMap(({ name }) =>
         checkouts.includes(name) ? [] : join(folder, name),
       ),
@@ -85,6 +121,6 @@ export function startupPaths(spec: RunSpec, { startupFiles }: Survey): string[] 
     ...single,
     ...projects,
     ...links,
-    ...userFolders.filter((folder) => tryLstat(folder)).flatMap(inAgentFolder),
+    ...userFolders.flatMap(({ name, folder }) => (tryLstat(folder) ? inAgentFolder(name, folder) : [])),
   ].filter((path) => !allowed.some((named) => isWithin(path, named) || isWithin(named, path)));
 }

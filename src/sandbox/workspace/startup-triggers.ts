@@ -8,7 +8,7 @@ import { childPath, type WalkedFolder } from "./walk.js";
  * The names, in lower case, of the settings that a coding agent reads in any folder that it is started in.
  */
 export interface StartupNames {
-  /** Settings folders, such as `.claude`. Every file inside one is a trigger. */
+  /** Settings folders, such as `.claude` or `.github/hooks`. Every file inside one is a trigger. */
   readonly folders: readonly string[];
   /** Subfolders of a settings folder that hold whole checkouts. They are checked like ordinary folders. */
   readonly checkouts: readonly string[];
@@ -20,6 +20,12 @@ export interface StartupNames {
 
 export function isExempt(path: RawPath, { exempt = [] }: StartupNames): boolean {
   return exempt.some((each) => isWithin(toText(path), each));
+}
+
+/** True if `path` is itself a settings folder. */
+export function isSettingsFolder(path: RawPath, { folders }: StartupNames): boolean {
+  const lowerCase = path.toLowerCase();
+  return folders.some((name) => lowerCase.endsWith(`/${name}`));
 }
 
 /** Like `StartupFinder`, for one file or link below `top`, which need not exist. */
@@ -55,15 +61,16 @@ export class StartupFinder {
     // subagents at any depth.
     const holdsCheckouts =
       checkouts.includes(nameOf(path)) &&
-      folders.includes(nameOf(parent)) &&
+      isSettingsFolder(parent, this.names) &&
       !this.#settingsFolders.has(dirname(parent));
     const isInAgentFolder =
-      folders.includes(nameOf(path)) || (this.#settingsFolders.has(parent) && !holdsCheckouts);
+      isSettingsFolder(path, this.names) || (this.#settingsFolders.has(parent) && !holdsCheckouts);
     if (isInAgentFolder) this.#settingsFolders.add(path);
     const prefix = `${nameOf(path)}/`;
-    const namesHere = files.map((file) => (file.startsWith(prefix) ? file.slice(prefix.length) : file));
+    const here = (name: string): string => (name.startsWith(prefix) ? name.slice(prefix.length) : name);
+    const namesHere = files.map(here);
     const mayLeadToSettings = (name: string): boolean =>
-      folders.includes(name) || files.some((file) => file.startsWith(`${name}/`));
+      folders.map(here).includes(name) || [...folders, ...files].some((each) => each.startsWith(`${name}/`));
     for (const entry of entries) {
       if (entry.isDirectory()) continue;
       const name = entry.name.toLowerCase();
