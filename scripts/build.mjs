@@ -73,15 +73,14 @@ function writePage(name) {
 }
 
 /**
- * Bundles the one encoding that `lorica agent metrics` counts tokens in, and returns the files that went into it.
- * The whole package is 30 MB, too large to be a dependency.
- * @returns {string[]}
+ * Bundles a part of a package that is too large to be a dependency, and returns the files that went into it.
+ * @param {string} name @param {string} specifier @returns {string[]}
  */
-function writeTokenCounter() {
+function writePart(name, specifier) {
   const { metafile } = buildSync({
     ...NODE,
-    entryPoints: ["gpt-tokenizer/encoding/cl100k_base"],
-    outfile: `${BIN}/cl100k.cjs`,
+    entryPoints: [specifier],
+    outfile: `${BIN}/${name}.cjs`,
     metafile: true,
     minify: true,
     lineLimit: 200,
@@ -137,7 +136,11 @@ const copied = libraries.flatMap(([name, specifiers]) => writeLibrary(name, spec
 const inPages = readdirSync("src/ui/web")
   .filter((name) => existsSync(`src/ui/web/${name}/main.tsx`))
   .flatMap(writePage);
-writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages, ...writeTokenCounter()]));
+const inParts = [
+  ...writePart("cl100k", "gpt-tokenizer/encoding/cl100k_base"), // The one encoding that `agent metrics` counts in.
+  ...writePart("prices", "@pydantic/genai-prices"), // The package holds three copies of its data.
+];
+writeFileSync(`${BIN}/LICENSES.txt`, licencesOf([...copied, ...inPages, ...inParts]));
 
 // The caches are code that a TPM's quote covers. With a fixed seed, two builds of one source give the same bytes.
 const bundles = ["bundle", ...Object.keys(LIBRARIES)].map((name) => `${BIN}/${name}.cjs`);

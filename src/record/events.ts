@@ -22,8 +22,26 @@ const TIME = number.check(z.gte(-8e15), z.lte(8e15));
 /** The clock setting when the record was written, so that a later jump can be detected. See base/clock-jumps.ts. */
 const CLOCK = z.optional(z.object({ boot: text, bootedMs: number }));
 
+/** What a cost rests on. */
+const COST_BASIS = {
+  /** Unset if the constitution's prices do not say what currency they are in. */
+  currency: optionalText,
+  /** The date of the built-in prices, if any were used. */
+  pricesDate: optionalText,
+  /** The listed models whose prices stood in for those of their newer versions. */
+  pricedAs: z.optional(texts),
+  /** Set if some usage has no known price, so that the real cost may be higher. */
+  unpriced: flag,
+};
 /** A run's running totals, which count against its budgets. */
-const USED = z.object({ calls: number, tokens: number, cost: number });
+const USED = z.object({
+  calls: number,
+  tokens: number,
+  /** Set if the usage of any call was estimated. */
+  estimated: flag,
+  cost: number,
+  ...COST_BASIS,
+});
 const TOKENS = {
   /** Includes the tokens read from the cache and written to it. */
   input: number,
@@ -52,6 +70,7 @@ const USAGE = z.object({
   /** Set if the model's server did not report all of the usage, so that some is an estimate from sizes. */
   estimated: flag,
   cost: optionalNumber,
+  ...COST_BASIS,
 });
 
 const CHANGE = z.object({ how: z.enum(["added", "modified", "removed"]), path: text });
@@ -360,7 +379,9 @@ export const BOOKKEEPING = [
 export type SignedAct = InferReadonly<typeof SIGNED_ACT>;
 export type Level = InferReadonly<typeof LEVEL>;
 export type UsageTotals = InferReadonly<typeof USED>;
-export type Usage = Omit<InferReadonly<typeof USAGE>, "cost">;
+/** The cost of a model call or a run, and what it rests on. */
+export type Charge = Pick<InferReadonly<typeof USAGE>, "cost" | keyof typeof COST_BASIS>;
+export type Usage = Omit<InferReadonly<typeof USAGE>, keyof Charge>;
 export type RecordedChange = InferReadonly<typeof CHANGE>;
 export type RecordedCommit = InferReadonly<typeof COMMIT>;
 export type Quarantined = InferReadonly<typeof QUARANTINED>;

@@ -126,6 +126,9 @@ function requireMatch(text: string, pattern: RegExp, expected: string): string {
 
 export const BOOLEAN = scalar("boolean", { enum: [true, false, "yes", "no", "on", "off"] }, parseBoolean);
 export const AMOUNT = scalar("number", { type: "number", minimum: 0 }, parseAmount);
+export const CURRENCY = stringType("currency code", (text) =>
+  requireMatch(text, /^[A-Z]{3}$/, "a currency code, such as USD or EUR"),
+);
 export const COUNT = scalar(
   "integer",
   { type: ["integer", "string"], minimum: 0, pattern: "^\\d[\\d_]*$" },

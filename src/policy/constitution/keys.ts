@@ -12,6 +12,7 @@ import {
   CEDAR_RULES,
   COMMAND,
   COUNT,
+  CURRENCY,
   DENIED_PATH,
   duration,
   FORMAT_VERSION,
@@ -289,18 +290,26 @@ export const SECTIONS = {
     keys: {
       calls: {
         type: COUNT,
-        example: "500",
+        example: "10_000",
         description: "The maximum number of tool and model calls.",
       },
       tokens: {
         type: COUNT,
-        example: "2_000_000",
-        description: "The maximum number of model tokens, input and output together.",
+        example: "300_000_000",
+        description:
+          "The maximum number of model tokens, input and output together. Cached tokens count in full.",
       },
       cost: {
         type: AMOUNT,
-        example: "25",
-        description: "The maximum cost of model calls, computed from `prices` and in the same currency.",
+        example: "200",
+        description: "The maximum cost of model calls, in `budgets.currency`.",
+      },
+      currency: {
+        type: CURRENCY,
+        whenUnset: "`USD`, unless there are `prices`",
+        example: "USD",
+        description:
+          "The currency of `budgets.cost` and `prices`. The built-in prices are used only if it is `USD`.",
       },
       timeMs: {
         name: "time",
@@ -311,7 +320,8 @@ export const SECTIONS = {
     },
   },
   prices: {
-    description: "The price of a million tokens, by model name. In a name, `*` matches any characters.",
+    description:
+      "The price of a million tokens, by model name, in place of the built-in price. In a name, `*` matches any characters.",
     guide: "guides/gate.md#budgets",
     names: "any",
     isUnprivileged: true,
@@ -339,6 +349,25 @@ export const SECTIONS = {
         whenUnset: "the input price",
         example: "3.75",
         description: "The price of tokens written to the prompt cache.",
+      },
+      cacheWriteHour: {
+        name: "cache_write_1h",
+        type: AMOUNT,
+        whenUnset: "twice the input price, or `cache_write` if that is more",
+        example: "6",
+        description: "The price of tokens written to the prompt cache for an hour.",
+      },
+      search: {
+        type: AMOUNT,
+        whenUnset: "the built-in price",
+        example: "10",
+        description: "The price of a thousand searches that the vendor runs.",
+      },
+      fast: {
+        type: AMOUNT,
+        whenUnset: "the built-in factor",
+        example: "2",
+        description: "The factor by which fast mode or the priority tier multiplies the price of tokens.",
       },
     },
   },

@@ -1,9 +1,11 @@
 // Drafts the narrowest policy that would have allowed what one run did.
+
 import { relative } from "node:path";
 import { type ScalarTag, stringify } from "yaml";
 import { JsonNumber } from "../../base/exact-json.js";
 import { isWithin, tracePath } from "../../base/paths.js";
 import { beforeRedaction, isRedacted } from "../../base/secrets.js";
+import type { UsageTotals } from "../../record/events.js";
 import { type PolicyValues, toPolicyDocument } from "./document.js";
 import { reservedSecretVariables } from "./environment.js";
 import { allowsAddress, allowsName, type HostRule, parseHostRule } from "./hosts.js";
@@ -46,7 +48,7 @@ export interface RunNeeds {
   readonly requests: Map<string, Set<string>>;
   /** What was refused, each as the policy key and value that would allow it. */
   readonly refused: Set<string>;
-  used: { readonly calls: number; readonly tokens: number; readonly cost: number };
+  used: UsageTotals;
 }
 
 /** Returns the YAML of a policy that allows what the run used. It never grants more than `policy` does. */
@@ -96,7 +98,11 @@ export function draftNarrowestPolicy(policy: PolicyValues, needs: RunNeeds): str
       ...budgets,
       calls: budgetFor(needs.used.calls, budgets.calls),
       tokens: budgetFor(needs.used.tokens, budgets.tokens),
-      cost: needs.used.cost > 0 ? budgetFor(needs.used.cost, budgets.cost, 0.01) : budgets.cost,
+      // A cost budget would refuse the calls that had no price.
+      cost:
+        needs.used.cost > 0 && !needs.used.unpriced
+          ? budgetFor(needs.used.cost, budgets.cost, 0.01)
+          : budgets.cost,
     },
     servers: keepsAll ? policy.servers : Object.fromEntries(servers),
     credentials: Object.fromEntries(credentials),

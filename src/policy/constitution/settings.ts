@@ -133,9 +133,10 @@ export function completeConstitution({ servers, credentials, prices, budgets }: 
     if (input === undefined || output === undefined)
       throw invalidPolicy(`the price of ${model} needs input and output`);
   }
-  if (budgets.cost !== undefined && Object.keys(prices).length === 0)
+  const { cost, currency = "USD" } = budgets;
+  if (cost !== undefined && currency !== "USD" && Object.keys(prices).length === 0)
     throw invalidPolicy(
-      "budgets.cost needs prices",
+      `budgets.cost in ${currency} needs prices, because the built-in ones are in USD`,
       'add them, as in prices: { "*": { input: 3, output: 15 } }',
     );
 }

@@ -85,7 +85,10 @@ limits:
 credentials:
   # anthropic: { kind: anthropic }
 
+# Enough for a night's work. The cost is in US dollars, at the built-in prices.
 budgets:
-  # tokens: 2_000_000
+  # calls: 10_000
+  # cost: 200
+  # time: 12h
 `;
 }

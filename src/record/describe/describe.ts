@@ -1,8 +1,10 @@
 // Summarizes any record as one line, for `lorica log`, the console and reports.
-import { count, formatThousands, shellWord } from "../../base/display.js";
+
+import { count, shellWord } from "../../base/display.js";
 import { callName } from "../calls.js";
 import { type Decoded, type DecodedAs, isKind } from "../decode.js";
 import { BOOKKEEPING, levelName } from "../events.js";
+import { costClause, describeUsage } from "./cost.js";
 import { describeDraftShare, isInDraft, type RunDraft } from "./drafts.js";
 import {
   commandLine,
@@ -100,7 +102,7 @@ function wordsFor(event: Decoded, workspace: string, draft: RunDraft): Words {
         text: `${isInDraft(event.workTree, draft) ? "in the draft: " : ""}${describeCommits(event)}`,
       };
     case "run/close":
-      return { verb: "ended", text: describeRunEnd(event, execution.duration_ms) };
+      return { verb: "ended", text: describeRunEnd(event, execution.duration_ms) + costClause(event.used) };
 
     // The warden makes the decision, even if it was the agent that reported the call.
     case "gate/held":
@@ -120,10 +122,7 @@ function wordsFor(event: Decoded, workspace: string, draft: RunDraft): Words {
       };
     }
     case "gate/outcome": {
-      const { usage } = event;
-      const tokens = usage
-        ? `, ${formatThousands(usage.input)} tokens in and ${formatThousands(usage.output)} out`
-        : "";
+      const tokens = event.usage ? `, ${describeUsage(event.usage)}` : "";
       return { verb: outcomeVerb(outcome.status), text: `${callName(event)}: ${outcome.summary}${tokens}` };
     }
 

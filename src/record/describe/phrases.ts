@@ -3,7 +3,7 @@
 import { count, formatThousands, shellWord } from "../../base/display.js";
 import { hostAndPort } from "../../base/urls.js";
 import type { UntimedRunEvent } from "../activity.js";
-import type { Fields, Quarantined, RunCloseFields, UsageTotals } from "../events.js";
+import type { Fields, Quarantined, RunCloseFields } from "../events.js";
 import { allowanceFor, howToAllow, type PolicyAuthority } from "./grants.js";
 
 const EXAMPLES_MAX = 4;
@@ -128,22 +128,6 @@ export function describeMissedOpens({ opens }: RunCloseFields): string[] {
       : []),
     ...(skipped > 0 ? [`up to ${count(skipped, "open")}, for which the kernel skipped the observer`] : []),
   ];
-}
-
-/** Usage against budgets, such as "12 of 500 calls, 3,400 tokens, cost 0.21 of 25". */
-export function describeUsageTotals(
-  { calls, tokens, cost }: UsageTotals,
-  budgets: Partial<UsageTotals> = {},
-): string {
-  const part = (used: number, noun: string, limit: number | undefined): string =>
-    limit === undefined ? count(used, noun) : `${formatThousands(used)} of ${count(limit, noun)}`;
-  return [
-    part(calls, "call", budgets.calls),
-    ...(tokens > 0 || budgets.tokens !== undefined ? [part(tokens, "token", budgets.tokens)] : []),
-    ...(cost > 0 || budgets.cost !== undefined
-      ? [`cost ${Number(cost.toFixed(4))}${budgets.cost === undefined ? "" : ` of ${budgets.cost}`}`]
-      : []),
-  ].join(", ");
 }
 
 /** Names the first few commits of a record, and says what its list leaves out. */

@@ -81,6 +81,8 @@ export interface RunView {
   /** Null if the run has no closing record. */
   readonly ending: { readonly words: string; readonly isGood: boolean } | null;
   readonly tokens: number;
+  /** The cost of its model calls, in words. */
+  readonly cost: string | null;
 }
 
 export interface RunHistory {

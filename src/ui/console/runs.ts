@@ -1,7 +1,9 @@
 // Reads summaries of an agent's runs and tasks from its chain.
+
 import { LoricaError } from "../../base/errors.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { type DecodedAs, decode, decodeAs, decodeWithText } from "../../record/decode.js";
+import { describeCost } from "../../record/describe/cost.js";
 import type { RunDraft } from "../../record/describe/drafts.js";
 import { type PolicyAuthority, policyAuthorityOf } from "../../record/describe/grants.js";
 import { commandLine, describeRunEnd } from "../../record/describe/phrases.js";
@@ -81,6 +83,7 @@ async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<Ru
     return records.map((each) => decodeAs(each, kind)).find(Boolean);
   }
   const closing = await last(RUN_DOMAIN, "run/close");
+  const used = closing?.used ?? (await last(GATE_DOMAIN, "gate/outcome"))?.used;
   return {
     id: opening.record.id,
     command: `${server ? `server ${server.name}: ` : ""}${commandLine(opening)}`,
@@ -94,7 +97,8 @@ async function summarizeRun(chain: ChainView, record: SealedCapsule): Promise<Ru
     ending: closing
       ? { words: describeRunEnd(closing, closing.record.execution.duration_ms), isGood: closing.code === 0 }
       : null,
-    tokens: (closing ?? (await last(GATE_DOMAIN, "gate/outcome")))?.used?.tokens ?? 0,
+    tokens: used?.tokens ?? 0,
+    cost: (used && describeCost(used)) ?? null,
   };
 }
 

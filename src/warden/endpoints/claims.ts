@@ -5,6 +5,7 @@ import { resolveAgentPath } from "../../base/paths.js";
 import { isModelKind } from "../../policy/constitution/model.js";
 import type { Declarations, DeclaredEffects } from "../../policy/containment/declarations.js";
 import { MEMORY_TOOL } from "../../policy/tools/verdict.js";
+import { estimatePromptTokens } from "../../sandbox/egress/models/usage/prompt-size.js";
 import type {
   MemoryOperation,
   OutcomeReport,
@@ -86,6 +87,7 @@ export class Claims {
     // If model calls go through a credential route, the warden counts them there and must not count them
     // twice.
     const isRouted = Object.values(spec.constitution.credentials).some(({ kind }) => isModelKind(kind));
+    const bytes = Buffer.from(stringifyExact(prompt));
     return gate.admit({
       source: "claim",
       host,
@@ -95,7 +97,8 @@ export class Claims {
         model: model.slice(0, 200),
         usage: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
         isUncounted: session.confined && isRouted,
-        prompt: Buffer.from(stringifyExact(prompt)),
+        promptTokens: estimatePromptTokens({ prompt }, bytes.length),
+        prompt: bytes,
       },
       verdict: { decision: "allow", rule: "budgets", reason: "no budget is spent" },
     });

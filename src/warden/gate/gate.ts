@@ -83,7 +83,7 @@ export class Gate {
 
   constructor(private readonly parts: GateParts) {
     const { constitution, agent, workspace } = parts;
-    this.#budget = new Budget(constitution.budgets, constitution.prices, parts.clock);
+    this.#budget = new Budget(constitution, parts.clock);
     this.#applyPolicy = compileGatePolicy(constitution, agent, workspace, parts.locate);
     // Counts, approvals and learned rules find a tool by its recorded name, so names are redacted as little
     // as possible. A word that the constitution uses for tools, such as `postgres`, is kept even if it is
@@ -304,7 +304,7 @@ export class Gate {
       ...outcome
     }: GateOutcome): Promise<void> => {
       const durationMs = this.parts.clock.monotonic() - began;
-      const metered = model && usage && { ...usage, cost: this.#budget.end(model, usage) };
+      const metered = model && usage && this.#budget.end(model, usage);
       const text =
         result === undefined || isUnkept
           ? undefined

@@ -105,15 +105,16 @@ test("an agent that runs out of credits stops, and goes on once it is funded", a
 });
 
 test("a server's failure and the constitution's budget cut a task short, and its cost is still paid", async () => {
-  const world = createAgentWorld({ budgets: { tokens: 2 * TOKENS } });
-  const { agent } = await world.open([deploy(1), failing(500, { error: "down" }), deploy(2)]);
+  const world = createAgentWorld({ budgets: { tokens: 10_000 } });
+  const costly = { ...deploy(2), usage: { prompt_tokens: 10_000, completion_tokens: 0 } };
+  const { agent } = await world.open([deploy(1), failing(500, { error: "down" }), costly]);
   await expect(agent.do("deploy it")).rejects.toMatchObject({ code: "SERVER_REJECTED" });
   await expect(agent.do("deploy it")).rejects.toMatchObject({
     code: "CALL_REFUSED",
     message: expect.stringContaining("budget"),
   });
   expect(await world.json("agent", "metrics")).toMatchObject({
-    balance: 1_000_000 - 2 * TOKENS,
+    balance: 1_000_000 - TOKENS - 10_000,
     tasks: { interrupted: 1 },
   });
 });

@@ -1,10 +1,10 @@
 // Formats the `lorica log` lines for gated calls, operator actions and other records that stand on their own.
 
-import { formatThousands } from "../../../base/display.js";
 import { parseExact, stringifyExact } from "../../../base/exact-json.js";
 import type { KeptText } from "../../../ledger/side-store.js";
 import { callName, type VerdictKind } from "../../../record/calls.js";
 import type { Decoded, DecodedAs } from "../../../record/decode.js";
+import { describeUsage } from "../../../record/describe/cost.js";
 import { describe, outcomeVerb } from "../../../record/describe/describe.js";
 import type { RunDraft } from "../../../record/describe/drafts.js";
 import { formatRunDuration, shortId } from "../../../record/describe/phrases.js";
@@ -96,9 +96,7 @@ function outcomeLines(
     call.text && (verbose || status !== "success") ? `: ${cut(kept?.text ?? whyMissing(kept), verbose)}` : "";
   if (call.withheld) return [["WITHHELD", `${id} ${call.tool}: ${summary}${result}`]];
   if (status === "success" && model === undefined && !verbose) return [];
-  const tokens = usage
-    ? `${usage.estimated ? "about " : ""}${formatThousands(usage.input)} tokens in, ${formatThousands(usage.output)} out, `
-    : "";
+  const tokens = usage ? `${describeUsage(usage)}, ` : "";
   const text = `${id} ${model ?? call.tool}: ${tokens}${summary} after ${formatRunDuration(record.execution.duration_ms)}${result}`;
   return [[status === "success" && model !== undefined ? "model" : outcomeVerb(status), text]];
 }

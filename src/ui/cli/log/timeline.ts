@@ -1,4 +1,5 @@
 // Turns the records of one run into the readable timeline that `lorica log` prints.
+
 import { basename } from "node:path";
 import { count } from "../../../base/display.js";
 import { isWithin } from "../../../base/paths.js";
@@ -6,6 +7,7 @@ import { hostAndPort } from "../../../base/urls.js";
 import type { KeptText } from "../../../ledger/side-store.js";
 import type { RunEvent } from "../../../record/activity.js";
 import type { Decoded, DecodedAs } from "../../../record/decode.js";
+import { costClause } from "../../../record/describe/cost.js";
 import { isInDraft } from "../../../record/describe/drafts.js";
 import { type PolicyAuthority, policyAuthorityOf } from "../../../record/describe/grants.js";
 import {
@@ -130,7 +132,11 @@ export class RunTimeline {
     this.flush();
     if (event.kind === "run/open") this.#printHeading();
     else if (event.kind === "run/close")
-      this.#printLine(time, "ended", describeRunEnd(event, record.execution.duration_ms, this.#governance));
+      this.#printLine(
+        time,
+        "ended",
+        describeRunEnd(event, record.execution.duration_ms, this.#governance) + costClause(event.used),
+      );
     else if (event.kind !== "run/quarantine") this.#printLine(time, record.type, record.outcome.summary);
     else
       for (const item of event.quarantined)

@@ -1,11 +1,7 @@
 import { formatBytes, shellWord } from "../../../base/display.js";
 import { knownAgents, resolveAgent, resolveHome } from "../../../base/home.js";
-import {
-  describeUsageTotals,
-  formatRunDuration,
-  listFirstFew,
-  shortId,
-} from "../../../record/describe/phrases.js";
+import { describeUsageTotals } from "../../../record/describe/cost.js";
+import { formatRunDuration, listFirstFew, shortId } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
 import type { DraftStatus } from "../../../warden/drafts/find.js";
 import { withAgent } from "../../../warden/operator/open-agent.js";

@@ -1,12 +1,13 @@
 // The summary that `lorica run` prints when its command has ended.
+
 import { count } from "../../../base/display.js";
+import { describeUsageTotals } from "../../../record/describe/cost.js";
 import { howToAllow, policyName } from "../../../record/describe/grants.js";
 import {
   describeMissedOpens,
   describeQuarantined,
   describeRefusedAttempt,
   describeRunEnd,
-  describeUsageTotals,
   listFirstFew,
   shortId,
   shortPath,

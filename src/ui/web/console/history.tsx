@@ -76,7 +76,7 @@ export function RunsTab({ agent }: { agent: AgentCard }): VNode {
                 </Empty>
               ) : (
                 <Table
-                  headings={["Command", "Started", "Result", "Tokens", "Refusals"]}
+                  headings={["Command", "Started", "Result", "Tokens", "Cost", "Refusals"]}
                   rows={runs.map((run) => [
                     run.id,
                     <a key="command" href={linkTo("agent", agent.name, "run", run.id)}>
@@ -91,6 +91,7 @@ export function RunsTab({ agent }: { agent: AgentCard }): VNode {
                     <span key="tokens" class="whole">
                       {formatThousands(run.tokens)}
                     </span>,
+                    <Text key="cost">{run.cost ?? (run.tokens > 0 ? "unknown" : "none")}</Text>,
                     formatThousands(run.refusals),
                   ])}
                 />

@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { count, formatThousands } from "../../../base/display.js";
+import { describeUsageTotals } from "../../../record/describe/cost.js";
 import { listFirstFew, shortId, shortPath } from "../../../record/describe/phrases.js";
 import { levelName } from "../../../record/events.js";
 import { Facts, Text } from "../shared/components.js";
@@ -103,6 +104,12 @@ function RunLine({ checked, run }: { checked: CheckedReport; run: ReportRun }): 
       <p class="quiet small">
         Run <Text>{shortId(run.id)}</Text> · {formatUtc(recordAt(checked, run.first).trigger?.timestamp)} ·{" "}
         {formatRecordRange(run.first, run.last)} · <Text>{run.ending ?? "no closing record"}</Text>
+        {run.used && run.used.tokens > 0 && (
+          <>
+            {" · "}
+            <Text>{describeUsageTotals(run.used)}</Text>
+          </>
+        )}
       </p>
     </li>
   );

@@ -5,6 +5,7 @@ import { describe } from "../../../record/describe/describe.js";
 import { isInDraft, type RunDraft } from "../../../record/describe/drafts.js";
 import { describeMissedOpens, describeRunEnd } from "../../../record/describe/phrases.js";
 import { readEnvelope } from "../../../record/envelope.js";
+import type { UsageTotals } from "../../../record/events.js";
 import { positionInPeriod } from "../../../record/proof/report-header.js";
 import type { OpenedReport } from "../../../record/proof/report-opening.js";
 
@@ -24,6 +25,8 @@ export interface ReportRun {
   wasStopped?: boolean;
   /** Descriptions of the file reads that the observer missed. */
   losses?: string[];
+  /** What the run had used by its last record in the report. */
+  used?: UsageTotals;
 }
 
 /** Decodes a record, together with its free text if the report includes that. */
@@ -141,6 +144,7 @@ export class ReportTotals {
     this.runs.set(id, run);
     run.last = sequence;
     if (isKind(event, ["run/open", "run/level", "run/close"])) this.#recordLevel(event.level);
+    if (isKind(event, ["gate/outcome", "run/close"]) && event.used) run.used = event.used;
     if (event.kind === "run/open") {
       run.onlyReports ||= event.mode === "report";
       run.command = describe(event).text;

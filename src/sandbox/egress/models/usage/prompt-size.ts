@@ -38,6 +38,6 @@ export function estimatePromptTokens(request: Fields, requestBytes: number): num
 function isAttachment(holder: Fields, name: string, value: string): boolean {
   if (URL_FIELDS.has(name)) return /^data:[^,]{0,200};base64,/.test(value);
   if (name !== "data") return false;
-  const type = holder.mimeType ?? holder.mime_type ?? holder.format;
+  const type = holder.mimeType ?? holder.mime_type ?? holder.mediaType ?? holder.format;
   return holder.type === "base64" || (typeof type === "string" && !type.startsWith("text/"));
 }
