@@ -335,6 +335,7 @@ static void apply_step(struct mount_step step, int terminals) {
   else if (!strcmp(step.kind, "terminals")) attach(terminals, path);
   else if (!strcmp(step.kind, "link")) create_link(path, argument);
   else if (!strcmp(step.kind, "file") || !strcmp(step.kind, "decoy")) create_file(path, argument, 0644);
+  else if (!strcmp(step.kind, "script")) create_file(path, argument, 0755);
   else if (!strcmp(step.kind, "unreadable")) create_file(path, "", 0);
   else check(-1);
 }

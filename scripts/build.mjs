@@ -1,8 +1,8 @@
 // Compiles the library, then bundles the command as CommonJS: Node takes longer to load a few dozen
 // modules than Lorica takes to build a sandbox. What a command does not need still never runs.
 import { execFileSync, execSync } from "node:child_process";
-import { chmodSync, existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { resolve, sep } from "node:path";
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, resolve, sep } from "node:path";
 import { buildSync } from "esbuild";
 import { nodeBuild } from "./node-build.cjs";
 
@@ -88,6 +88,21 @@ function writePart(name, specifier) {
   return Object.keys(metafile.inputs);
 }
 
+/** Checks the built-in profiles, and stores them in the form that a run reads. @returns {Promise<void>} */
+async function writeProfiles() {
+  const { parseProfile } = await import("../dist/agents/hosts/profile/parse.js");
+  const { DEFINITIONS_FILE, PROGRAMS_FILE } = await import("../dist/agents/hosts/profile/built-in.js");
+  const definitions = readdirSync("profiles")
+    .filter((name) => name.endsWith(".yaml"))
+    .sort()
+    .map((name) => `profiles/${name}`)
+    .map((path) => parseProfile({ path, realPath: path, text: readFileSync(path, "utf8") }));
+  mkdirSync(dirname(DEFINITIONS_FILE));
+  writeFileSync(DEFINITIONS_FILE, JSON.stringify(definitions));
+  const programs = definitions.map(({ profile, programs }) => [profile, programs]);
+  writeFileSync(PROGRAMS_FILE, JSON.stringify(Object.fromEntries(programs)));
+}
+
 /** Keeps out of the package each declaration that no export leads to. The checks still read them all. @returns {void} */
 function ignoreInternalTypes() {
   /** @type {{ exports: Record<string, { types?: string }> }} */
@@ -124,6 +139,7 @@ function licencesOf(files) {
 rmSync("dist", { recursive: true, force: true });
 execSync("tsc", { stdio: "inherit" });
 ignoreInternalTypes();
+await writeProfiles();
 writeBundle("bundle", {
   entryPoints: ["dist/ui/cli/main.js"],
   packages: "external",

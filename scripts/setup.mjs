@@ -26,7 +26,7 @@ function isBuilt() {
     "package.json",
     "package-lock.json",
     "tsconfig.json",
-    ...["src", "native", "scripts"].flatMap(listTree),
+    ...["src", "native", "profiles", "scripts"].flatMap(listTree),
   ];
   return sources.every((path) => modifiedAt(path) < builtAt);
 }

@@ -97,6 +97,7 @@ export const ERROR_CODES = {
     "Git cannot read its configuration in the workspace, so its hooks cannot be protected; fix what `git config --list --show-scope` reports.",
   HOST_CONFIG_INVALID:
     "OpenClaw's configuration, or a file that Lorica keeps for it, cannot be read or safely edited.",
+  HOST_PROFILE_INVALID: "A profile for `lorica run` is invalid; the message says where.",
   HOST_SETTINGS_UNUSABLE:
     "A coding agent's settings file cannot be read or edited, and was left unchanged; fix it and try again.",
   IMPORT_REFUSED:

@@ -3,10 +3,10 @@
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { protectedUserFiles } from "../../src/agents/hosts/coding/user-files.js";
-import { CODING_AGENTS } from "../../src/agents/hosts/hosts.js";
 import { readIfThere } from "../../src/agents/hosts/openclaw/files.js";
 import { Json5Text } from "../../src/agents/hosts/openclaw/json5.js";
+import { builtInProfiles } from "../../src/agents/hosts/profile/built-in.js";
+import { protectedUserFiles } from "../../src/agents/hosts/profile/protected-files.js";
 import { redactText } from "../../src/base/secrets.js";
 import { readSvid } from "../../src/fleet/member/svid.js";
 import { readCertificates } from "../../src/ledger/anchors/certificates.js";
@@ -49,7 +49,7 @@ test("a host's settings that are too large to search for secrets are hidden", ()
   setVariables({ HOME: world.userHome, CODEX_HOME: world.workspace, CLAUDE_CONFIG_DIR: world.workspace });
   world.write("config.toml", "");
   const large = world.write("hooks.json", Buffer.alloc(FILE_BYTES_MAX + 1, " "));
-  const { hidden } = protectedUserFiles(CODING_AGENTS);
+  const { hidden } = protectedUserFiles(builtInProfiles());
   expect(hidden).toContain(large);
   expect(hidden).not.toContain(join(world.workspace, "config.toml"));
 });

@@ -1,7 +1,7 @@
 // What Lorica needs to know about a host: an existing agent program, such as Claude Code or OpenClaw.
 import type { Constitution } from "../../policy/constitution/model.js";
-import type { HostProfile } from "../../sandbox/profile/model.js";
-import type { ProposedAction } from "../../warden/client/protocol.js";
+import type { HostSettings } from "./coding/settings-file.js";
+import type { Subscription } from "./coding/subscription.js";
 
 /** One entry of the table in hosts.ts. Entries are loaded at every start, so they import their code lazily. */
 export interface Host {
@@ -10,32 +10,31 @@ export interface Host {
   loadInstaller(): Promise<Installer>;
 }
 
-/** A host that calls `lorica hook` around each tool call, and has a profile for `lorica run`. */
+/** A host that calls `lorica hook` around each tool call. Its profile has the same name, and names its adapter. */
 export interface CodingAgent extends Host {
-  /** The usual name of its program. */
-  readonly program: string;
-  /** Matches every file or package name under which it is started. */
-  readonly programPattern: RegExp;
   readonly hooks: HookDialect;
-  /** Where it keeps the user's settings and logins. */
-  userFiles(): UserFiles;
-  loadProfile(): Promise<{ buildProfile(request: ProfileRequest): OwnProfile }>;
+  loadAdapter(): Promise<ProfileAdapter>;
 }
 
-export interface UserFiles {
-  /** Its settings folders: the default one, and the one that the environment selects. */
-  readonly folders: readonly string[];
-  /** The names of the files in a settings folder that hold a login. */
-  readonly loginNames: readonly string[];
-  /** The paths of private files outside those folders. */
-  readonly otherPaths: readonly string[];
+/** What a profile needs that cannot be written as data. */
+export interface ProfileAdapter {
+  /** Returns the user's subscription login, if there is one. */
+  findSubscription(): Subscription | undefined;
+  /** `userFiles` holds the content of each file under `user` in the profile, by its name. */
+  adapt(request: ProfileRequest, userFiles: Readonly<Record<string, HostSettings>>): Adaptation;
+}
+
+export interface Adaptation {
+  /** The values of the placeholders under `adapter`. The agent may read them, so they hold no secret. */
+  readonly values: HostSettings;
+  /** More entries of the profile's first folder to show. */
+  readonly shown: readonly string[];
 }
 
 /** The ways in which a host departs from the hook protocol that all coding agents share. */
 export interface HookDialect {
   /** The host's name, as passed to `lorica hook`. */
   readonly host: string;
-  readonly tools: BuiltInTools;
   /** True if it has a `PostToolUseFailure` hook. */
   readonly reportsFailures: boolean;
   /** The tools whose result does not show whether they succeeded. */
@@ -46,30 +45,15 @@ export interface HookDialect {
   readonly projectVariable?: string;
 }
 
-/** A host's own tools, by name. A tool that is not listed declares no effects, and counts as changing things. */
-export type BuiltInTools = Readonly<Record<string, BuiltInTool>>;
-
-export interface BuiltInTool {
-  /** True if it changes nothing, and so needs no approval at containment level L2. */
-  readonly isReadOnly?: boolean;
-  /** What a call will run, write and connect to, as far as its arguments show. */
-  effects?(input: Readonly<Record<string, unknown>>, cwd: string | undefined): ProposedAction["effects"];
-}
-
 /** The run that a profile is built for. */
 export interface ProfileRequest {
-  /** The words of the command up to and including the host's name, such as `npx @openai/codex`. */
-  readonly program: readonly string[];
-  /** The rest of the command. */
-  readonly args: readonly string[];
+  /** The command as the user typed it. It may be a script that starts the agent. */
+  readonly command: readonly string[];
   readonly workspace: string;
   readonly constitution: Constitution;
   readonly unattended: boolean;
   onNote(note: string): void;
 }
-
-/** The part of a profile that a host decides. The paths to hide and protect are the same for all hosts. */
-export type OwnProfile = Omit<HostProfile, "hidden" | "guarded">;
 
 export interface InstallOptions {
   /** The words of the command that starts this copy of Lorica. */

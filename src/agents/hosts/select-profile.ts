@@ -1,27 +1,38 @@
+// Chooses the profile of a run. A run without one loads nothing of the engine.
+import { LoricaError } from "../../base/errors.js";
 import type { HostProfile } from "../../sandbox/profile/model.js";
-import { buildHostProfile, CODING_AGENTS, codingAgentNamedBy, requireHost } from "./hosts.js";
 import type { ProfileRequest } from "./model.js";
+import { builtInNames, builtInPrograms, findBuiltInProfile, programNamedBy } from "./profile/built-in.js";
 
-interface ProfileChoice extends Omit<ProfileRequest, "program" | "args"> {
-  readonly command: readonly string[];
-  /** The value of `--profile`: a host's name, or `none`. By default the command's first word decides. */
+interface ProfileChoice extends ProfileRequest {
+  /** The value of `--profile`: a built-in name, a file, or `none`. By default the command's first word decides. */
   readonly name?: string | undefined;
 }
 
-/**
- * Builds the profile of the coding agent that a command starts. Resolves to undefined for any other command.
- */
+/** Builds the profile that was asked for, or that of the agent which the command starts, if there is one. */
 export async function selectProfile({
-  command,
-  name,
-  ...rest
+  name: given,
+  ...request
 }: ProfileChoice): Promise<HostProfile | undefined> {
-  if (name === "none") return undefined;
-  const host =
-    name === undefined ? codingAgentNamedBy(command[0] ?? "") : requireHost(CODING_AGENTS, name, "none");
-  if (!host) return undefined;
-  // The host's own arguments follow its name, which need not be the first word, as in `npx @openai/codex`.
-  const position = command.findIndex((word) => codingAgentNamedBy(word) === host);
-  const split = Math.max(0, position) + 1;
-  return buildHostProfile(host, { ...rest, program: command.slice(0, split), args: command.slice(split) });
+  const program = programNamedBy(request.command[0] ?? "");
+  const name = given ?? builtInNames().find((each) => builtInPrograms()[each]?.includes(program));
+  if (name === undefined || name === "none") return undefined;
+  if (isProfileFile(name))
+    return (await import("./profile/profile-file.js")).buildFromTrustedFile(name, request);
+  return (await import("./profile/build.js")).buildHostProfile(requireBuiltInProfile(name), request);
+}
+
+/** A file is told from a name by its spelling alone, so that no file in the workspace can take a name's place. */
+export function isProfileFile(name: string): boolean {
+  return /[/.]/.test(name);
+}
+
+export function requireBuiltInProfile(name: string): NonNullable<ReturnType<typeof findBuiltInProfile>> {
+  const definition = findBuiltInProfile(name);
+  if (definition) return definition;
+  throw new LoricaError(
+    "USAGE",
+    `"${name}" is not a built-in profile`,
+    `these are: ${builtInNames().join(", ")}, none; for a file, write ./${name}`,
+  );
 }

@@ -7,7 +7,16 @@ export const POLICY_FILE_NAME = "lorica.yaml";
 export const TOOL_NAME = /^[\w.:/-]{1,200}$/;
 
 /** The name of the credential route that a host profile adds. A policy file cannot use this name. */
-export const PROFILE_ROUTE = "lorica";
+const PROFILE_ROUTE = "lorica";
+
+/** Names a profile's route to one provider: the first has no suffix. A policy file cannot use these either. */
+export function profileRouteName(provider: string | undefined): string {
+  return provider === undefined ? PROFILE_ROUTE : `${PROFILE_ROUTE}--${provider}`;
+}
+
+export function isProfileRoute(name: string): boolean {
+  return name.split("--")[0] === PROFILE_ROUTE;
+}
 
 /** Whether a credential route of this kind leads to a model's API. */
 export function isModelKind(kind: string): boolean {

@@ -9,7 +9,7 @@ import type { UsageTotals } from "../../record/events.js";
 import { type PolicyValues, toPolicyDocument } from "./document.js";
 import { reservedSecretVariables } from "./environment.js";
 import { allowsAddress, allowsName, type HostRule, parseHostRule } from "./hosts.js";
-import { PROFILE_ROUTE, type ToolPolicy } from "./model.js";
+import { isProfileRoute, type ToolPolicy } from "./model.js";
 import { matchesAny } from "./patterns.js";
 
 /** Runs vary, so a drafted budget is this many times what the run used. */
@@ -74,7 +74,7 @@ export function draftNarrowestPolicy(policy: PolicyValues, needs: RunNeeds): str
   const credentials = Object.entries(policy.credentials).flatMap(([name, route]) => {
     const requests = [...(needs.requests.get(name) ?? [])].sort().map((request) => request.split(" "));
     const allow = requests.map(([method = "", path = ""]) => ({ method, path }));
-    return allow.length > 0 && name !== PROFILE_ROUTE
+    return allow.length > 0 && !isProfileRoute(name)
       ? [[name, { ...route, allow: allow.some(({ path }) => /[*[]/.test(path)) ? route.allow : allow }]]
       : [];
   });

@@ -1,92 +1,32 @@
 // Reads the YAML of one policy file into a list of settings. It checks the layout and the names of keys; the
 // values are checked when they are applied. Errors give the line and the likely fix.
-import {
-  isAlias,
-  isMap,
-  isNode,
-  isScalar,
-  isSeq,
-  LineCounter,
-  parseDocument,
-  visit,
-  type YAMLError,
-} from "yaml";
-import type { LoricaError } from "../../base/errors.js";
+import { isAlias, isMap, isScalar, isSeq, visit } from "yaml";
 import { JsonNumber, stringifyExact } from "../../base/exact-json.js";
 import { normalizeNumber } from "../../base/exact-number.js";
-import { redactText } from "../../base/secrets.js";
-import { rejectNewerVersion } from "../../base/stored.js";
 import { invalidPolicy } from "./errors.js";
 import { fullKey, isSettingKey, KEYS, keysIn, type SettingKey } from "./keys.js";
 import type { FileSetting, PolicySource } from "./model.js";
 import { suggestKey } from "./suggest.js";
+import { QUOTE_HINT, unlessTooDeep, YamlFile } from "./yaml-file.js";
 
 // The format has a fixed depth, so an alias repeats at most one list and nothing grows exponentially.
 const ALIASES_MAX = 100;
-/** Characters that make an editor or a terminal show different lines from those that the parser reads. */
-const MISLEADING = /\r(?!\n)|[^\P{Cc}\t\r\n]|[\u2028\u2029]/u;
-/**
- * A no-break space, as in text pasted from a web page. In `deny: [.env, keys]` it would become part of the
- * second name.
- */
-const NO_BREAK_SPACE = /(?<![\p{L}\p{N}])\u00a0|\u00a0(?![\p{L}\p{N}])/u;
 const DECIMAL = /^[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?$/i;
-const FENCE = /^\ufeff?```/m;
-const QUOTE_HINT = 'put quotes around a value that starts with *, [, {, !, @ or %, as in "*.example.com"';
 
 /**
  * Checks a file's layout and keys, and lists its values. Unless `mayQuote` is set, no error repeats any of
  * the file's text.
  */
 export function parseSettings(source: PolicySource, { mayQuote }: { mayQuote: boolean }): FileSetting[] {
-  try {
-    return new SettingsReader(source, mayQuote).read();
-  } catch (error) {
-    if (!(error instanceof RangeError)) throw error; // A RangeError means that the parser's stack overflowed.
-    throw invalidPolicy(
-      `${source.path}: it is nested too deep`,
-      "look for a line with many colons or dashes",
-    );
-  }
+  const read = (): FileSetting[] => new SettingsReader(source, { mayQuote, invalid: invalidPolicy }).read();
+  return unlessTooDeep(source, invalidPolicy, read);
 }
 
-class SettingsReader {
-  private readonly lines = new LineCounter();
-  private readonly document: ReturnType<typeof parseDocument>;
+class SettingsReader extends YamlFile {
   private readonly settings: FileSetting[] = [];
   private aliases = 0;
 
-  constructor(
-    private readonly source: PolicySource,
-    private readonly mayQuote: boolean,
-  ) {
-    this.document = parseDocument(source.text, {
-      lineCounter: this.lines,
-      prettyErrors: false,
-      uniqueKeys: false,
-    });
-  }
-
   read(): FileSetting[] {
-    const misleading = this.source.text.search(MISLEADING);
-    if (misleading >= 0) {
-      throw this.errorAt(
-        misleading,
-        "this line holds a control character",
-        "save the file as UTF-8, with LF or CRLF",
-      );
-    }
-    const uncommented = this.source.text.replace(/#.*/g, (comment) => " ".repeat(comment.length));
-    const noBreakSpace = uncommented.search(NO_BREAK_SPACE);
-    if (noBreakSpace >= 0)
-      throw this.errorAt(noBreakSpace, "this line holds a no-break space", "type a plain space in its place");
-    const fence = uncommented.search(FENCE);
-    if (fence >= 0)
-      throw this.errorAt(fence, "this line is a Markdown code fence, not YAML", "remove the lines of ```");
-    const [error] = [...this.document.errors, ...this.document.warnings];
-    if (error) throw this.syntaxError(error);
-    // The version is checked first. Otherwise a later format's keys would be reported as unknown.
-    if (isMap(this.document.contents)) rejectNewerVersion(this.source.path, this.document.get("version"));
     this.readSection("", this.document.contents);
     return this.settings;
   }
@@ -218,30 +158,6 @@ class SettingsReader {
     const target = node.resolve(this.document);
     if (!target) throw this.errorAt(node, "YAML reads a value that starts with * as an alias", QUOTE_HINT);
     return target;
-  }
-
-  private syntaxError({ code, message, pos: [offset] }: YAMLError): LoricaError {
-    const line = this.source.text.split("\n")[this.lineOf(offset) - 1] ?? "";
-    if (code === "TAB_AS_INDENT" || /^ *\t/.test(line)) {
-      return this.errorAt(offset, "YAML does not allow tabs for indentation", "indent with spaces");
-    }
-    if (code === "MULTIPLE_DOCS")
-      return this.errorAt(offset, "a second document starts here", "remove the --- line");
-    const cause = this.mayQuote ? redactText(message, []) : code.toLowerCase().replaceAll("_", " ");
-    const hint = /[-:,[] *[*[{!@%]/.test(line)
-      ? QUOTE_HINT
-      : "check the indentation, colons and quotes up to here";
-    return this.errorAt(offset, `this is not valid YAML (${cause})`, hint);
-  }
-
-  /** The line number of `place`, which is a YAML node or an offset in the text. */
-  private lineOf(place: unknown): number {
-    const offset = isNode(place) ? place.range?.[0] : place;
-    return this.lines.linePos(typeof offset === "number" ? offset : 0).line;
-  }
-
-  private errorAt(place: unknown, message: string, hint?: string): LoricaError {
-    return invalidPolicy(`${this.source.path}:${this.lineOf(place)}: ${message}`, hint);
   }
 }
 

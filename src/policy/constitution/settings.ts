@@ -21,12 +21,14 @@ import type {
 /** The name of a server or a credential. It has no double underscore, so `SERVER__TOOL` splits in only one way. */
 const IDENTIFIER = /^(?=.{1,32}$)(?!lorica$)[a-z][a-z0-9]*(?:[_-][a-z0-9]+)*$/i;
 const IDENTIFIERS_MAX = 32;
-const VENDOR_DEFAULTS: Partial<Record<CredentialPolicy["kind"], Pick<CredentialPolicy, "url" | "key">>> = {
+export const VENDOR_DEFAULTS: Record<"openai" | "anthropic" | "gemini", VendorDefaults> &
+  Partial<Record<CredentialPolicy["kind"], VendorDefaults>> = {
   openai: { url: "https://api.openai.com/v1", key: "OPENAI_API_KEY" },
   anthropic: { url: "https://api.anthropic.com/", key: "ANTHROPIC_API_KEY" },
   gemini: { url: "https://generativelanguage.googleapis.com/", key: "GEMINI_API_KEY" },
 };
 
+type VendorDefaults = Pick<CredentialPolicy, "url" | "key">;
 type Values = Record<string, unknown>;
 
 /** The constitution that applies when there is no file and no flag. */

@@ -90,6 +90,32 @@ export async function reviewPolicy(place: PolicyLocation): Promise<PolicyReview>
   };
 }
 
+/**
+ * Throws unless a profile's file is trusted, or no agent could have written it. `writable` lists what this run
+ * may write.
+ */
+export function requireTrustedProfile(home: string, source: PolicySource, writable: string[]): void {
+  if (!couldBeWritten(home, source, writable)) return;
+  const difference = describeDifference(asProfile(source), readTrust(home, source.path)?.files[0]);
+  if (difference) throw untrusted(source.path, `${source.path} ${difference}`, "profile");
+}
+
+export function trustProfile(home: string, source: PolicySource): void {
+  const { path, realPath, text } = asProfile(source);
+  writeTrust(home, path, {
+    inRepository: false,
+    files: [{ path, realPath, hash: sha3(text), settings: [] }],
+  });
+}
+
+/**
+ * Trust in a file as a profile is never trust in it as a constitution, or the reverse. The hashes differ, since
+ * no constitution can hold a NUL character.
+ */
+function asProfile(source: PolicySource): PolicySource {
+  return { ...source, text: `profile\0${source.text}` };
+}
+
 /** Removes a policy file's trust, and returns its path. */
 export function forgetPolicy(place: PolicyLocation): string {
   const path = locate(place);
@@ -138,9 +164,9 @@ function describeDifference(source: PolicySource, known: TrustedFile | undefined
   return known.hash === sha3(source.text) ? undefined : "has changed since it was trusted";
 }
 
-function untrusted(path: string, message: string): LoricaError {
+function untrusted(path: string, message: string, what = "policy"): LoricaError {
   const hint = [
-    "An agent or a cloned repository could have written this policy.",
+    `An agent or a cloned repository could have written this ${what}.`,
     `to see what it grants: lorica policy trust --dry-run ${shellWord(path)}`,
     `to accept it: lorica policy trust ${shellWord(path)}`,
   ];

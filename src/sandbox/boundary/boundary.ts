@@ -14,7 +14,7 @@ import type { GitGuards } from "../git/protection.js";
 import { loadGitSettings, setUpGit, surveyWritableFolders } from "../git/setup.js";
 import { MaskPlan, type RunMasks } from "../masks/plan.js";
 import { listGuardedSettings, listHiddenSettings, protectUserSettings } from "../profile/guard.js";
-import { mountProfile } from "../profile/mount.js";
+import { mountProfile, withWrappers } from "../profile/mount.js";
 import { Tripwire } from "../tripwire.js";
 import type { Survey } from "../workspace/survey.js";
 import { placeDecoys } from "./decoys.js";
@@ -147,16 +147,16 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
     view,
     draft: server ? undefined : extras.draft,
     directory,
-    environment: {
+    environment: withWrappers(profile, {
       ...passed,
       ...tools.variables,
       ...gitSetup.variables,
       TMPDIR: temporary,
       PWD: directory,
-      ...profile?.variables,
       ...routed,
+      ...profile?.variables,
       ...fromPolicy,
-    },
+    }),
     tools,
     survey: gitSetup.survey,
     git,
@@ -184,9 +184,14 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
   };
 }
 
-function passedEnvironment({ home, constitution, server }: RunSpec): ReturnType<typeof filterEnvironment> {
+function passedEnvironment({
+  home,
+  constitution,
+  server,
+  profile,
+}: RunSpec): ReturnType<typeof filterEnvironment> {
   const { environment } = constitution;
-  const deny = [...environment.deny, ...reservedSecretVariables(constitution)];
+  const deny = [...environment.deny, ...reservedSecretVariables(constitution), ...(profile?.withheld ?? [])];
   const filtered = filterEnvironment({ ...environment, deny }, process.env);
   delete filtered.passed.GIT_CONFIG_GLOBAL; // The sandbox has a global config of its own.
   if (server)

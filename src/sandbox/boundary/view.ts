@@ -1,7 +1,8 @@
-import { basename, dirname } from "node:path";
+import { readlinkSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
 import { LoricaError } from "../../base/errors.js";
 import { makePrivateFolder } from "../../base/files.js";
-import { ancestors, isWithin, tracePath, tryLstat } from "../../base/paths.js";
+import { ancestors, entriesIn, isWithin, tracePath, tryLstat } from "../../base/paths.js";
 
 /** The folder inside the sandbox for Lorica's own files. */
 export const OWN_FOLDER = "/run/lorica";
@@ -26,6 +27,7 @@ export interface Mount {
     | "terminals"
     | "link"
     | "file"
+    | "script"
     | "decoy"
     | "unreadable";
   readonly path: string;
@@ -77,6 +79,8 @@ export class FileView {
   readonly #guarded = new Map<string, PathAccess>();
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   readonly #locked: Mount[] = [];
+  /** The host folders to which `addFile` has added an entry. */
+  readonly #extended = new Set<string>();
   #home: string | undefined;
   #draft: DraftedArea | undefined;
   /** The places at which `showDraft` will mount the draft, with their access. */
@@ -99,6 +103,31 @@ export class FileView {
     const argument = `${OWN_FOLDER}${path}`;
     this.place({ kind: "file", path: argument, argument: content }, "protected");
     this.#covers.set(path, { kind: "cover", path, argument, access: "protected" });
+  }
+
+  /**
+   * Shows a file with this content at `path`, whether or not the host has one there. The host's folder is left
+   * unchanged. If the host's own file is visible, its replacement is read-only.
+   */
+  addFile(path: string, content: string, access: "private" | "protected"): void {
+    const real = isWithin(path, OWN_FOLDER) ? path : tracePath(path).real;
+    const isOnHost = this.#showsHost(real);
+    const own =
+      isOnHost || isWithin(path, OWN_FOLDER) ? real : join(tracePath(dirname(path)).real, basename(path));
+    if (isOnHost && tryLstat(real)) {
+      for (const link of tracePath(path).links) this.link(link.path, link.target);
+      this.replace(real, content);
+      return;
+    }
+    const folder = isOnHost && ancestors(real).find((above) => tryLstat(above));
+    if (folder && this.accessTo(folder) === "write")
+      throw new LoricaError(
+        "PATH_REFUSED",
+        `the profile needs its own ${path}, which cannot be added to a folder that the agent may write`,
+        "create that file empty, or allow a narrower folder",
+      );
+    if (folder) this.#extended.add(folder);
+    this.place({ kind: "file", path: own, argument: content }, access);
   }
 
   /** Puts a private, writable folder where the user's home is, even if that is under a system folder. */
@@ -377,7 +406,9 @@ export class FileView {
       .filter(([path]) => ![...this.#regions.keys()].some((region) => isWithin(region, path)))
       .map(([path, argument]): Mount => ({ kind: "link", path, argument }));
     return [
-      ...[...this.#regions.values(), ...links, ...this.#locked].sort((a, b) => a.path.length - b.path.length),
+      ...[...this.#withExtendedFolders(), ...links, ...this.#locked].sort(
+        (a, b) => a.path.length - b.path.length,
+      ),
       { kind: "unreadable", path: UNREADABLE },
       ...[...this.#covers.values()].filter(({ path }) => this.#showsHost(path)),
       ...Array.from(
@@ -386,6 +417,28 @@ export class FileView {
       ),
       ...this.#pins(),
     ];
+  }
+
+  /**
+   * The regions, with each extended folder rebuilt from mounts of its entries, because a file cannot be
+   * created in a read-only mount of the host's folder. It shows nothing that the folder itself would not.
+   */
+  #withExtendedFolders(): Mount[] {
+    const mounts = new Map<string, Mount>(this.#regions);
+    const folders = [...this.#extended].filter((folder) => this.shows(folder));
+    for (const folder of folders)
+      for (const entry of entriesIn(folder)) {
+        const path = join(folder, entry.name);
+        if (mounts.has(path)) continue;
+        const isLink = entry.isSymbolicLink();
+        mounts.set(path, {
+          kind: isLink ? "link" : "read",
+          path,
+          argument: isLink ? readlinkSync(path) : path,
+        });
+      }
+    for (const path of folders) mounts.set(path, { kind: "empty", path });
+    return [...mounts.values()];
   }
 
   /**

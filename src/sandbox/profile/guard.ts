@@ -7,13 +7,13 @@ import { findLinksWithin } from "./links.js";
 import type { HostProfile } from "./model.js";
 
 /**
- * Lists the agents' settings and login paths to hide. It leaves out the profile's own folder, which is
+ * Lists the agents' settings and login paths to hide. It leaves out the profile's own folders, which are
  * replaced anyway, and any folder that contains the workspace, as when a host keeps its worktrees there.
  */
-export function listHiddenSettings({ hidden, folder }: HostProfile, workspace: string): string[] {
-  const realFolder = tracePath(folder).real;
+export function listHiddenSettings({ hidden, folders }: HostProfile, workspace: string): string[] {
+  const replaced = folders.map(({ path }) => tracePath(path).real);
   return hidden.filter(
-    (path) => tracePath(path).real !== realFolder && !isWithin(workspace, tracePath(path).real),
+    (path) => !replaced.includes(tracePath(path).real) && !isWithin(workspace, tracePath(path).real),
   );
 }
 

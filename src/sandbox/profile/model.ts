@@ -25,6 +25,15 @@ export interface DescribedCall {
   readonly isAllowedByDefault?: boolean | undefined;
 }
 
+/** One of the user's settings or data folders. The agent gets a temporary folder in its place. */
+export interface ProfileFolder {
+  readonly path: string;
+  /** The entries that show the user's own files, read-only. */
+  readonly shown: readonly string[];
+  /** The subfolders that belong to the agent and persist between its runs, with the names to store them under. */
+  readonly kept: Readonly<Record<string, string>>;
+}
+
 /** Describes what a known coding agent (a "host", such as Claude Code or Codex) needs from its sandbox. */
 export interface HostProfile {
   readonly name: string;
@@ -35,18 +44,19 @@ export interface HostProfile {
   readonly policy: PolicyAdditions;
   /** The command to run, in place of the one that the user typed. */
   readonly command: readonly string[];
+  /** The names of the agent's programs. They are shown if they are on PATH, whatever the command is. */
+  readonly programs: readonly string[];
+  /** Scripts that come first on PATH, by their names. They add the profile's arguments when a script starts the agent. */
+  readonly wrappers: Readonly<Record<string, string>>;
   readonly variables: Readonly<Record<string, string>>;
-  /** The user's settings folder. The agent gets a temporary folder in its place. */
-  readonly folder: string;
-  /** Entries of that folder that show the user's own files, read-only. */
-  readonly shown: readonly string[];
-  /** Subfolders of that folder that belong to the agent and persist between its runs. */
-  readonly kept: readonly string[];
-  /** Files that the folder starts with, by name, with their content. */
+  /** The user's variables that the agent does not get, even if they look harmless. */
+  readonly withheld: readonly string[];
+  readonly folders: readonly ProfileFolder[];
+  /** The agent's own copies of settings files, by their paths, with their content. */
   readonly seeds: Readonly<Record<string, string>>;
   /** Other paths that the agent needs to read. */
   readonly readable: readonly string[];
-  /** Read-only files to create, by their paths under `OWN_FOLDER`, with their content. */
+  /** Read-only files to create, by their paths under `OWN_FOLDER` or /etc, with their content. */
   readonly fixed: Readonly<Record<string, string>>;
   /** The paths at which any known agent keeps the user's settings and logins. They are hidden. */
   readonly hidden: readonly string[];

@@ -206,9 +206,10 @@ describe("a profile", () => {
     expect((await world.run(["claude", "--bare"], { env, flags: ["--profile", "none"] })).stdout).toBe(
       "--bare\n",
     );
-    expect(
-      (await world.run(["env", "claude", "-c"], { env, flags: ["--profile", "claude-code"] })).stdout,
-    ).toMatch(/^--settings=.* -c\n$/);
+    const flags = ["--profile", "claude-code", "--unattended"];
+    expect((await world.run(["env", "A=b", "claude", "-c"], { env, flags })).stdout).toBe(
+      "--print --dangerously-skip-permissions -c\n",
+    );
   });
 
   test("a login that cannot be renewed is reported as such, once, and its file is left whole", async () => {

@@ -1,12 +1,10 @@
 // Where Claude Code keeps its files, and how its hooks behave.
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { STANDARD_TOOLS } from "../hooks/tools.js";
-import type { HookDialect, UserFiles } from "../model.js";
+import type { HookDialect } from "../model.js";
 
 export const HOOKS: HookDialect = {
   host: "claude-code",
-  tools: STANDARD_TOOLS,
   reportsFailures: true,
   toolsWithoutStatus: [],
   sendsTextInput: false,
@@ -21,12 +19,4 @@ export function claudeFolder(): string {
 /** The file in which Claude Code keeps its state for the user and each project, and the user's MCP servers. */
 export function claudeStatePath(): string {
   return resolve(process.env.CLAUDE_CONFIG_DIR || homedir(), ".claude.json");
-}
-
-export function userFiles(): UserFiles {
-  return {
-    folders: [join(homedir(), ".claude"), claudeFolder()],
-    loginNames: [".credentials.json", ".claude.json"],
-    otherPaths: [join(homedir(), ".claude.json")],
-  };
 }

@@ -87,12 +87,3 @@ function pruned(value: unknown, paths: readonly (readonly string[])[]): unknown 
   });
   return members.length > 0 ? Object.fromEntries(members) : undefined;
 }
-
-/** Formats a value as inline TOML, for `--config`. */
-export function inlineToml(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(inlineToml).join(",")}]`;
-  if (!isJsonMapping(value)) return JSON.stringify(value);
-  return `{${Object.entries(value)
-    .map(([name, member]) => `${JSON.stringify(name)}=${inlineToml(member)}`)
-    .join(",")}}`;
-}

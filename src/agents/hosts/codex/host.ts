@@ -1,12 +1,9 @@
 import type { CodingAgent } from "../model.js";
-import { HOOKS, userFiles } from "./conventions.js";
+import { HOOKS } from "./conventions.js";
 
 export const CODEX: CodingAgent = {
   name: HOOKS.host,
-  program: "codex",
-  programPattern: /^codex(?:@.*)?$/,
   hooks: HOOKS,
-  userFiles,
-  loadProfile: () => import("./profile.js"),
+  loadAdapter: () => import("./adapter.js"),
   loadInstaller: () => import("./install.js"),
 };

@@ -1,13 +1,11 @@
-// Finds the user's Codex login.
+// Finds the user's ChatGPT login in Codex, and says how to renew it.
 import { join } from "node:path";
 import { parseUpstream } from "../../../policy/constitution/values.js";
-import { fixedLogin, type SignIn } from "../coding/route.js";
-import { type HostSettings, nonBlankText, SettingsFile, sectionOf } from "../coding/settings-file.js";
+import { nonBlankText, SettingsFile, sectionOf } from "../coding/settings-file.js";
 import { type LoginFormat, Subscription } from "../coding/subscription.js";
 import { codexFolder } from "./conventions.js";
 
 const CLIENT_ID = "app_EMoamEEZ73f0CkXaXp7hrann";
-export const KEY_VARIABLE = "OPENAI_API_KEY";
 
 function loginForm(): LoginFormat {
   const path = join(codexFolder(), "auth.json");
@@ -53,43 +51,8 @@ function expiryOf(token: string): number | undefined {
   }
 }
 
-/** The settings of the provider that the user chose, if that is not OpenAI's own. */
-export function providerIn(config: HostSettings): HostSettings {
-  return sectionOf(sectionOf(config, "model_providers"), nonBlankText(config.model_provider) ?? "");
-}
-
-/** Returns the sign-in that Codex would use outside the sandbox, or a note for the user if there is none. */
-export function findCodexSignIn(config: HostSettings): SignIn | string {
-  const provider = providerIn(config);
-  const chosen =
-    nonBlankText(provider.base_url) ??
-    nonBlankText(config.openai_base_url) ??
-    nonBlankText(process.env.OPENAI_BASE_URL);
-  const withKey = (key: string | undefined, origin: string): SignIn | undefined =>
-    key
-      ? { origin, url: chosen ?? "https://api.openai.com/v1", variable: KEY_VARIABLE, login: fixedLogin(key) }
-      : undefined;
-  const inVariable = (name = ""): SignIn | undefined => withKey(nonBlankText(process.env[name]), name);
-
-  if ((config.model_provider ?? "openai") !== "openai" && !provider.requires_openai_auth)
-    return (
-      inVariable(nonBlankText(provider.env_key)) ??
-      withKey(nonBlankText(provider.experimental_bearer_token), "the token in config.toml") ??
-      `no key of the provider ${config.model_provider} was found, so it has no route and no budget; allow its host yourself`
-    );
-
+export function findSubscription(): Subscription | undefined {
   const form = loginForm();
   const stored = new SettingsFile(form.path).content;
-  const subscription = (): SignIn | undefined => {
-    if (!form.read(stored) || stored.auth_mode === "apikey") return undefined;
-    const url = chosen ?? "https://chatgpt.com/backend-api/codex";
-    return { origin: "your ChatGPT login", url, variable: KEY_VARIABLE, login: new Subscription(form) };
-  };
-  return (
-    inVariable("CODEX_API_KEY") ??
-    subscription() ??
-    withKey(nonBlankText(stored.OPENAI_API_KEY), "the key in auth.json") ??
-    inVariable(KEY_VARIABLE) ??
-    `Codex has no login in ${form.path}; set ${KEY_VARIABLE}, or run \`${form.signIn}\` outside the sandbox`
-  );
+  return form.read(stored) && stored.auth_mode !== "apikey" ? new Subscription(form) : undefined;
 }

@@ -12,6 +12,8 @@ import type { OutcomeReport } from "../../../warden/client/protocol.js";
 import type { HookAnswer, HookBackend, HookedCall, HookInterpreter } from "../../../warden/hooks/model.js";
 import { CODING_AGENTS } from "../hosts.js";
 import type { HookDialect } from "../model.js";
+import { findBuiltInProfile } from "../profile/built-in.js";
+import { describeReportedCall } from "../profile/tools.js";
 import { failedHook } from "./failure.js";
 import { reportOfFailure, reportOfReturn } from "./outcomes.js";
 
@@ -94,16 +96,21 @@ function readCall({ dialect, fields, folder }: Event): HookedCall {
       : fields.tool_input;
   if (!isJsonMapping(input)) throw new Error("the hook's input has no object for tool_input");
   const tool = sanitizeToolName(name);
-  const builtIn = Object.hasOwn(dialect.tools, name) ? dialect.tools[name] : undefined;
+  const { effects, isReadOnly = false } = describeReportedCall(
+    findBuiltInProfile(dialect.host)?.tools ?? {},
+    name,
+    input,
+    folder,
+  );
   return {
     host: dialect.host,
     hostCall: sanitizeToolName(requireText(fields, "tool_use_id", tool)),
     tool,
     arguments: input,
-    effects: builtIn?.effects?.(input, folder),
+    effects,
     // Also matches the gateway when the user registered it under another name or scope.
     isUnkept: name.includes("__lorica__memory_"),
-    isReadOnly: builtIn?.isReadOnly ?? false,
+    isReadOnly,
   };
 }
 

@@ -2,9 +2,12 @@
 
 import { shellWord } from "../../../base/display.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
 import { type SettingsFile, unusableSettings } from "../coding/settings-file.js";
 import type { HookDialect } from "../model.js";
 
+/** The command that starts Lorica inside the sandbox, whatever PATH the host gives its hooks. */
+export const LORICA_INSIDE = [`${OWN_FOLDER}/bin/node`, `${OWN_FOLDER}/bin/lorica`] as const;
 /** Longer than the gate's own limit on waiting for an approval, so that the gate decides. */
 const APPROVAL_SECONDS = 24 * 3600;
 /** The first recall may have many memories to index. */

@@ -38,7 +38,10 @@ const DEFAULT_REQUESTS: Record<Kind, readonly string[]> = {
   pypi: ["GET /*"],
   http: [],
 };
-const DEFAULT_HEADERS: Partial<Record<Kind, string>> = { anthropic: "x-api-key", gemini: "x-goog-api-key" };
+export const DEFAULT_HEADERS: Partial<Record<Kind, string>> = {
+  anthropic: "x-api-key",
+  gemini: "x-goog-api-key",
+};
 const DEFAULT_USERS: Partial<Record<Kind, string>> = { git: "x-access-token", pypi: "__token__" };
 
 /** Supplies a route's credentials. They may come from a host's sign-in, and may change during a run. */

@@ -1,9 +1,10 @@
 import type { Command } from "commander";
-import { CODING_AGENTS, HOSTS, hostChoices } from "../../../agents/hosts/hosts.js";
+import { CODING_AGENTS, HOSTS, hostChoices, hostNames } from "../../../agents/hosts/hosts.js";
+import { builtInNames } from "../../../agents/hosts/profile/built-in.js";
 import { agentOption, examples, homeOption, policyOption, subcommandFactory } from "./common.js";
 
-const HOST_HELP = `the agent program: ${hostChoices(HOSTS)}`;
-const CODING_AGENT_HELP = `the agent program: ${hostChoices(CODING_AGENTS)}`;
+const HOST_HELP = `the agent program: ${hostChoices(hostNames(HOSTS))}`;
+const CODING_AGENT_HELP = `the agent program: ${hostChoices(hostNames(CODING_AGENTS))}`;
 
 /** Declares the commands that connect existing agent programs to Lorica. */
 export function addHostCommands(program: Command): void {
@@ -34,14 +35,17 @@ export function addHostCommands(program: Command): void {
   program
     .command("profile")
     .description(
-      "Print the settings that `lorica run` adds for a known coding agent. They include the command line, the variables, and the files that are readable, protected or hidden. This changes nothing. It is unrelated to `lorica memory profile`.",
+      "Print the settings that `lorica run` adds for an agent program. They include the command line, the variables, and the files that are readable, protected or hidden. This changes nothing. It is unrelated to `lorica memory profile`.",
     )
-    .argument("<host>", CODING_AGENT_HELP)
+    .argument("<name|file>", hostChoices([...builtInNames(), "a profile file"]))
     .option("--unattended", "show the settings for `lorica run --unattended`")
     .addOption(policyOption())
     .addOption(agentOption())
     .option("--json", "print the result as JSON")
-    .addHelpText("after", examples("lorica profile claude-code", "lorica profile codex --unattended"))
+    .addHelpText(
+      "after",
+      examples("lorica profile claude-code", "lorica profile ./my-agent.yaml --unattended"),
+    )
     .action(async (host, flags) => (await import("../hosts/profile.js")).profile(host, flags));
 
   const hook = program

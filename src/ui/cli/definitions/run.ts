@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import type { Command } from "commander";
-import { CODING_AGENTS, hostChoices } from "../../../agents/hosts/hosts.js";
+import { hostChoices } from "../../../agents/hosts/hosts.js";
+import { builtInNames } from "../../../agents/hosts/profile/built-in.js";
 import { shellWord } from "../../../base/display.js";
 import { LoricaError } from "../../../base/errors.js";
 import { agentOption, collect, examples, policyOption } from "./common.js";
@@ -88,8 +89,8 @@ export function addRunCommand(program: Command): void {
     .option("--max-time <duration>", "maximum running time, such as 30m")
     .addOption(policyOption())
     .option(
-      "--profile <host>",
-      `built-in settings for a coding agent: ${hostChoices(CODING_AGENTS, "none")} (default: chosen by the command's name)`,
+      "--profile <name|file>",
+      `the settings for an agent program: ${hostChoices([...builtInNames(), "none", "a profile file"])} (default: chosen by the command's name)`,
     )
     .option(
       "--unattended",

@@ -1,7 +1,9 @@
 import { realpathSync } from "node:fs";
 import { stringify } from "yaml";
-import { CODING_AGENTS, requireHost } from "../../../agents/hosts/hosts.js";
-import { selectProfile } from "../../../agents/hosts/select-profile.js";
+import { buildHostProfile } from "../../../agents/hosts/profile/build.js";
+import { parseProfile } from "../../../agents/hosts/profile/parse.js";
+import { readProfileSource } from "../../../agents/hosts/profile/profile-file.js";
+import { isProfileFile, requireBuiltInProfile } from "../../../agents/hosts/select-profile.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { toPolicyDocument } from "../../../policy/constitution/document.js";
 import { loadGoverningConstitution } from "../../../policy/orders/governing.js";
@@ -17,12 +19,14 @@ interface Flags {
   readonly json?: boolean;
 }
 
-/** Prints what `lorica run` would set up for a coding agent. It writes no file and shows no secret. */
+/** Prints what `lorica run` would set up for an agent. It writes no file and shows no secret, so a file needs no trust. */
 export async function profile(
-  host: string,
+  name: string,
   { unattended = false, policy, agent, json }: Flags,
 ): Promise<void> {
-  const { program } = requireHost(CODING_AGENTS, host);
+  const definition = isProfileFile(name)
+    ? parseProfile(readProfileSource(name))
+    : requireBuiltInProfile(name);
   const workspace = realpathSync(".");
   const loaded = await loadGoverningConstitution({
     home: resolveHome(),
@@ -31,11 +35,11 @@ export async function profile(
     flags: { policy },
   });
   const notes: string[] = [];
-  const command = [program];
+  const command = definition.programs.slice(0, 1);
   const { constitution, profile: selected } = await completePolicy(loaded, workspace, {
     unattended,
     selectProfile: () =>
-      selectProfile({
+      buildHostProfile(definition, {
         command,
         workspace,
         constitution: loaded,
@@ -44,18 +48,21 @@ export async function profile(
       }),
   });
   const applied = selected as HostProfile;
-  const { folder, shown, kept, seeds, fixed, hidden } = applied;
+  const { folders, seeds, fixed, hidden } = applied;
   const described = {
     notes,
     command: applied.command,
     variables: applied.variables,
     constitution: toPolicyDocument(constitution, (path) => path),
-    settings_folder: {
-      stands_in_for: folder,
+    withheld_variables: applied.withheld,
+    folders: folders.map(({ path, shown, kept }) => ({
+      stands_in_for: path,
       shows_read_only: shown,
-      keeps_between_runs: kept,
-      starts_with: seeds,
-    },
+      keeps_between_runs: Object.keys(kept),
+    })),
+    starts_with: seeds,
+    wrappers: applied.wrappers,
+    tools: definition.tools ?? {},
     read_only_files: fixed,
     out_of_reach: hidden,
     readable: applied.readable,

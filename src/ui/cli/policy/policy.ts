@@ -6,7 +6,8 @@ import { stringifyExact } from "../../../base/exact-json.js";
 import { resolveAgent, resolveHome } from "../../../base/home.js";
 import { tracePath } from "../../../base/paths.js";
 import { isJsonMapping, toPolicyDocument } from "../../../policy/constitution/document.js";
-import type { Constitution } from "../../../policy/constitution/model.js";
+import type { Constitution, PolicySource } from "../../../policy/constitution/model.js";
+import { defaultConstitution } from "../../../policy/constitution/settings.js";
 import { readStoredPolicy } from "../../../policy/constitution/store.js";
 import { loadGoverningConstitution, loadImposedConstitution } from "../../../policy/orders/governing.js";
 import { recordPolicyForgotten, recordPolicyTrusted } from "../../../warden/operator/policy-trust.js";
@@ -40,6 +41,9 @@ export async function trust(
   file: string | undefined,
   options: { dryRun?: boolean; agent?: string; json?: boolean },
 ): Promise<void> {
+  const { findProfileSource } = await import("../../../agents/hosts/profile/profile-file.js");
+  const profileSource = file === undefined ? undefined : findProfileSource(file);
+  if (profileSource) return trustProfileFile(profileSource, options);
   const { findNearMisses } = await import("../../../policy/tools/near-misses.js");
   const { reviewPolicy } = await import("../../../policy/constitution/trust.js");
   const review = await reviewPolicy({ home: resolveHome(), cwd: process.cwd(), file });
@@ -52,6 +56,23 @@ export async function trust(
   review.trust();
   printNote(`Trusted ${review.path}`);
   await warnIfFleetOverrides(options.agent);
+}
+
+async function trustProfileFile(
+  source: PolicySource,
+  options: { dryRun?: boolean; agent?: string; json?: boolean },
+): Promise<void> {
+  const { describeExposure } = await import("../../../agents/hosts/profile/exposure.js");
+  const { parseProfile } = await import("../../../agents/hosts/profile/parse.js");
+  const { trustProfile } = await import("../../../policy/constitution/trust.js");
+  const exposure = { from: [withTarget(source.path)], ...describeExposure(parseProfile(source), withTarget) };
+  if (options.json) printJson(exposure);
+  else print(...aligned(Object.entries(exposure).flatMap(([label, values]) => rows(label, values))));
+  if (options.dryRun) return printNote("It is valid. Without --dry-run, this command trusts it.");
+  // The text is stored like a constitution's, so that `lorica policy show HASH` prints what was trusted.
+  await recordPolicyTrusted(options.agent, source.path, { ...defaultConstitution(), sources: [source] });
+  trustProfile(resolveHome(), source);
+  printNote(`Trusted ${source.path}`);
 }
 
 export async function warnIfFleetOverrides(given: string | undefined): Promise<void> {
@@ -147,7 +168,7 @@ function describeGrants(
   ];
 }
 
-function rows(label: string, values: string[]): Row[] {
+function rows(label: string, values: readonly string[]): Row[] {
   return values.map((value, index) => [index === 0 ? label : "", value]);
 }
 

@@ -1,0 +1,147 @@
+# yaml-language-server: $schema=../profile.schema.json
+profile: claude-code
+programs: [claude, claude-code]
+adapter: claude-code
+
+folders:
+  claude:
+    path: ["${env.CLAUDE_CONFIG_DIR}", ~/.claude]
+    shown:
+      - CLAUDE.md
+      - agents
+      - commands
+      - hooks
+      - keybindings.json
+      - output-styles
+      - rules
+      - skills
+      - plugins/cache
+      - plugins/marketplaces
+      - plugins/installed_plugins.json
+      - plugins/known_marketplaces.json
+    kept: [projects, file-history]
+    hidden: [.credentials.json, .claude.json]
+hidden: [~/.claude.json]
+
+user:
+  settings:
+    path: ${folders.claude}/settings.json
+  state:
+    path: ["${env.CLAUDE_CONFIG_DIR}/.claude.json", ~/.claude.json]
+environment: [user.settings.env, env]
+servers: [user.state.mcpServers, "user.state.projects.${repository}.mcpServers"]
+
+# The logins, in the order in which Claude Code prefers them.
+models:
+  - kind: anthropic
+    when: env.CLAUDE_CODE_USE_BEDROCK or env.CLAUDE_CODE_USE_VERTEX or env.CLAUDE_CODE_USE_FOUNDRY
+    without_key: >-
+      Claude Code is set to use Bedrock, Vertex or Foundry, so the model has no route and no budget; allow its host and
+      its variables yourself
+  - kind: anthropic
+    url: &url ["${env.ANTHROPIC_BASE_URL}", https://api.anthropic.com]
+    key: ${env.ANTHROPIC_AUTH_TOKEN}
+    header: authorization
+    variable: ANTHROPIC_AUTH_TOKEN
+  - kind: anthropic
+    url: *url
+    key: ${env.ANTHROPIC_API_KEY}
+  - kind: anthropic
+    url: *url
+    key: ${env.CLAUDE_CODE_OAUTH_TOKEN}
+    header: authorization
+    variable: CLAUDE_CODE_OAUTH_TOKEN
+  - kind: anthropic
+    url: *url
+    subscription: true
+    variable: CLAUDE_CODE_OAUTH_TOKEN
+    variables:
+      CLAUDE_CODE_SUBSCRIPTION_TYPE: ${adapter.plan.type}
+      CLAUDE_CODE_RATE_LIMIT_TIER: ${adapter.plan.tier}
+  - kind: anthropic
+    url: *url
+    key: ${user.state.primaryApiKey}
+    origin: your Console login
+sign_in: Claude Code has no login; set ANTHROPIC_API_KEY, or run `claude auth login` outside the sandbox
+
+variables:
+  CLAUDE_CONFIG_DIR: ${folders.claude}
+  CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1"
+  CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: "1"
+  ENABLE_CLAUDEAI_MCP_SERVERS: "false"
+  CLAUDE_CODE_BASH_EDIT_DIFF: "0" # That feature runs git a dozen times for each command, and each would be recorded.
+  IS_SANDBOX: "1"
+  # Each of these turns hooks off.
+  CLAUDE_CODE_SIMPLE: null
+  CLAUDE_CODE_SAFE_MODE: null
+
+files:
+  # Claude Code reads managed settings however it is started, and no other settings or flag overrides them.
+  /etc/claude-code/managed-settings.d/zz-lorica.json:
+    set:
+      hooks: ${adapter.hooks}
+      disableAllHooks: false
+      disableDeepLinkRegistration: disable
+      permissions:
+        allow: [mcp__lorica] # The gate decides on these.
+      sandbox:
+        enabled: false # It makes system calls that Lorica's sandbox treats as an escape attempt.
+      skipWebFetchPreflight: true # That check contacts a host which only the model route can reach.
+
+  ${folders.claude}/settings.json:
+    from: settings
+    drop:
+      - hooks
+      - apiKeyHelper
+      - forceLoginMethod
+      - forceLoginOrgUUID
+      - env.ANTHROPIC_BASE_URL
+      - env.CLAUDE_CODE_SIMPLE
+      - env.CLAUDE_CODE_SAFE_MODE
+    # A rule such as `Bash(curl -u:*)` looks like a secret, and dropping it would allow more.
+    keep: [permissions.deny, permissions.ask]
+    set:
+      hooks: ${adapter.user_hooks}
+
+  # This file is discarded after the run, so the first-start questions are answered in advance.
+  ${folders.claude}/.claude.json:
+    defaults: ${adapter.preferences}
+    from: state
+    only: [theme, editorMode, seenNotifications, preferredNotifChannel, tipsHistory, lastReleaseNotesSeen]
+    set:
+      hasCompletedOnboarding: true
+      customApiKeyResponses:
+        approved: ["${placeholder}"]
+        rejected: []
+      mcpServers:
+        lorica:
+          type: stdio
+          command: ${mcp.command}
+          args: ${mcp.args}
+      projects:
+        ${repository}: &project
+          hasTrustDialogAccepted: true
+          enabledMcpjsonServers: ${user.state.projects.${repository}.enabledMcpjsonServers}
+          disabledMcpjsonServers: ${user.state.projects.${repository}.disabledMcpjsonServers}
+        ${workspace}: *project
+
+unattended:
+  arguments:
+    - { add: [--print], unless: [-p, -cp, -pc, -cpc], nested: false }
+    - { add: [--dangerously-skip-permissions], nested: false }
+  files:
+    /etc/claude-code/managed-settings.d/zz-lorica.json:
+      set:
+        permissions:
+          defaultMode: bypassPermissions
+        skipDangerousModePermissionPrompt: true
+
+cases:
+  # A shell that starts before its command is known could not be matched with the declared command.
+  - when: adapter.declared
+    variables:
+      CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1"
+
+refuse:
+  - flags: [--settings, --bare, --safe-mode]
+    because: would switch off the hooks that put each call before the gate

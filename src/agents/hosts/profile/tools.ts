@@ -1,0 +1,128 @@
+// Turns a tool call into the call that the constitution judges, by a profile's table of tools. Hooks and the
+// model route both use this, so the two accounts of one call agree.
+import { resolve } from "node:path";
+import type { DescribedCall, RequestedCall } from "../../../sandbox/profile/model.js";
+import type { ProfileDefinition, ToolEntry } from "./format.js";
+import { listOf } from "./placeholders.js";
+
+const PATHS_MAX = 1024;
+const PATH_CHARACTERS_MAX = 4096;
+const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Delete|Update) File|Move to): (.+)$/gm;
+
+export type ToolTable = NonNullable<ProfileDefinition["tools"]>;
+type Arguments = DescribedCall["arguments"];
+
+const SHELL: ToolEntry = { runs: "command" };
+const EDITOR: ToolEntry = { writes: ["file_path", "notebook_path"] };
+const READER: ToolEntry = { read_only: true };
+
+/** The tools that Lorica knows under these names in every agent, with or without a profile. */
+const STANDARD_TOOLS: ToolTable = {
+  Bash: SHELL,
+  Monitor: SHELL,
+  Write: EDITOR,
+  Edit: EDITOR,
+  MultiEdit: EDITOR,
+  NotebookEdit: EDITOR,
+  apply_patch: { patches: ["command", "input"] },
+  WebFetch: { fetches: "url" },
+  Read: READER,
+  Glob: READER,
+  Grep: READER,
+  LS: READER,
+  NotebookRead: READER,
+  ToolSearch: READER,
+  TodoWrite: READER,
+  TaskList: READER,
+  TaskGet: READER,
+  AskUserQuestion: READER,
+};
+
+/**
+ * Describes a call as the model wrote it. A tool in a namespace is listed as `NAMESPACE__NAME`. A tool that
+ * no table lists declares no effects, and counts as changing things.
+ */
+export function describeRequestedCall(
+  tools: ToolTable,
+  { name, namespace, input }: RequestedCall,
+  folder?: string,
+): DescribedCall {
+  const fullName = namespace ? `${namespace.replace(/__$/, "")}__${name}` : name;
+  const entry = entryIn(tools, fullName) ?? {};
+  const tool = entry.as ?? fullName;
+  return {
+    ...describe({ ...entryIn(STANDARD_TOOLS, tool), ...entry }, tool, renameArguments(entry, input), folder),
+    isAllowedByDefault: entry.allowed_by_default,
+  };
+}
+
+/** Describes a call that a hook reported. It already has the name and arguments that the constitution sees. */
+export function describeReportedCall(
+  tools: ToolTable,
+  tool: string,
+  input: Arguments,
+  folder: string | undefined,
+): DescribedCall {
+  const entry = entryIn(tools, tool) ?? Object.values(tools).find(({ as }) => as === tool);
+  return describe({ ...entryIn(STANDARD_TOOLS, tool), ...entry }, tool, input, folder);
+}
+
+function entryIn(tools: ToolTable, name: string): ToolEntry | undefined {
+  return Object.hasOwn(tools, name) ? tools[name] : undefined;
+}
+
+/**
+ * The constitution always sees the argument that the tool will use. If the model also supplies one under the
+ * new name, that one is dropped, since it could otherwise stand in for the real one.
+ */
+function renameArguments({ rename = {}, only }: ToolEntry, input: Arguments): Arguments {
+  const newNames = new Map(Object.entries(rename));
+  const replaced = Object.keys(input).flatMap((name) => newNames.get(name) ?? []);
+  const renamed = Object.entries(input)
+    .filter(([name]) => newNames.has(name) || !replaced.includes(name))
+    .map(([name, value]) => [newNames.get(name) ?? name, value] as const);
+  return Object.fromEntries(renamed.filter(([name]) => !only || only.includes(name)));
+}
+
+function describe(
+  entry: ToolEntry,
+  tool: string,
+  input: Arguments,
+  folder: string | undefined,
+): DescribedCall {
+  const { runs, writes, patches, fetches, read_only: isReadOnly = false } = entry;
+  const valuesOf = (names: ToolEntry["runs"]): unknown[] => listOf(names).map((name) => input[name]);
+  const textsOf = (names: ToolEntry["runs"]): string[] => strings(valuesOf(names).flat());
+  const patched = textsOf(patches).flatMap((patch) =>
+    Array.from(patch.matchAll(PATCHED_FILE), ([, path = ""]) => path.trim()),
+  );
+  const effects = {
+    ...(runs && {
+      commands: valuesOf(runs).flatMap<string | string[]>((value) =>
+        Array.isArray(value) ? [strings(value)] : strings([value]),
+      ),
+    }),
+    ...((writes || patches) && { paths: resolvePaths([...textsOf(writes), ...patched], folder) }),
+    ...(fetches && {
+      hosts: textsOf(fetches).flatMap((url) => (URL.canParse(url) ? new URL(url).hostname : [])),
+    }),
+  };
+  return {
+    tool,
+    arguments: input,
+    effects: Object.keys(effects).length > 0 ? effects : undefined,
+    isReadOnly,
+  };
+}
+
+/** Throws if the paths are too many or too long, which blocks the call. */
+function resolvePaths(paths: readonly string[], folder: string | undefined): string[] {
+  if (paths.length > PATHS_MAX) throw new Error(`a call may name at most ${PATHS_MAX} files`);
+  if ([folder ?? "", ...paths].some(({ length }) => length > PATH_CHARACTERS_MAX))
+    throw new Error(`a path holds at most ${PATH_CHARACTERS_MAX} characters`);
+  return paths.map((path) => (folder ? resolve(folder, path) : path));
+}
+
+function strings(values: readonly unknown[]): string[] {
+  return values.filter((value) => typeof value === "string");
+}
