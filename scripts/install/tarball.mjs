@@ -4,12 +4,19 @@ import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT, run } from "./shell.mjs";
 
-const SINGLE_FILES = ["README.md", "lorica.schema.json", "package.json", "profile.schema.json", "python/pyproject.toml"];
+const SINGLE_FILES = [
+  "README.md",
+  "lorica.schema.json",
+  "package.json",
+  "profile.schema.json",
+  "python/pyproject.toml",
+];
 
 /** The files that each folder ships. The CLI's modules are shipped only in its bundle. */
 const SHIPPED = {
-  dist: /^(?!ui\/cli\/).*(\.(js|cjs|d\.ts|cache|css|txt|wasm)|\/LICENSE)$/,
+  dist: /^(?!ui\/cli\/).*(\.(js|cjs|d\.ts|cache|css|json|txt|wasm)|\/LICENSE)$/,
   native: /\.(c|h|mjs|apparmor|md)$/,
+  profiles: /\.yaml$/,
   "python/src": /\.(py|typed)$/,
 };
 

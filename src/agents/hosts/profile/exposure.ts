@@ -15,7 +15,11 @@ export function describeExposure(
   const { shown, read } = listExposedPaths(definition);
   const layers = [definition, ...models, unattended, ...cases];
   const logins = models.flatMap(({ kind, key, subscription, keyless, url = VENDOR_DEFAULTS[kind].url }) => {
-    const sent = [...listOf(key), ...(subscription ? ["your subscription"] : []), ...(keyless ? ["no key"] : [])];
+    const sent = [
+      ...listOf(key),
+      ...(subscription ? ["your subscription"] : []),
+      ...(keyless ? ["no key"] : []),
+    ];
     return sent.map((login) => `${login} to ${listOf(url).join(" or ")}`);
   });
   const rows = {
@@ -27,11 +31,15 @@ export function describeExposure(
     replaces: Object.values(resolvePaths(definition).folders).map(describePath),
     generates: layers.flatMap(({ files = {} }) =>
       Object.entries(files).map(([path, { from, keep }]) =>
-        [path, from && `from ${from}`, keep && `with any secrets in ${keep.join(", ")}`].filter(Boolean).join(", "),
+        [path, from && `from ${from}`, keep && `with any secrets in ${keep.join(", ")}`]
+          .filter(Boolean)
+          .join(", "),
       ),
     ),
     variables: layers.flatMap(({ variables = {} }) =>
-      Object.entries(variables).map(([name, value]) => (value === null ? `${name} is withheld` : `${name}=${value}`)),
+      Object.entries(variables).map(([name, value]) =>
+        value === null ? `${name} is withheld` : `${name}=${value}`,
+      ),
     ),
     arguments: layers.flatMap((layer) =>
       (layer.arguments ?? []).map((item) => (typeof item === "object" ? item.add.join(" ") : asText(item))),

@@ -2,7 +2,7 @@ import { LoricaError } from "../../../base/errors.js";
 import {
   type Constitution,
   type CredentialPolicy,
-  PROFILE_ROUTE,
+  isProfileRoute,
 } from "../../../policy/constitution/model.js";
 import { matchesAny } from "../../../policy/constitution/patterns.js";
 import { type NetworkTarget, parseNetworkTarget } from "../access.js";
@@ -140,7 +140,7 @@ export class CredentialRoute {
 
   /** Why a request that `allows` rejects is refused. A policy file cannot name a profile's route. */
   get unlistedReason(): string {
-    return this.name === PROFILE_ROUTE
+    return isProfileRoute(this.name)
       ? `not allowed by the profile; to allow it, add a route with an API key and list it in credentials.${this.kind}.allow`
       : `not listed in credentials.${this.name}.allow`;
   }

@@ -31,7 +31,7 @@ export function addPolicyCommands(program: Command): void {
   policy
     .command("trust")
     .description(
-      "Validate a constitution, print what it allows, and trust it. The files that it includes are trusted with it. Lorica refuses to run under a lorica.yaml that is new or edited until you trust it.",
+      "Validate a constitution, print what it allows, and trust it. The files that it includes are trusted with it. Lorica refuses to run under a lorica.yaml that is new or edited until you trust it. The file may also be a profile for `lorica run --profile`.",
     )
     .argument("[file]", FILE_HELP)
     .option("--dry-run", "validate and print it without trusting it")
