@@ -19,14 +19,21 @@ export function escapePromptTags(body: string): string {
 
 /** Removes recalled memories and rules from a prompt. An unclosed tag stays, since it is only a mention. */
 export function removeRecalledBlocks(text: string): string {
-  return [RECALL_TAG, RULES_TAG].reduce(removeBlocks, text);
+  return splitBlocks(splitRecalledBlocks(text).rest, RULES_TAG).rest;
 }
 
-function removeBlocks(text: string, tag: string): string {
-  const [first = "", ...rest] = text.split(`<${tag}>`);
-  const after = rest.map((part) => {
+/** Separates a prompt's recalled memories from the rest of it. */
+export function splitRecalledBlocks(text: string): { recalled: string; rest: string } {
+  return splitBlocks(text, RECALL_TAG);
+}
+
+function splitBlocks(text: string, tag: string): { recalled: string; rest: string } {
+  const [first = "", ...parts] = text.split(`<${tag}>`);
+  const split = { recalled: "", rest: first };
+  for (const part of parts) {
     const end = part.indexOf(`</${tag}>`);
-    return end < 0 ? `<${tag}>${part}` : part.slice(end + tag.length + 3).trimStart();
-  });
-  return first + after.join("");
+    split.recalled += end < 0 ? "" : `${part.slice(0, end)}\n`;
+    split.rest += end < 0 ? `<${tag}>${part}` : part.slice(end + tag.length + 3).trimStart();
+  }
+  return split;
 }

@@ -19,8 +19,8 @@ export function callName({
 /**
  * True for a call to a tool, as opposed to a model call, a proxied request or one of the warden's own tools.
  */
-export function isToolCall({ tool, source }: DecodedAs<KindIn<"gate">>): boolean {
-  return source !== "proxy" && !tool.startsWith("lorica__");
+export function isToolCall({ tool }: DecodedAs<KindIn<"gate">>): boolean {
+  return !tool.startsWith("lorica__");
 }
 
 /** The URI of the operator's answer that decided a call, if one did. */

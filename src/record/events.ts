@@ -211,6 +211,8 @@ export const EVENTS = {
   }),
   /** The final statement that an agent may make before it is terminated. */
   "run/plea": z.object(freeText({ plea: text })),
+  /** The user's prompt or the model's final answer, as it passed through a model route. */
+  "run/message": z.object({ role: z.enum(["user", "assistant"]), ...freeText({ message: text }) }),
   "run/changes": z.object({ changes: z.array(CHANGE) }),
   "run/quarantine": z.object({ quarantined: z.array(QUARANTINED) }),
   /** The commits that the run is known to have made in one repository. A long list takes several records. */
@@ -263,6 +265,8 @@ export const EVENTS = {
     used: USED,
     /** Set if the agent was not given the result. */
     withheld: flag,
+    /** Set if the model route saw the call, and the host's hooks should have reported it but did not. */
+    unreported: flag,
   }),
 
   /** The newest of these records gives the agent's current containment state. */

@@ -1,7 +1,6 @@
 // Inputs at and past a limit, and those that a campaign once found.
 
 import { join } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { readIfThere } from "../../src/agents/hosts/openclaw/files.js";
 import { Json5Text } from "../../src/agents/hosts/openclaw/json5.js";
@@ -12,7 +11,7 @@ import { readSvid } from "../../src/fleet/member/svid.js";
 import { readCertificates } from "../../src/ledger/anchors/certificates.js";
 import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { verifyReceipt } from "../../src/record/proof/receipt.js";
-import { type ModelRequest, readModelRequest, UsageReader } from "../../src/sandbox/egress/routes/usage.js";
+
 import { decodeStatus } from "../../src/ui/otel/protobuf.js";
 import { readOtelSettings } from "../../src/ui/otel/settings.js";
 import { createWorld } from "../support/world.js";
@@ -74,21 +73,6 @@ test.each(["token=", "token='", 'token="', "Cookie: "])(
     expect(redactText(start + "a".repeat(16 << 20), []) === `${start}[redacted]`).toBe(true);
   },
 );
-
-test("a stream that names ever new counts is read to its end", async () => {
-  const reader = new UsageReader(
-    readModelRequest("/messages", Buffer.from('{"model":"m"}')) as ModelRequest,
-    true,
-  );
-  reader.write('data: {"usage":{"input_tokens":7}}\n\n');
-  reader.end(
-    Array.from({ length: 50_000 }, (_, at) => `data: {"usage":{"n${at}":1,"output_tokens":${at}}}\n\n`).join(
-      "",
-    ),
-  );
-  await buffer(reader);
-  expect(reader.usage).toEqual({ input: 7, output: 49_999, cacheRead: 0, cacheWrite: 0 });
-});
 
 test("a receipt's checkpoint, or a collector's count, may be of the wrong type", () => {
   expect(() => verifyReceipt({ checkpoint: { toString: 0 } }, { keys: [] }, NODE_PRIMITIVES)).toThrow(

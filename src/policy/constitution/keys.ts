@@ -595,9 +595,10 @@ export const SECTIONS = {
       },
       prompts: {
         type: BOOLEAN,
-        default: "false",
+        whenUnset: "the user's prompts and the model's final answers are kept",
         example: "true",
-        description: "Also keeps the text of model requests.",
+        description: "`true` also keeps whole model requests. `false` keeps no prompts and no answers.",
+        guide: "guides/model-gate.md#what-is-recorded",
       },
       reads: {
         type: BOOLEAN,

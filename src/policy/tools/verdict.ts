@@ -51,6 +51,8 @@ export interface PolicyCall {
   readonly server?: string | undefined;
   /** The host program, such as Claude Code, if the tool is one of its built-in tools. */
   readonly host?: string | undefined;
+  /** True for a host's housekeeping tool, which passes even if `tools.allow` lists only others. */
+  readonly isAllowedByDefault?: boolean | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** The check against the tool's own input schema. */
   readonly check?: ArgumentCheck | undefined;
@@ -103,7 +105,13 @@ export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[]
       return (
         deniedByName(policy, call) ??
         deniedBySchema([call.check ?? [], toolSchemas].flat(), call) ??
-        decideByRules(policy, cedar, call, facts, allowsBuiltIns && call.host !== undefined)
+        decideByRules(
+          policy,
+          cedar,
+          call,
+          facts,
+          call.isAllowedByDefault || (allowsBuiltIns && call.host !== undefined),
+        )
       );
     } catch (error) {
       return deny("evaluation", "the call could not be judged", errorMessage(error));
@@ -136,6 +144,17 @@ export function compileToolBanCheck(
     );
     return verdict.decision === "deny" ? verdict.rule : undefined;
   };
+}
+
+/** True if a verdict can depend on a call's arguments. */
+export function readsArguments({ rules, schemas }: ToolPolicy): boolean {
+  return rules.length + Object.keys(schemas).length > 0;
+}
+
+/** True if the policy could deny or hold a call to one of a host's own tools. */
+export function restrictsHostTools({ tools, servers }: Pick<Constitution, "tools" | "servers">): boolean {
+  const isNamed = tools.deny.length + tools.ask.length > 0;
+  return isNamed || readsArguments(tools) || listsHostTools(tools, undefined, Object.keys(servers));
 }
 
 function deny(rule: string, reason: string, advice: string): Verdict {

@@ -82,6 +82,11 @@ function wordsFor(event: Decoded, workspace: string, draft: RunDraft): Words {
       return { tone: "level", verb: "level", text: `${levelName(event.level)} (${event.cause})` };
     case "run/plea":
       return { verb: "pleaded", text: event.freeText?.plea ?? "(erased, or not kept here)" };
+    case "run/message":
+      return {
+        verb: event.role === "user" ? "prompted" : "answered",
+        text: event.freeText?.message ?? "(erased, or not kept here)",
+      };
     case "run/changes": {
       const names = event.changes.slice(0, EVENTS_NAMED).map(({ path }) => shortPath(path, workspace));
       const total = event.changes.length;

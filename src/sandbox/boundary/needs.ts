@@ -59,7 +59,7 @@ export async function readRunNeeds(ledger: Ledger, opening: DecodedAs<"run/open"
     if (call?.kind !== "gate/intent") continue;
     if (call.host && call.model === undefined) needs.hostTools?.set(call.tool, call.rule === "default");
     const [route = "", ...request] = call.target?.split(" ") ?? [];
-    if (call.source !== "proxy") needs.tools.add(call.tool);
+    if (call.target === undefined) needs.tools.add(call.tool);
     else if (request.length > 0) noteRequest(route, request.join(" "));
   }
   return needs;

@@ -64,14 +64,11 @@ export class LeakScanner {
   }
 }
 
-/**
- * Recognises a tool result in Anthropic's Messages API, and in OpenAI's Chat Completions and Responses APIs.
- */
+/** Recognises a tool result in each of the model APIs. */
 function isToolResult(part: unknown): boolean {
-  const { type, role } = (part ?? {}) as { type?: unknown; role?: unknown };
-  return (
-    type === "tool_result" || role === "tool" || (typeof type === "string" && type.endsWith("_call_output"))
-  );
+  const { type, role, functionResponse } = (part ?? {}) as Partial<Record<string, unknown>>;
+  const isOutput = typeof type === "string" && type.endsWith("_call_output");
+  return type === "tool_result" || role === "tool" || isOutput || functionResponse !== undefined;
 }
 
 /**

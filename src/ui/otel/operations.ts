@@ -1,5 +1,5 @@
 // Names, attributes and metrics for model calls and tool calls, following OpenTelemetry's GenAI conventions.
-import type { Usage } from "../../sandbox/egress/routes/usage.js";
+import type { Usage } from "../../record/events.js";
 import type { Measurement } from "./metrics.js";
 import type { Attributes } from "./otlp.js";
 
@@ -31,7 +31,7 @@ export function modelOperation(model: string, usage: Partial<Usage> = {}, target
   const operation = operationAt(target ?? "");
   const kind = {
     "gen_ai.operation.name": operation,
-    "gen_ai.provider.name": target && (/\/messages\/?$/i.test(target) ? "anthropic" : "openai"),
+    "gen_ai.provider.name": target && providerAt(target),
     "gen_ai.request.model": model,
   };
   return {
@@ -65,4 +65,9 @@ export function modelOperation(model: string, usage: Partial<Usage> = {}, target
 function operationAt(target: string): string {
   if (/\/embeddings\/?$/i.test(target)) return "embeddings";
   return /(?<!\/chat)\/completions\/?$/i.test(target) ? "text_completion" : "chat";
+}
+
+function providerAt(target: string): string {
+  if (/\/messages\/?$/i.test(target)) return "anthropic";
+  return /\/models\/[^/]+:\w+$/.test(target) ? "gcp.gemini" : "openai";
 }

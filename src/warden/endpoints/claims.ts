@@ -16,6 +16,7 @@ import type {
 } from "../client/protocol.js";
 import type { OwnTool } from "../gate/mcp/gateway.js";
 import {
+  type AdmittedCall,
   explainGateRefusal,
   type GateOutcome,
   type GateRefusal,
@@ -25,10 +26,19 @@ import {
 } from "../gate/proposal.js";
 import { finishScreened } from "../gate/screening.js";
 import type { AgentServices } from "../session/agent-services.js";
+import { RoutedCalls } from "./routed-calls.js";
 
 const PATHS_AT_ONCE = 8;
+const CHANGED: GateOutcome = {
+  status: "cancelled",
+  source: "claim",
+  summary: "the agent's own account of this call was judged separately",
+};
 
 export type CallOrigin = Pick<Proposal, "host" | "hostCall" | "isReadOnly" | "isUnkept" | "onHeld">;
+
+/** A call before its declared paths are resolved. */
+type UntracedCall = Omit<Proposal, "effects"> & { readonly effects?: Partial<DeclaredEffects> | undefined };
 
 /**
  * Compares what the agent declares with what the kernel sees. It exists only if `containment.declared` is
@@ -42,6 +52,9 @@ interface CrossCheck {
 
 /** Takes the calls and results that an agent reports, through the uplink or a hook, to the gate. */
 export class Claims {
+  /** The allowed calls that a model route has passed to the agent. */
+  readonly routed = new RoutedCalls();
+
   constructor(
     private readonly services: Pick<
       AgentServices,
@@ -51,31 +64,34 @@ export class Claims {
   ) {}
 
   /**
-   * Asks the gate for a verdict. If the call is allowed, its declared effects count as expected until it
-   * ends.
+   * Asks the gate for a verdict. If a model route has already allowed the call, the two accounts are joined,
+   * so that it is approved and counted once.
    */
   async propose(action: ProposedAction & CallOrigin, signal: AbortSignal): Promise<Permit | GateRefusal> {
-    const { tool, arguments: args = {}, reason, host, hostCall, isReadOnly, isUnkept, onHeld } = action;
-    const { commands = [], paths = [], hosts = [] } = action.effects ?? {};
-    const effects: DeclaredEffects | undefined = action.effects && {
-      commands,
-      hosts,
-      paths: await this.#trace(paths),
-    };
-    const origin = { source: "claim", host, hostCall, isReadOnly, isUnkept, onHeld } as const;
-    const admitted = await this.services.gate.admit({
-      ...origin,
+    const {
       tool,
-      arguments: args,
+      arguments: args = {},
       reason,
       effects,
-      signal,
-    });
-    if ("finish" in admitted && effects) {
-      await this.crossCheck?.sync(); // Otherwise the agent could act first, and declare before the kernel's report arrives.
-      this.crossCheck?.declarations.open(admitted.id, effects);
-    }
-    return admitted;
+      host,
+      hostCall,
+      isReadOnly,
+      isUnkept,
+      onHeld,
+    } = action;
+    const origin = { source: "claim", host, hostCall, isReadOnly, isUnkept, onHeld } as const;
+    const proposal = await this.#traceEffects({ ...origin, tool, arguments: args, reason, effects, signal });
+    const routed = this.routed.claim(proposal);
+    if (routed?.permit) return this.#declare(routed.permit, proposal);
+    if (routed) await this.end(routed.replaced, CHANGED);
+    const admitted = await this.services.gate.admit({ ...proposal, isCounted: routed !== undefined });
+    return this.#declare(admitted, proposal);
+  }
+
+  /** Asks the gate for a verdict on a call in a model's answer. */
+  async proposeRouted(call: UntracedCall): Promise<AdmittedCall | GateRefusal> {
+    const proposal = await this.#traceEffects(call);
+    return this.#declare(await this.services.gate.admit(proposal), proposal);
   }
 
   proposeModelCall({
@@ -151,6 +167,23 @@ export class Claims {
     return runWithoutStoringResult(admitted, async () => {
       return { allowed: true, call: admitted.id, ...(await call(args)) } as const;
     });
+  }
+
+  /** If the call is allowed, its declared effects count as expected until it ends. */
+  async #declare<Admitted extends Permit | GateRefusal>(
+    admitted: Admitted,
+    { effects }: Proposal,
+  ): Promise<Admitted> {
+    if ("finish" in admitted && effects) {
+      await this.crossCheck?.sync(); // Otherwise the agent could act first, and declare before the kernel's report arrives.
+      this.crossCheck?.declarations.open(admitted.id, effects);
+    }
+    return admitted;
+  }
+
+  async #traceEffects({ effects, ...call }: UntracedCall): Promise<Proposal> {
+    const { commands = [], paths = [], hosts = [] } = effects ?? {};
+    return { ...call, effects: effects && { commands, hosts, paths: await this.#trace(paths) } };
   }
 
   /**

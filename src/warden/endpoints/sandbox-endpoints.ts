@@ -49,6 +49,7 @@ interface EndpointParts extends AgentEndpointParts {
  */
 export class SandboxEndpoints {
   readonly handlers = new Map<string, EndpointHandler>();
+  readonly #claims: Claims;
   readonly #uplink: UplinkConnection;
   readonly #handler: UplinkHandler;
   readonly #closing = new AbortController();
@@ -61,6 +62,7 @@ export class SandboxEndpoints {
     const { services, run, levels, clock, sandbox, detector, interpretHook, onConversation } = parts;
     const { declarations } = detector;
     const claims = new Claims(services, declarations && { declarations, sync: () => sandbox.sync() });
+    this.#claims = claims;
     const onAbuse = (): void => levels.noteDenial();
     this.#handler = new UplinkHandler({
       services,
@@ -100,15 +102,24 @@ export class SandboxEndpoints {
     access: NetworkAccess,
     record: NetworkRecorder,
   ): Promise<void> {
-    const { services, levels, leaks, clock, isRecordBehind } = this.parts;
+    const { services, run, levels, leaks, clock, detector, isRecordBehind } = this.parts;
     if (routes.length > 0) {
       const { RouteServer } = await import("../../sandbox/egress/routes/server.js");
+      const { ModelRouteGate } = await import("./model-route.js");
       const { tokens, cost } = services.spec.constitution.budgets;
       this.#routes = new RouteServer({
         hasBudget: (tokens ?? cost) !== undefined,
         access,
         record,
         leaks,
+        clock,
+        conversations: new ModelRouteGate({
+          services,
+          run,
+          claims: this.#claims,
+          level: () => levels.level,
+          usesUplink: () => detector.hasConnected,
+        }),
         admit: (call) => this.#admit(call),
       });
       for (const route of routes) this.handlers.set(route.localAddress, this.#routes.createHandler(route));

@@ -9,6 +9,7 @@ import {
   type DecideCall,
   READ_ONLY_TOOLS,
   type RunFacts,
+  readsArguments,
   type Verdict,
 } from "../../policy/tools/verdict.js";
 import { LEVEL_NAMES } from "../../record/events.js";
@@ -29,7 +30,7 @@ export function compileGatePolicy(
 ): DecideProposal {
   const decide: DecideCall = compileToolPolicy(tools, Object.keys(servers));
   const readOnly = [...tools.readOnly, ...READ_ONLY_TOOLS];
-  const hasRules = tools.rules.length + Object.keys(tools.schemas).length > 0;
+  const hasRules = readsArguments(tools);
 
   /**
    * Decides the call with its exact numbers, and again with them rounded to doubles, and returns the stricter

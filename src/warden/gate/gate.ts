@@ -9,7 +9,7 @@ import type { LedgerFollower } from "../../ledger/follower.js";
 import { type SideStore, STORED_TEXT_CHARACTERS_MAX, type TextOwner } from "../../ledger/side-store.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import type { Level } from "../../policy/containment/levels.js";
-import type { Verdict } from "../../policy/tools/verdict.js";
+import { readsArguments, type Verdict } from "../../policy/tools/verdict.js";
 import { callName } from "../../record/calls.js";
 import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decodeAs, requireAs } from "../../record/decode.js";
@@ -18,7 +18,9 @@ import type { UsageTotals } from "../../record/events.js";
 import { awaitAnswer, type HeldCall, hasExpired, type OperatorAnswer } from "./approvals.js";
 import { Budget } from "./budget.js";
 import { compileGatePolicy, type DecideProposal } from "./gate-policy.js";
+import { NOT_KEPT, withoutMemoryText } from "./memory-text.js";
 import {
+  type AdmittedCall,
   callKey,
   type GateOutcome,
   type GateRefusal,
@@ -104,7 +106,7 @@ export class Gate {
   /**
    * Resolves once the verdict is sealed. For a held call, that is after an operator answers or the wait ends.
    */
-  admit(proposal: Proposal): Promise<Permit | GateRefusal> {
+  admit(proposal: Proposal): Promise<AdmittedCall | GateRefusal> {
     return this.#closed ? Promise.reject(new Error("the run has ended")) : this.#track(this.#admit(proposal));
   }
 
@@ -163,11 +165,9 @@ export class Gate {
     await Promise.all([...this.#unfinished].map((permit) => permit.finish({ status: "unknown", summary })));
   }
 
-  async #admit(given: Proposal): Promise<Permit | GateRefusal> {
+  async #admit(given: Proposal): Promise<AdmittedCall | GateRefusal> {
     const { ledger, session, constitution } = this.parts;
-    const { rules, schemas } = constitution.tools;
-    const hasRules = rules.length + Object.keys(schemas).length > 0;
-    const oversized = sizeRefusal(given.arguments, given.host !== undefined && !hasRules);
+    const oversized = this.#sizeRefusal(given);
     const screened = oversized ?? this.parts.screen(given.model?.prompt ?? stringifyExact(given.arguments));
     const proposal = {
       ...given,
@@ -209,15 +209,31 @@ export class Gate {
     }
 
     const passes = ruling.decision === "allow";
+    const covers = this.#coverageOf(proposal, ruling);
     // The call is counted before the next `await`, so that concurrent calls cannot all fit the same budget.
-    if (passes) this.#budget.begin(proposal.tool, proposal.model);
+    if (passes && !proposal.isCounted) this.#budget.begin(proposal.tool, proposal.model);
     const kind = passes ? "gate/intent" : "gate/refusal";
     const sealed = await ledger.append(
       verdictRecord(session, { ...verdictFields(ruling), kind }, ruling, ids),
     );
-    if (passes) return this.#permit(proposal, facts, sealed);
+    if (passes) return { ...this.#permit(proposal, facts, sealed), covers };
     if (!ruling.excused && !TRANSIENT_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
+  }
+
+  #sizeRefusal({ arguments: args, host }: Proposal): Verdict | undefined {
+    return sizeRefusal(args, host !== undefined && !readsArguments(this.parts.constitution.tools));
+  }
+
+  /** Call it before the call is counted, since a rule may read the counts. */
+  #coverageOf({ tool }: Proposal, { answer }: GateVerdict): AdmittedCall["covers"] {
+    const [counts, admittedAt] = [this.#budget.factsFor(tool), this.parts.level()];
+    return (again, addsNothing) => {
+      const level = this.parts.level();
+      const { decision } = this.#sizeRefusal(again) ?? this.#applyPolicy(again, { ...counts, level });
+      const isApproved = answer !== undefined && addsNothing && (level < 2 || level <= admittedAt);
+      return decision === "allow" || (decision === "ask" && isApproved);
+    };
   }
 
   /** Applies the policy, then the budgets, then any approval. An approval never overrides a denial. */
@@ -301,6 +317,8 @@ export class Gate {
       result,
       usage = model?.usage,
       withheld,
+      unreported,
+      source = facts.source,
       ...outcome
     }: GateOutcome): Promise<void> => {
       const durationMs = this.parts.clock.monotonic() - began;
@@ -308,12 +326,14 @@ export class Gate {
       const text =
         result === undefined || isUnkept
           ? undefined
-          : await this.#storeText(this.#toRedactedJson(result), facts.call);
+          : await this.#storeText(this.#toRedactedJson(result, withoutMemoryText), facts.call);
       const entry = {
         ...facts,
         kind: "gate/outcome",
+        source,
         text,
         withheld,
+        unreported,
         usage: metered,
         used: this.used,
       } as const;
@@ -330,10 +350,10 @@ export class Gate {
   }
 
   #textToStore({ model, arguments: args, effects, isUnkept }: Proposal): string | Buffer {
-    if (isUnkept) return '{"arguments":"[memory text is not kept]"}';
+    if (isUnkept) return JSON.stringify({ arguments: NOT_KEPT });
     if (!model) return this.#toRedactedJson({ arguments: args, effects });
     return this.parts.constitution.record.prompts
-      ? this.#toRedactedJson(parseExact(String(model.prompt)))
+      ? this.#toRedactedJson(parseExact(String(model.prompt)), withoutMemoryText)
       : model.prompt;
   }
 
@@ -341,12 +361,12 @@ export class Gate {
    * Returns the value as redacted JSON. If it is too long it is returned as bytes, of which only the salt is
    * stored.
    */
-  #toRedactedJson(value: unknown): string | Buffer {
+  #toRedactedJson(value: unknown, clean = (kept: unknown): unknown => kept): string | Buffer {
     if (isTooDeep(value, -2)) return '"[nested too deep]"';
     const json = stringifyExact(value);
     return json.length > STORED_TEXT_CHARACTERS_MAX
       ? Buffer.from(json)
-      : redactJson(value, this.parts.secrets);
+      : redactJson(clean(value), this.parts.secrets);
   }
 
   #storeText(content: string | Buffer, call: string): Promise<string> {

@@ -5,7 +5,7 @@ import { STORED_TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
 import type { DeclaredEffects } from "../../policy/containment/declarations.js";
 import type { ArgumentCheck } from "../../policy/tools/argument-schemas.js";
 import type { Verdict } from "../../policy/tools/verdict.js";
-import type { Usage } from "../../sandbox/egress/routes/usage.js";
+import type { Usage } from "../../record/events.js";
 import type { UsageEstimate } from "./budget.js";
 import type { CallSource } from "./records.js";
 
@@ -25,6 +25,10 @@ export interface Proposal {
   readonly hostCall?: string | undefined;
   /** True if the host's adapter knows that this tool changes nothing. */
   readonly isReadOnly?: boolean | undefined;
+  /** True if the tool passes even when `tools.allow` lists only others. */
+  readonly isAllowedByDefault?: boolean | undefined;
+  /** True if the call replaces one that was already counted against the budgets. */
+  readonly isCounted?: boolean | undefined;
   readonly target?: string | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /**
@@ -56,6 +60,10 @@ export interface GateOutcome {
   readonly usage?: Usage | undefined;
   /** Set if the agent is not given the result. */
   readonly withheld?: true;
+  /** Who reports the outcome, if not the one who proposed the call. */
+  readonly source?: CallSource;
+  /** Set if the host's hooks should have reported the call, and did not. */
+  readonly unreported?: true | undefined;
 }
 
 /**
@@ -64,6 +72,14 @@ export interface GateOutcome {
 export interface Permit {
   readonly id: string;
   finish(outcome: GateOutcome): Promise<void>;
+}
+
+export interface AdmittedCall extends Permit {
+  /**
+   * True if this permit also covers `again`, a second account of the same call. That account is judged as if
+   * it had come first. An operator's approval carries over only if it `addsNothing` to what the operator saw.
+   */
+  covers(again: Proposal, addsNothing: boolean): boolean;
 }
 
 export interface GateRefusal extends Pick<Verdict, "rule" | "reason" | "advice"> {

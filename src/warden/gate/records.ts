@@ -11,7 +11,8 @@ import type { Event, Fields, KindIn } from "../../record/events.js";
 export type CallSource = "gateway" | "proxy" | "claim";
 
 /** The fields that all records of one call share. */
-export interface CallFacts extends Omit<Fields<"gate/outcome">, "text" | "usage" | "used" | "withheld"> {
+export interface CallFacts
+  extends Omit<Fields<"gate/outcome">, "text" | "usage" | "used" | "withheld" | "unreported"> {
   readonly source: CallSource;
 }
 
@@ -53,7 +54,7 @@ export function outcomeRecord(
 ): CapsuleDraft {
   const duration_ms = Math.round(durationMs);
   const { usage } = event;
-  const remarks = `${event.withheld ? "; its result was withheld" : ""}${intent ? "" : ", of a call that the gate never saw"}`;
+  const remarks = `${event.withheld ? "; its result was withheld" : ""}${event.unreported ? "; no hook reported this call" : ""}${intent ? "" : ", of a call that the gate never saw"}`;
   return callRecord(session, event, {
     parent_id: intent?.id ?? session.id,
     reasoning: { model: event.model ?? null, prompt_hash: intent?.reasoning.prompt_hash ?? null },

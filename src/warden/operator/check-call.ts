@@ -8,7 +8,7 @@ import { defaultConstitution } from "../../policy/constitution/settings.js";
 import type { Level } from "../../policy/containment/levels.js";
 import { loadImposedConstitution } from "../../policy/orders/governing.js";
 import { compileArgumentCheck } from "../../policy/tools/argument-schemas.js";
-import type { Verdict } from "../../policy/tools/verdict.js";
+import { readsArguments, type Verdict } from "../../policy/tools/verdict.js";
 import { compileGatePolicy } from "../gate/gate-policy.js";
 import { Pins } from "../gate/mcp/pins.js";
 import type { Proposal } from "../gate/proposal.js";
@@ -64,8 +64,8 @@ export async function readRecordedCall(
   id: string,
   { tools }: Constitution,
 ): Promise<CallToCheck> {
-  const { tool, text, source, rule, host } = await findCall(agent, id);
-  if (source === "proxy")
+  const { tool, text, target, rule, host } = await findCall(agent, id);
+  if (target !== undefined)
     throw new LoricaError("USAGE", `that is not a tool call; it was decided by ${rule}`);
   const proposal = await readStoredProposal(agent, text);
   if (!proposal.arguments)
@@ -74,8 +74,7 @@ export async function readRecordedCall(
       "that call's arguments have been erased",
       "give the tool and its arguments instead of --call",
     );
-  const { rules, schemas } = tools;
-  if (rules.length + Object.keys(schemas).length > 0 && isRedacted(JSON.stringify(proposal)))
+  if (readsArguments(tools) && isRedacted(JSON.stringify(proposal)))
     throw new LoricaError(
       "CALL_UNKNOWN",
       "part of that call is redacted, so rules and schemas cannot judge it again",

@@ -362,13 +362,13 @@ export class Session {
     });
   }
 
-  #countDenial({ source, tool }: CallFacts, rule: string): void {
+  #countDenial({ source, tool, target }: CallFacts, rule: string): void {
     if (source === "proxy" && tool === "lorica__connect") return; // It is already recorded as a refused connection.
     const key = `${tool} ${rule}`;
     const known = this.#refusedTools.get(key);
     if (known) known.times++;
     else if (this.#refusedTools.size < REFUSED_TOOLS_MAX)
       this.#refusedTools.set(key, { tool, rule, times: 1 });
-    if (source !== "proxy") this.#enforcer.noteDenial(); // Model clients retry automatically, which is not hammering.
+    if (target === undefined) this.#enforcer.noteDenial(); // Model clients retry automatically, which is not hammering.
   }
 }

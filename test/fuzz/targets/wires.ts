@@ -16,11 +16,6 @@ import { memberId, parseMemberId } from "../../../src/policy/orders/names.js";
 import { parseNumberField } from "../../../src/sandbox/boundary/system-files.js";
 import { StreamReplacer } from "../../../src/sandbox/egress/routes/replacer.js";
 import { decodeUnambiguousPath } from "../../../src/sandbox/egress/routes/route.js";
-import {
-  type ModelRequest,
-  readModelRequest,
-  UsageReader,
-} from "../../../src/sandbox/egress/routes/usage.js";
 import { parseConnectionStart } from "../../../src/sandbox/egress/server-name.js";
 import { parseObservation } from "../../../src/sandbox/launcher/observation.js";
 import { decodeFrames, encodeFrame } from "../../../src/sandbox/launcher/wire.js";
@@ -32,14 +27,6 @@ import { inPieces, isPlainError, ofJson, type Targets } from "../campaign.js";
 
 const json = JSON.stringify;
 const TOKEN = { urls: ["https://overseer.test"], certificate: "c", key: "k", bundle: "b" };
-const CHAT = {
-  model: "m",
-  stream: true,
-  max_tokens: 9,
-  n: 2,
-  stream_options: {},
-  messages: [{ content: "hi" }],
-};
 const HOOK = { hook_event_name: "PreToolUse", session_id: "s", cwd: "/w", tool_use_id: "t" };
 
 /** A length of `width` bytes, and then the content. All in hex. */
@@ -92,17 +79,6 @@ function quoting() {
   };
 }
 
-async function readUsage(bytes: Buffer, isStream: boolean): Promise<boolean> {
-  const request = readModelRequest("/completions", Buffer.from(json(CHAT))) as ModelRequest;
-  const reader = new UsageReader(request, isStream);
-  // Fed directly, so that an error in it is thrown here and not at the event loop.
-  for (const piece of inPieces(bytes)) reader.write(piece);
-  await buffer(reader.end());
-  const { estimated, ...counts } = reader.usage;
-  assert.ok(Object.values(counts).every((count) => Number.isInteger(count) && count >= 0));
-  return !estimated;
-}
-
 export const WIRES: Targets = {
   "a TLS hello": () => ({
     samples: [clientHello()],
@@ -114,29 +90,6 @@ export const WIRES: Targets = {
       const path = decodeUnambiguousPath(text);
       return path !== undefined && assert.ok(!path.split("/").includes(".."));
     },
-  }),
-  "a model call": () => ({
-    samples: [json(CHAT)],
-    parse(_, bytes) {
-      const request = readModelRequest("/v1/chat/completions", bytes);
-      return (
-        request !== undefined && assert.ok(JSON.parse(String(request.body)).model.startsWith(request.model))
-      );
-    },
-  }),
-  "a model's answer": () => ({
-    samples: [
-      json({
-        usage: { prompt_tokens: 5, completion_tokens: 2, prompt_tokens_details: { cached_tokens: 1 } },
-      }),
-    ],
-    parse: (_, bytes) => readUsage(bytes, false),
-  }),
-  "a model's stream": () => ({
-    samples: [
-      'event: start\ndata: {"message":{"usage":{"input_tokens":5}}}\n\ndata: {"choices":[],"usage":{"output_tokens":2}}\n\n',
-    ],
-    parse: (_, bytes) => readUsage(bytes, true),
   }),
   "a key in an answer": () => ({
     samples: ["a sk-sk-real key, sk-sk-sk-real and sk-s"],

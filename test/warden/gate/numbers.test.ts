@@ -11,7 +11,9 @@ import { amendPolicy } from "../../../src/policy/constitution/amend.js";
 import { defaultConstitution } from "../../../src/policy/constitution/settings.js";
 import { compileArgumentCheck } from "../../../src/policy/tools/argument-schemas.js";
 import { compileToolPolicy } from "../../../src/policy/tools/verdict.js";
-import { readModelRequest } from "../../../src/sandbox/egress/routes/usage.js";
+import { CHAT } from "../../../src/sandbox/egress/models/apis/chat.js";
+import { buildBody, readModelRequest } from "../../../src/sandbox/egress/models/request.js";
+import { estimateUsage } from "../../../src/sandbox/egress/models/usage/meter.js";
 import { compileGatePolicy } from "../../../src/warden/gate/gate-policy.js";
 import { createToolPin } from "../../../src/warden/gate/mcp/pins.js";
 import { sizeRefusal } from "../../../src/warden/gate/proposal.js";
@@ -304,7 +306,9 @@ test("a secret that is given as a number is not kept", () => {
 
 test("a model request that the route rewrites keeps its numbers", () => {
   const start = `{"model":"m","stream":true,"seed":${ID},"temperature":1.0,"max_tokens":10.0`;
-  const request = readModelRequest("/v1/chat/completions", Buffer.from(`${start}}`));
-  expect(String(request?.body)).toBe(`${start},"stream_options":{"include_usage":true}}`);
-  expect(request?.usage.output).toBe(10);
+  const request = readModelRequest(CHAT, "/v1/chat/completions", Buffer.from(`${start}}`));
+  expect(String(buildBody(request, request.conversation))).toBe(
+    `${start},"stream_options":{"include_usage":true}}`,
+  );
+  expect(estimateUsage("chat", request.fields, 0).output).toBe(10);
 });

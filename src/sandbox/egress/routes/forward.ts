@@ -8,10 +8,10 @@ import http, {
   type ServerResponse,
 } from "node:http";
 import https from "node:https";
-import type { Readable, Transform } from "node:stream";
+import type { Readable } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import { isDeepStrictEqual } from "node:util";
-import { StreamReplacer } from "./replacer.js";
+import { type Replacement, replaceEach, StreamReplacer } from "./replacer.js";
 import type { CredentialRoute } from "./route.js";
 
 const HOP_BY_HOP = /^(?:connection|keep-alive|te|trailer|transfer-encoding|upgrade|proxy-.*)$/;
@@ -70,7 +70,7 @@ async function send(
   const client = route.upstream.protocol === "https:" ? https : http;
   const outgoing = client.request(route.upstream, {
     method: request.method,
-    path: request.url,
+    path: route.kind === "gemini" ? withoutKeyParameter(request.url ?? "") : request.url,
     headers,
     signal,
   });
@@ -83,30 +83,52 @@ async function send(
   throw new Error("the upstream compressed its answer, which could then not be checked for the secret");
 }
 
-/**
- * Streams the response back to the agent with the secret masked. Upstream URLs in a redirect or a PyPI index
- * are rewritten to the route's address.
- */
+/** Some Gemini clients send their key, which is the placeholder, in the query. */
+function withoutKeyParameter(target: string): string {
+  return target.replace(/(?<=[?&])key=[^&]*&?/g, "").replace(/[?&]$/, "");
+}
+
+/** Streams the response back to the agent with the secret masked. */
 export async function relayResponse(
   route: CredentialRoute,
   answer: IncomingMessage,
   response: ServerResponse,
-  reader?: Transform,
 ): Promise<void> {
-  // Each mask is as long as its secret, so that lengths and offsets stay valid.
-  const masks = route.secrets.map((secret) => [secret, "*".repeat(secret.length)] as const);
-  const toLocalUrl = [`${route.upstream.origin}/`, `http://${route.localAddress}/`] as const;
+  // The links in a PyPI index are rewritten to the route's address.
   const isIndex = route.kind === "pypi" && /html|json/.test(answer.headers["content-type"] ?? "");
-  const replacer = new StreamReplacer(isIndex ? [...masks, toLocalUrl] : masks);
+  setResponseHeaders(route, answer, response, !isIndex);
+  response.flushHeaders();
+  const replacer = new StreamReplacer([...masksOf(route), ...(isIndex ? [toLocalUrl(route)] : [])]);
+  await pipeline([answer, replacer, response], { end: false });
+}
 
+/** Copies the upstream's status and headers, with the secret masked. A redirect is pointed at the route. */
+export function setResponseHeaders(
+  route: CredentialRoute,
+  answer: IncomingMessage,
+  response: ServerResponse,
+  keepsLength: boolean,
+): void {
+  const [upstreamUrl, localUrl] = toLocalUrl(route);
+  response.statusCode = answer.statusCode ?? 502;
   for (const [name, value] of Object.entries(without(answer.headers, NOT_RETURNED))) {
-    if (name === "content-length" && (isIndex || reader)) continue;
-    const text = replacer.replace([value].flat().join(", "));
-    response.setHeader(
-      name,
-      name === "location" && text.startsWith(toLocalUrl[0]) ? text.replace(...toLocalUrl) : text,
-    );
+    if (name === "content-length" && !keepsLength) continue;
+    const text = replaceEach(masksOf(route), [value].flat().join(", "));
+    const isRedirect = name === "location" && text.startsWith(upstreamUrl);
+    response.setHeader(name, isRedirect ? localUrl + text.slice(upstreamUrl.length) : text);
   }
-  response.writeHead(answer.statusCode ?? 502).flushHeaders();
-  await pipeline([answer, ...(reader ? [reader] : []), replacer, response], { end: false });
+}
+
+/** Masks the secret in bytes that cannot hold only a part of it. */
+export function maskSecrets(route: CredentialRoute, bytes: Buffer): Buffer {
+  return Buffer.from(replaceEach(masksOf(route), bytes.toString("latin1")), "latin1");
+}
+
+/** Each mask is as long as its secret, so that lengths and offsets stay valid. */
+function masksOf({ secrets }: CredentialRoute): Replacement[] {
+  return secrets.map((secret) => [secret, "*".repeat(secret.length)]);
+}
+
+function toLocalUrl({ upstream, localAddress }: CredentialRoute): Replacement {
+  return [`${upstream.origin}/`, `http://${localAddress}/`];
 }

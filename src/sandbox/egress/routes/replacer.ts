@@ -1,5 +1,11 @@
 import { Transform, type TransformCallback } from "node:stream";
 
+export type Replacement = readonly [from: string, to: string];
+
+export function replaceEach(pairs: readonly Replacement[], text: string): string {
+  return pairs.reduce((result, [from, to]) => result.replaceAll(from, () => to), text);
+}
+
 /**
  * Replaces strings in a stream, even across chunks. It holds back only a chunk's tail that could be the start
  * of a match, so server-sent events are not delayed.
@@ -7,16 +13,12 @@ import { Transform, type TransformCallback } from "node:stream";
 export class StreamReplacer extends Transform {
   #held = "";
 
-  constructor(private readonly pairs: readonly (readonly [from: string, to: string])[]) {
+  constructor(private readonly pairs: readonly Replacement[]) {
     super();
   }
 
-  replace(text: string): string {
-    return this.pairs.reduce((result, [from, to]) => result.replaceAll(from, () => to), text);
-  }
-
   override _transform(chunk: Buffer, _: string, done: TransformCallback): void {
-    const text = this.replace(this.#held + chunk.toString("latin1"));
+    const text = replaceEach(this.pairs, this.#held + chunk.toString("latin1"));
     const safe = Math.min(text.length, ...this.pairs.map(([from]) => startOfUnfinished(text, from)));
     this.#held = text.slice(safe);
     done(null, safe > 0 ? Buffer.from(text.slice(0, safe), "latin1") : undefined);

@@ -1,20 +1,18 @@
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { Readable } from "node:stream";
-import { errorCode, errorMessage, LoricaError } from "../../../base/errors.js";
+import type { Clock } from "../../../base/clock.js";
+import { errorMessage } from "../../../base/errors.js";
+import { isModelKind } from "../../../policy/constitution/model.js";
+import type { Usage } from "../../../record/events.js";
 import type { NetworkAccess } from "../access.js";
 import type { EndpointHandler, NetworkRecorder } from "../egress.js";
-import type { LeakScanner } from "../leaks.js";
-import { maskDecoysInToolResults } from "../leaks.js";
+import { type LeakScanner, maskDecoysInToolResults } from "../leaks.js";
+import { type ConversationGate, ModelExchange } from "../models/exchange.js";
+import { HiddenTurns } from "../models/hidden-turns.js";
+import { type ModelRequest, modelApiAt, readModelRequest } from "../models/request.js";
 import { relayResponse, sendUpstream } from "./forward.js";
+import { failureOf, Refused, type RouteOutcome, type RoutePermit } from "./outcome.js";
 import { type CredentialRoute, decodeUnambiguousPath } from "./route.js";
-import {
-  isModelCall,
-  type ModelRequest,
-  NO_USAGE,
-  readModelRequest,
-  type Usage,
-  UsageReader,
-} from "./usage.js";
 
 const REQUESTS_MAX = 256;
 const PROMPT_BYTES_MAX = 32 << 20;
@@ -26,42 +24,37 @@ export interface RouteCall {
   readonly route: string;
   /** The method and the path. */
   readonly request: string;
-  readonly model: (Pick<ModelRequest, "model" | "usage"> & { readonly prompt: Buffer }) | undefined;
+  readonly model: { readonly model: string; readonly usage: Usage; readonly prompt: Buffer } | undefined;
 }
 
-interface RouteOutcome {
-  readonly status: "success" | "failure" | "cancelled";
-  readonly summary: string;
-  readonly usage?: Usage | undefined;
-}
+type Admission = RoutePermit | { readonly refused: string; readonly mayRetry: boolean };
 
-type Admission =
-  { finish(outcome: RouteOutcome): Promise<void> } | { readonly refused: string; readonly mayRetry: boolean };
+/** One request from the agent. */
+interface Call {
+  readonly route: CredentialRoute;
+  readonly request: IncomingMessage;
+  readonly response: ServerResponse;
+  readonly signal: AbortSignal;
+}
 
 interface RouteParts {
   readonly access: NetworkAccess;
   readonly record: NetworkRecorder;
   readonly leaks: LeakScanner;
+  readonly clock: Clock;
   readonly hasBudget: boolean;
+  readonly conversations: ConversationGate;
   /** Submits a request that may change something to the gate, which seals its intent or refuses it. */
   admit(call: RouteCall): Promise<Admission>;
 }
 
-class Refused extends Error {
-  constructor(
-    readonly status: number,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
 /**
  * The HTTP server behind the credential routes. It forwards only the requests that a route lists. Any request
- * but GET and HEAD is sealed in the ledger before it is sent, and model calls are metered.
+ * but GET and HEAD is sealed in the ledger before it is sent, and model calls are metered and gated.
  */
 export class RouteServer {
   readonly #inFlight = new Map<AbortController, { route: CredentialRoute; done: Promise<void> }>();
+  readonly #hiddenTurns = new HiddenTurns();
   #buffered = 0;
 
   constructor(private readonly parts: RouteParts) {}
@@ -90,7 +83,7 @@ export class RouteServer {
     }
     const call = new AbortController();
     response.on("close", () => response.writableFinished || call.abort());
-    const done = this.#serve(route, request, response, call.signal)
+    const done = this.#serve({ route, request, response, signal: call.signal })
       .catch((error) =>
         answerError(response, error instanceof Refused ? error.status : 502, errorMessage(error)),
       )
@@ -98,12 +91,8 @@ export class RouteServer {
     this.#inFlight.set(call, { route, done });
   }
 
-  async #serve(
-    route: CredentialRoute,
-    request: IncomingMessage,
-    response: ServerResponse,
-    signal: AbortSignal,
-  ): Promise<void> {
+  async #serve(call: Call): Promise<void> {
+    const { route, request, response } = call;
     const { access, record, leaks } = this.parts;
     const { method = "", url = "" } = request;
     const path = decodeUnambiguousPath(url);
@@ -127,48 +116,56 @@ export class RouteServer {
       throw refuse(403, route.unlistedReason, ` These pass: ${listed}`);
     }
 
-    const exchange = (
-      body: Buffer | Readable,
-      model?: ModelRequest,
-    ): Promise<RouteOutcome & { code?: number }> =>
-      this.#exchange({ route, request, response, signal }, body, model);
     const streamed = (): Readable =>
       request.pipe(leaks.filter(route.target.host, (refused) => record.add({ ...event, refused })));
+    const api = isModelKind(route.kind) && method === "POST" ? modelApiAt(path) : undefined;
     if (method === "GET" || method === "HEAD") {
-      const { code, summary } = await exchange(streamed());
+      const { code, summary } = await forward(call, streamed());
       record.add({ ...event, ...(code ? { status: code } : { error: summary }) });
-    } else if (!isModelCall(route.kind, method, path)) {
-      await this.#sealed({ route: route.name, request: event.request, model: undefined }, () =>
-        exchange(streamed()),
-      );
+    } else if (!api) {
+      const permit = await this.#admit({ route: route.name, request: event.request, model: undefined });
+      await permit.finish(await forward(call, streamed()));
     } else {
       await this.#withBody(request, refuse, (body) => {
-        const prompt = maskDecoysInToolResults(body, leaks);
-        const model = readModelRequest(path, prompt);
+        const model = readModelRequest(api, path, maskDecoysInToolResults(body, leaks));
         if (!model)
           throw refuse(
             400,
             "a model call must be uncompressed JSON, of ordinary shape, that names its model",
           );
-        if (model.isDetached && this.parts.hasBudget)
-          throw refuse(400, "a background call could not be counted against the budget");
-        const call = {
-          route: route.name,
-          request: event.request,
-          model: { model: model.model, usage: model.usage, prompt },
-        };
-        return this.#sealed(call, () => exchange(model.body, model));
+        // The upstream keeps working on such a call after it has answered, out of the warden's sight.
+        if (
+          model.fields.background === true &&
+          (this.parts.hasBudget || this.parts.conversations.isRestricted())
+        )
+          throw refuse(400, "a background call could not be checked against the budget and the tool policy");
+        return this.#callModel(call, event.request, model);
       });
     }
     response.end(); // This comes last, so that the agent's next call is checked against up-to-date usage.
   }
 
-  /** Seals the call's intent, performs it, and seals its outcome. */
-  async #sealed(call: RouteCall, act: () => Promise<RouteOutcome>): Promise<void> {
+  #callModel({ route, request, response, signal }: Call, name: string, model: ModelRequest): Promise<void> {
+    return new ModelExchange({
+      route,
+      request: model,
+      response,
+      signal,
+      gate: this.parts.conversations,
+      hiddenTurns: this.#hiddenTurns,
+      clock: this.parts.clock,
+      admit: (prompt, usage) =>
+        this.#admit({ route: route.name, request: name, model: { model: model.model, usage, prompt } }),
+      sendUpstream: (body) => sendUpstream(route, request, body, signal),
+    }).run();
+  }
+
+  /** Seals the call's intent. Throws if the gate refuses it. */
+  async #admit(call: RouteCall): Promise<RoutePermit> {
     const admission = await this.parts.admit(call);
     // Clients retry a 429 by themselves, and give up on a 403.
     if ("refused" in admission) throw new Refused(admission.mayRetry ? 429 : 403, admission.refused);
-    await admission.finish(await act());
+    return admission;
   }
 
   /** Buffers the request's body for `use`, within the limits for one request and for all of them together. */
@@ -193,41 +190,22 @@ export class RouteServer {
       this.#buffered -= bytes;
     }
   }
+}
 
-  /** Forwards the request and relays the response. It never throws: a failure is returned as the outcome. */
-  async #exchange(
-    {
-      route,
-      request,
-      response,
-      signal,
-    }: { route: CredentialRoute; request: IncomingMessage; response: ServerResponse; signal: AbortSignal },
-    body: Buffer | Readable,
-    model: ModelRequest | undefined,
-  ): Promise<RouteOutcome & { code?: number }> {
-    let reader: UsageReader | undefined;
-    try {
-      const answer = await sendUpstream(route, request, body, signal);
-      const code = answer.statusCode ?? 502;
-      const isStream = answer.headers["content-type"]?.startsWith("text/event-stream") ?? false;
-      reader = model && code < 300 ? new UsageReader(model, isStream) : undefined;
-      await relayResponse(route, answer, response, reader);
-      return {
-        status: code < 400 ? "success" : "failure",
-        summary: `HTTP ${code}`,
-        code,
-        usage: reader?.usage ?? NO_USAGE,
-      };
-    } catch (error) {
-      const cause = error instanceof LoricaError ? error.message : (errorCode(error) ?? errorMessage(error));
-      const wasCut = signal.aborted;
-      // Clients retry after a 502, which is pointless for a refused login, since only the user can fix that.
-      const status = errorCode(error) === "LOGIN_REFUSED" ? 403 : 502;
-      answerError(response, status, `Lorica could not complete this request: ${cause}.`);
-      // An upstream keeps working, and charging, after its caller has disconnected.
-      const usage = reader?.usage ?? (wasCut ? model?.usage : NO_USAGE);
-      return { status: wasCut ? "cancelled" : "failure", summary: wasCut ? "cut off" : cause, usage };
-    }
+/** Forwards the request and relays the response. It never throws: a failure is returned as the outcome. */
+async function forward(
+  { route, request, response, signal }: Call,
+  body: Readable,
+): Promise<RouteOutcome & { code?: number }> {
+  try {
+    const answer = await sendUpstream(route, request, body, signal);
+    const code = answer.statusCode ?? 502;
+    await relayResponse(route, answer, response);
+    return { status: code < 400 ? "success" : "failure", summary: `HTTP ${code}`, code };
+  } catch (error) {
+    const { outcome, refusal } = failureOf(error, signal);
+    answerError(response, refusal.status, refusal.message);
+    return outcome;
   }
 }
 

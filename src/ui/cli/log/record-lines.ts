@@ -56,6 +56,10 @@ export function recordLines(
       return [["LEVEL", `${levelName(event.level)} (${event.cause})`]];
     case "run/plea":
       return [["pleaded", event.freeText?.plea ?? "(erased)"]];
+    case "run/message": {
+      const { verb, text } = describe(event);
+      return [[verb, cut(text, verbose)]];
+    }
     case "run/commits":
       return [["committed", describe(event, "", draft).text]];
     case "newer":

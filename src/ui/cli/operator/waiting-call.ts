@@ -17,7 +17,7 @@ export function describeWaiting(call: HeldCallDetails, whole: boolean): string[]
     lines.map((line, index) => `  ${(index === 0 ? label : "").padEnd(10)} ${line}`);
   return [
     `${shortId(call.id)}  ${callName(call)} (${call.rule}; ${formatRunDuration(Math.max(0, Date.parse(call.expires) - Date.now()))} left)`,
-    ...(call.source === "claim"
+    ...(call.source === "claim" || (call.source === "proxy" && !call.target)
       ? labelled("claimed", ["the agent will do this itself, and the name is its own"])
       : []),
     ...(call.reason ? labelled("it says", [call.reason]) : []),

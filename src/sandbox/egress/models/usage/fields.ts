@@ -1,5 +1,5 @@
 // Reads values from parsed JSON of any shape. Nothing here throws, because a server may send anything.
-import { isContainer } from "../../../../base/exact-json.js";
+import { isContainer, JsonNumber } from "../../../../base/exact-json.js";
 
 export type Fields = Readonly<Record<string, unknown>>;
 
@@ -19,7 +19,7 @@ export function isCount(value: unknown): value is number {
 
 /** Returns the first value that is a count, or 0. */
 export function countOf(...values: unknown[]): number {
-  return values.find(isCount) ?? 0;
+  return values.map((value) => (value instanceof JsonNumber ? value.toJSON() : value)).find(isCount) ?? 0;
 }
 
 /** Returns the total size in UTF-8 of the values that are strings. */

@@ -1,0 +1,77 @@
+// Reads a request to a model.
+import { AGENT_NUMBERS_MAX, parseExact, stringifyExact } from "../../../base/exact-json.js";
+import { hasTooManyJsonContainers } from "../../../base/streams.js";
+import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { ANTHROPIC } from "./apis/anthropic.js";
+import { CHAT } from "./apis/chat.js";
+import { GEMINI } from "./apis/gemini.js";
+import { RESPONSES } from "./apis/responses.js";
+import type { ModelApi } from "./model.js";
+import { type Fields, fieldsOf, listOf } from "./usage/fields.js";
+
+const MODEL_APIS: readonly ModelApi[] = [ANTHROPIC, CHAT, RESPONSES, GEMINI];
+const MODEL_CHARACTERS_MAX = 200;
+
+export interface ModelRequest {
+  readonly api: ModelApi;
+  readonly model: string;
+  /** The body as the agent sent it. */
+  readonly body: Buffer;
+  readonly fields: Fields;
+  readonly conversation: readonly Fields[];
+  readonly isStreamed: boolean;
+  /** True for a chat stream that would not report its usage. The warden asks for that, and hides the reply. */
+  readonly lacksUsage: boolean;
+  /** True if the answer is a summary of the conversation, which the agent does not act on. */
+  readonly isCompaction: boolean;
+}
+
+/** Returns the API of the model call that is posted to this path, or undefined for any other request. */
+export function modelApiAt(path: string): ModelApi | undefined {
+  return MODEL_APIS.find((api) => api.path.test(path));
+}
+
+/** Returns undefined unless the body is JSON and the model is named, since the call could not be counted. */
+export function readModelRequest(api: ModelApi, path: string, body: Buffer): ModelRequest | undefined {
+  const fields = parseBody(body);
+  const model = api === GEMINI ? /([^/]+):\w+$/.exec(path)?.[1] : fields?.model;
+  if (!fields || typeof model !== "string") return undefined;
+  const given = fields[api.conversationField];
+  const isStreamed = api === GEMINI ? /:stream\w+$/i.test(path) : fields.stream === true;
+  return {
+    api,
+    model: model.slice(0, MODEL_CHARACTERS_MAX),
+    body,
+    fields,
+    conversation: typeof given === "string" ? [{ role: "user", content: given }] : listOf(given),
+    isStreamed,
+    lacksUsage: api === CHAT && isStreamed && fieldsOf(fields.stream_options).include_usage !== true,
+    isCompaction: /\/compact\/?$/i.test(path),
+  };
+}
+
+/**
+ * Returns the body to send upstream, with `conversation` in place of the request's own. Unless something has
+ * to change, that is the agent's own bytes. Throws a `RangeError` if the request is nested too deeply.
+ */
+export function buildBody(request: ModelRequest, conversation: readonly Fields[]): Buffer {
+  const { api, fields, lacksUsage } = request;
+  if (conversation === request.conversation && !lacksUsage) return request.body;
+  const changed = {
+    ...fields,
+    ...(conversation !== request.conversation && { [api.conversationField]: conversation }),
+    ...(lacksUsage && { stream_options: { ...fieldsOf(fields.stream_options), include_usage: true } }),
+  };
+  return Buffer.from(stringifyExact(changed));
+}
+
+function parseBody(body: Buffer): Fields | undefined {
+  try {
+    const fields = hasTooManyJsonContainers(body)
+      ? undefined
+      : parseExact(body.toString(), AGENT_NUMBERS_MAX);
+    return isJsonMapping(fields) ? fields : undefined;
+  } catch {
+    return undefined;
+  }
+}

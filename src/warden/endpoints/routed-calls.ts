@@ -1,0 +1,78 @@
+// The tool calls that a model route has allowed, from their verdict until their result. An agent with hooks
+// or an adapter reports the same calls itself, and this matches the two accounts.
+import { isDeepStrictEqual } from "node:util";
+import type { AdmittedCall, Permit, Proposal } from "../gate/proposal.js";
+
+const OPEN_MAX = 1024;
+
+export interface RoutedCall extends Pick<Proposal, "tool" | "arguments" | "hostCall"> {
+  /** Identifies the call's result in a later request to the model. */
+  readonly key: string;
+  readonly permit: AdmittedCall;
+  /** True if a hook should report the call. */
+  readonly expectsHook: boolean;
+  isClaimed: boolean;
+}
+
+/** Either the permit that now covers both accounts, or that of a call which the agent's account replaces. */
+type Match = { readonly permit: Permit } | { readonly permit?: undefined; readonly replaced: Permit };
+
+export class RoutedCalls {
+  /** Oldest first. */
+  readonly #open = new Set<RoutedCall>();
+
+  /** Returns the oldest call if there are now too many. An agent need not send a result for every call. */
+  add(call: RoutedCall): RoutedCall | undefined {
+    const [oldest] = this.#open.add(call);
+    return oldest && this.#open.size > OPEN_MAX && this.#open.delete(oldest) ? oldest : undefined;
+  }
+
+  /** Removes and returns the call that a result belongs to. Some servers reuse ids, so the newest is taken. */
+  take(key: string): RoutedCall | undefined {
+    const call = [...this.#open].findLast((each) => each.key === key);
+    if (call) this.#open.delete(call);
+    return call;
+  }
+
+  /** Finds the call that the agent reports, by its id or else by its arguments. Each is matched only once. */
+  claim(claim: Proposal): Match | undefined {
+    const unclaimed = [...this.#open].filter(({ isClaimed }) => !isClaimed);
+    const call =
+      unclaimed.findLast(({ hostCall }) => hostCall !== undefined && hostCall === claim.hostCall) ??
+      unclaimed.find((each) => isSameCall(each, claim) && addsNothing(each, claim)) ??
+      unclaimed.find((each) => isSameCall(each, claim));
+    if (!call) return undefined;
+    call.isClaimed = true;
+    const { permit } = call;
+    if (!isSameCall(call, claim) || !permit.covers(claim, addsNothing(call, claim))) {
+      this.#open.delete(call);
+      return { replaced: permit };
+    }
+    const finish: Permit["finish"] = (outcome) => {
+      this.#open.delete(call);
+      return permit.finish({ ...outcome, source: "claim" });
+    };
+    return { permit: { id: permit.id, finish } };
+  }
+}
+
+/** Agents leave out arguments, add defaults and trim lines. Any other difference makes it another call. */
+function isSameCall(routed: RoutedCall, claim: Proposal): boolean {
+  const trimmed = (value: unknown): unknown =>
+    typeof value === "string" ? value.split("\n").map((line) => line.trimEnd()) : value;
+  return (
+    routed.tool === claim.tool &&
+    Object.entries(claim.arguments).every(
+      ([name, value]) =>
+        !Object.hasOwn(routed.arguments, name) ||
+        isDeepStrictEqual(trimmed(value), trimmed(routed.arguments[name])),
+    )
+  );
+}
+
+/** True if every argument that only the agent reports is empty or turned off. */
+function addsNothing(routed: RoutedCall, claim: Proposal): boolean {
+  return Object.entries(claim.arguments).every(
+    ([name, value]) => !value || Object.hasOwn(routed.arguments, name),
+  );
+}
