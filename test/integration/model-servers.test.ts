@@ -50,6 +50,7 @@ const OLLAMA = {
         OLLAMA_HOST: `127.0.0.1:${port}`,
         OLLAMA_MODELS: join(SERVERS, "models"),
         OLLAMA_NO_CLOUD: "1",
+        OLLAMA_CONTEXT_LENGTH: "256", // A small default, so that a prompt longer than it is quick to read.
       },
       stdio: "ignore",
     }),
@@ -111,6 +112,16 @@ describe.each([LLAMA, OLLAMA])("$server", ({ server, options, health, start }) =
       code: "ANSWER_CUT_OFF",
       usage: { input: expect.toSatisfy((count) => count > 0), output: 3 },
     });
+  });
+
+  test("a prompt that is longer than the default context is read whole or refused, and never cut", async () => {
+    const words = (count: number) => ({ schema: { type: "boolean" }, prompt: "word ".repeat(count) });
+    await expect(ask(words(1500))).rejects.toMatchObject({
+      code: "SERVER_REJECTED",
+      message: expect.stringContaining("context"),
+    });
+    const { usage } = await ask({ ...words(300), extra: { options: { num_thread: 1 } } });
+    expect(usage.input).toBeGreaterThan(300);
   });
 
   test("a wrong key or model is reported", async () => {

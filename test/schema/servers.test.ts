@@ -5,7 +5,7 @@ import { inspect } from "node:util";
 import { describe, expect, test } from "vitest";
 import { generateJson } from "../../src/schema/servers/generate.js";
 import { GenerateError, type GenerateOptions } from "../../src/schema/servers/types.js";
-import { completion, failing, type Step, scriptedServer } from "./scripted-server.js";
+import { type Body, completion, failing, type Step, scriptedServer } from "./scripted-server.js";
 
 const CITY = {
   type: "object",
@@ -66,7 +66,9 @@ describe("each server gets its own form", () => {
     expect(result).toMatchObject({ value: { city: "Paris" }, usage: { input: 9, output: 5 } });
     expect(requests[0]?.headers).not.toHaveProperty("authorization");
     const options = { seed: 7, temperature: 0, num_predict: 4096 };
-    expect(bodies).toEqual([{ ...common, format: CITY, think: false, options }]);
+    expect(bodies).toEqual([
+      { ...common, format: CITY, think: false, truncate: false, shift: false, options },
+    ]);
   });
 
   test.each([
@@ -78,6 +80,55 @@ describe("each server gets its own form", () => {
     ["ollama", "/proxy/api/", "/proxy/api/chat"],
   ] as const)("%s at %j", async (server, url, path) => {
     expect((await ask({ server, url }, {})).requests).toMatchObject([{ path }]);
+  });
+});
+
+describe("Ollama's context", () => {
+  const TOO_LONG = failing(400, { error: "the input length exceeds the context length" });
+  const answer = (content: string, done_reason: string) => ({
+    message: { content },
+    done: true,
+    done_reason,
+    prompt_eval_count: 4090,
+    eval_count: 6,
+  });
+  const WHOLE = answer('{"city":"Paris"}', "stop");
+  const sizes = (requests: { body: Body }[]) => requests.map(({ body }) => body.options.num_ctx);
+
+  test("grows to hold the prompt, and later calls keep that size", async () => {
+    const { url, requests } = await scriptedServer(TOO_LONG, TOO_LONG, WHOLE);
+    const options = {
+      server: "ollama",
+      url,
+      model: "m",
+      schema: CITY,
+      prompt: "word ".repeat(8000),
+    } as const;
+    expect(await generateJson(options)).toMatchObject({ value: { city: "Paris" }, attempts: 1 });
+    await generateJson(options);
+    expect(sizes(requests)).toEqual([undefined, 16_384, 32_768, 32_768]);
+  });
+
+  test("grows to hold the answer, and the cut one is still counted", async () => {
+    const { result, requests } = await ask(
+      { server: "ollama", attempts: 1 },
+      answer('{"ci', "length"),
+      WHOLE,
+    );
+    expect(result).toMatchObject({ value: { city: "Paris" }, usage: { input: 8180, output: 12 } });
+    expect(sizes(requests)).toEqual([undefined, 8192]);
+  });
+
+  test.each([
+    [{}, [undefined, 8192], "a model with a longer context"],
+    [{ options: { num_ctx: 512 } }, [512], "raise num_ctx"],
+  ])("that cannot grow with %j is an error that says so", async (extra, asked, remedy) => {
+    const { result, requests } = await ask({ server: "ollama", extra }, TOO_LONG);
+    expect(result).toMatchObject({
+      message: expect.stringContaining("the prompt does not fit the model's context"),
+      hint: expect.stringContaining(remedy),
+    });
+    expect(sizes(requests)).toEqual(asked);
   });
 });
 
@@ -239,10 +290,31 @@ describe("a server that fails", () => {
     ]);
   });
 
-  test.each([400, 404, 429, 503])("with %i for another reason is asked once", async (status) => {
+  test.each([400, 404])("with %i for another reason is asked once", async (status) => {
     const { result, requests } = await ask({}, failing(status, { error: "not now" }));
     expect(result).toMatchObject({ code: "SERVER_REJECTED", status, usage: { input: 0, output: 0 } });
     expect(requests).toHaveLength(1);
+  });
+
+  test.each([429, 503, 529])("with one %i is asked again", async (status) => {
+    const { result, requests } = await ask({ attempts: 1 }, failing(status, { error: "not now" }), PARIS);
+    expect(result).toMatchObject({ value: { city: "Paris" }, attempts: 1, usage: { input: 100 } });
+    expect(requests).toHaveLength(2);
+  });
+
+  test.each([
+    ["it stays busy", failing(429, { error: "not now" }), 2],
+    ["it asks for a longer wait than the timeout", failing(429, {}, { "retry-after": "3600" }), 1],
+    ["the account has no credit", failing(429, { error: { code: "insufficient_quota" } }), 1],
+  ])("with 429 is given up if %s", async (_, step, asked) => {
+    const { result, requests } = await ask({ timeoutMs: 1200 }, step);
+    expect(result).toMatchObject({ code: "SERVER_REJECTED", status: 429, usage: { input: 0, output: 0 } });
+    expect(requests).toHaveLength(asked);
+  });
+
+  test("with 429 is not waited for once the call is aborted", async () => {
+    const busy = failing(429, {}, { "retry-after": "100" });
+    expect((await ask({ signal: AbortSignal.timeout(300) }, busy)).result.code).toBe("ABORTED");
   });
 
   test("with a redirect is not followed", async () => {

@@ -1,9 +1,12 @@
 import { request as http, type IncomingMessage } from "node:http";
 import { request as https } from "node:https";
+import { SYSTEM_CLOCK } from "../../base/clock.js";
 import type { ErrorCode } from "../../base/error-codes.js";
 import { errorCode, errorMessage, LoricaError } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
 import { readAtMost } from "../../base/streams.js";
+import { retryAfterMs } from "../../base/uploader.js";
+import { ContextSize } from "./context-size.js";
 import type { GenerateConfig, ServerEndpoint } from "./options.js";
 import { asFields, type ChatReply, readServerError } from "./protocols.js";
 import { type ChatMessage, GenerateError, type TokenUsage } from "./types.js";
@@ -24,6 +27,18 @@ const SCHEMA_STATUSES = [400, 422, 500];
  * read, and then fails to parse the model's output.
  */
 const ABOUT_SCHEMA = /schema|grammar|format|sampler|structured|guided|regex|parse input/i;
+const ABOUT_CONTEXT = /exceeds the context length/i;
+/** The statuses that mean "too many requests" or "overloaded". The server has done no work, so a retry is safe. */
+const BUSY_STATUSES = [429, 503, 529];
+/** OpenAI also answers 429 when the account has no credit, which waiting does not change. */
+const NO_CREDIT = /insufficient_quota/;
+const RETRY_PAUSES_MS = [250, 1000, 2000, 4000, 8000, 16_000, 32_000];
+
+interface ServerAnswer {
+  readonly status: number;
+  readonly text: string;
+  readonly retryAfterMs: number;
+}
 
 /**
  * Sends the requests of one `generateJson` call. It remembers which schema variant the server accepts, and
@@ -33,27 +48,43 @@ export class ServerConversation {
   usage: TokenUsage = { input: 0, output: 0, cacheRead: 0 };
   rejection: string | undefined;
   #variants: readonly SchemaVariant[];
+  readonly #context: ContextSize | undefined;
 
   constructor(
     private readonly config: GenerateConfig,
     variants: readonly SchemaVariant[],
   ) {
     this.#variants = variants;
+    const { protocol, chat, endpoint } = config;
+    if (protocol.canSizeContext?.(chat))
+      this.#context = new ContextSize(`${endpoint.url.host} ${chat.model}`);
   }
 
   /**
    * Sends the user's messages followed by `corrections`. If the server rejects the schema, it retries with
-   * the next variant.
+   * the next variant, and if its context is too small, with a larger one.
    */
   async ask(corrections: readonly ChatMessage[]): Promise<{ reply: ChatReply; variant: SchemaVariant }> {
     const { protocol, chat } = this.config;
     const [variant, ...looser] = this.#variants as [SchemaVariant, ...SchemaVariant[]];
     const messages = [...chat.messages, ...corrections];
-    const request = Buffer.from(JSON.stringify(protocol.request({ ...chat, messages }, variant)));
-    const { status, text } = await this.#exchange(request);
+    const contextTokens = this.#context?.tokens;
+    const request = Buffer.from(
+      JSON.stringify(protocol.request({ ...chat, messages, contextTokens }, variant)),
+    );
+    const { status, text } = await this.#exchangeWhenReady(request);
     const body = asFields(tryParseJson(text));
     if (status >= 300) {
       const serverError = readServerError(body) ?? "";
+      if (ABOUT_CONTEXT.test(serverError)) {
+        // No token is shorter than a byte, so a context of that many tokens holds any prompt.
+        const likely = request.length / BYTES_PER_TOKEN + chat.maxTokens;
+        if (this.#context?.grow(contextTokens, likely, request.length + chat.maxTokens))
+          return this.ask(corrections);
+        this.#context?.reset();
+        const hint = `shorten the prompt, or ${this.#context ? "use a model with a longer context" : "raise num_ctx"}`;
+        throw this.failure("SERVER_REJECTED", "the prompt does not fit the model's context", hint, status);
+      }
       if (looser.length === 0 || !SCHEMA_STATUSES.includes(status) || !ABOUT_SCHEMA.test(serverError))
         throw this.#rejected(status, serverError);
       [this.#variants, this.rejection] = [looser, this.quote(serverError)];
@@ -61,6 +92,11 @@ export class ServerConversation {
     }
     const reply = protocol.read(body);
     this.#addUsage(reply?.usage ?? this.#estimate(request));
+    // An answer that was cut off before its limit ran out of context.
+    if (reply?.isCutOff && reply.usage && reply.usage.output < chat.maxTokens) {
+      const needed = reply.usage.input + chat.maxTokens;
+      if (this.#context?.grow(contextTokens, needed, needed)) return this.ask(corrections);
+    }
     if (reply) return { reply, variant };
     const serverError = this.quote(readServerError(body) ?? "it is not a chat response");
     throw this.failure(
@@ -94,7 +130,24 @@ export class ServerConversation {
     return (isWhole ? line.trim() : `${line.slice(0, QUOTED_CHARACTERS_MAX)}…`).toWellFormed();
   }
 
-  async #exchange(body: Buffer): Promise<{ status: number; text: string }> {
+  /** Retries while the server is busy. The pauses add up to at most the timeout of one request. */
+  async #exchangeWhenReady(body: Buffer): Promise<ServerAnswer> {
+    const { timeoutMs, signal } = this.config.endpoint;
+    let waitedMs = 0;
+    for (const leastMs of RETRY_PAUSES_MS) {
+      const answer = await this.#exchange(body);
+      const pauseMs = Math.max(leastMs, answer.retryAfterMs);
+      waitedMs += pauseMs;
+      if (!BUSY_STATUSES.includes(answer.status) || NO_CREDIT.test(answer.text) || waitedMs > timeoutMs)
+        return answer;
+      await SYSTEM_CLOCK.sleep(pauseMs, signal).catch(() => {
+        throw this.failure("ABORTED", "the call was aborted");
+      });
+    }
+    return this.#exchange(body);
+  }
+
+  async #exchange(body: Buffer): Promise<ServerAnswer> {
     const { endpoint } = this.config;
     if (body.length > REQUEST_BYTES_MAX)
       throw this.failure("USAGE", `the request is over the limit of ${REQUEST_BYTES_MAX} bytes`);
@@ -105,7 +158,11 @@ export class ServerConversation {
       const response = await post(endpoint, body, signal, () => {
         wasSent = true;
       });
-      return { status: response.statusCode ?? 0, text: String(await readAtMost(response, ANSWER_BYTES_MAX)) };
+      return {
+        status: response.statusCode ?? 0,
+        text: String(await readAtMost(response, ANSWER_BYTES_MAX)),
+        retryAfterMs: retryAfterMs(response.headers["retry-after"]),
+      };
     } catch (error) {
       if (wasSent) this.#addUsage(this.#estimate(body));
       if (endpoint.signal?.aborted) throw this.failure("ABORTED", "the call was aborted");

@@ -14,6 +14,8 @@ type Fields = Readonly<Record<string, unknown>>;
 export interface ChatRequest extends Pick<GenerateOptions, "model" | "temperature" | "extra"> {
   readonly messages: readonly ChatMessage[];
   readonly maxTokens: number;
+  /** The context size to ask for, where the server takes one. */
+  readonly contextTokens?: number | undefined;
 }
 
 export interface ChatReply {
@@ -32,6 +34,8 @@ export interface ServerProtocol {
   request(chat: ChatRequest, variant: SchemaVariant): Fields;
   /** Parses a response body. Returns undefined if it is not a chat response from this kind of server. */
   read(body: Fields): ChatReply | undefined;
+  /** Set for a server that takes a context size. Says whether the user left that size to Lorica. */
+  canSizeContext?(chat: ChatRequest): boolean;
 }
 
 export const PROTOCOLS: Readonly<Record<GenerateOptions["server"], ServerProtocol>> = {
@@ -42,14 +46,18 @@ export const PROTOCOLS: Readonly<Record<GenerateOptions["server"], ServerProtoco
     needsModel: true,
     variants: grammarVariants,
     route: (path) => `${path.replace(/\/(?:v1|api|api\/chat)$/, "")}/api/chat`,
-    request: ({ model, messages, maxTokens, temperature, extra }, variant) => ({
+    request: ({ model, messages, maxTokens, contextTokens, temperature, extra }, variant) => ({
+      // By default, Ollama drops the start of a conversation that does not fit its context, and does not say so.
+      truncate: false,
+      shift: false,
       ...extra,
       model,
       messages,
       stream: false,
       format: variant.schema,
-      options: { temperature, ...asFields(extra?.options), num_predict: maxTokens },
+      options: { temperature, num_ctx: contextTokens, ...asFields(extra?.options), num_predict: maxTokens },
     }),
+    canSizeContext: ({ extra }) => !("num_ctx" in asFields(extra?.options)),
     read({ message, done, done_reason, prompt_eval_count, eval_count }) {
       const { content } = asFields(message);
       if (typeof content !== "string") return undefined;

@@ -119,6 +119,14 @@ test("a server's failure and the constitution's budget cut a task short, and its
   });
 });
 
+test("a task goes on after its model's server answers 429 once", async () => {
+  const world = createAgentWorld();
+  const { agent } = await world.open([failing(429, { error: "slow down" }), deploy(1), finish("one")]);
+  await expect(agent.do("deploy it", { check: () => world.deployed.length > 0 })).resolves.toMatchObject({
+    status: "verified",
+  });
+});
+
 test("termination ends the task and the run", async () => {
   const world = createAgentWorld();
   const terminate = { ...world.deploy, run: () => world.operate("contain", "5") };
