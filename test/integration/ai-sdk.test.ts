@@ -187,6 +187,28 @@ describe.each([6, 7])("AI SDK %i", (version) => {
     expect(await world.operate("log", "--verbose")).toMatch(/web_search.*tides.*at noon/);
   });
 
+  test("is priced from the vendor's own usage, as a route would price it", async () => {
+    const { world, play } = await createProject();
+    await play(`
+      import { MockLanguageModelV3 } from "ai/test";
+      const raw = { input_tokens: 1000, output_tokens: 100, cache_creation_input_tokens: 10000, speed: "fast",
+        cache_creation: { ephemeral_1h_input_tokens: 10000 }, server_tool_use: { web_search_requests: 2 } };
+      const model = new MockLanguageModelV3({ modelId: "claude-opus-4-8", doGenerate: {
+        content: [{ type: "text", text: "Noon." }], finishReason: { unified: "stop" }, warnings: [],
+        usage: { inputTokens: { total: 11000, cacheWrite: 10000 }, outputTokens: { total: 100 }, raw },
+      } });
+      await generateText({ prompt: "When?", model: lorica.model(model) });`);
+    const { usage } = (await settled(world)).find(({ kind }) => kind === "outcome");
+    // Twice (1,000 at $5, 10,000 at $10 and 100 at $25 a million), and two searches at a cent each.
+    expect(usage).toMatchObject({
+      cacheWriteHour: 10_000,
+      searches: 2,
+      tier: "fast",
+      cost: 0.235,
+      currency: "USD",
+    });
+  });
+
   test("keeps its user's types, and the example's", async () => {
     const { world } = await createProject();
     const files = ["test/integration/ai-types.mts", "examples/ai-sdk.mjs"].map((path) => {

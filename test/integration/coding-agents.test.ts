@@ -185,7 +185,11 @@ describe.each([claude, codex])("$name", (host) => {
   });
 
   test("a subscription is renewed in mid-run, outside the sandbox, and counts against the budget", async () => {
-    const world = await createAgentWorld({ budgets: { tokens: 300 } });
+    // Each answer of 20 tokens costs 1.
+    const world = await createAgentWorld({
+      budgets: { cost: 3 },
+      prices: { "*": { input: 0, output: 50_000 } },
+    });
     const file = world.write(
       join(world.userHome, host.loginFile),
       JSON.stringify(host.signedIn(world.login)),
@@ -216,7 +220,7 @@ describe.each([claude, codex])("$name", (host) => {
       expect(world.stored(secret)).toEqual([]);
     }
     expect(code).not.toBe(0);
-    expect(stdout + stderr).toContain("this run has used its budget (tokens: 300)");
+    expect(stdout + stderr).toContain("this run has used its budget (cost: 3)");
   });
 
   test("at a terminal it starts with no more flags, and the user's settings apply and stay as they were", async () => {

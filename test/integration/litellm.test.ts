@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync }
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
+import { scriptedServer } from "../schema/scripted-server.js";
 import { serveChat, textOf } from "../support/chat.js";
 import { watch } from "../support/confined.js";
 import { settled, story } from "../support/hosted.js";
@@ -40,6 +41,7 @@ beforeAll(() => {
     PATH: `${installed}/bin:${process.env.PATH}`,
     PYTHONPATH: installed,
     LITELLM_LOCAL_MODEL_COST_MAP: "True",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS: "True",
     LITELLM_MODE: "PRODUCTION", // Or it would look for a .env file.
   };
   return () => rmSync(installed, { recursive: true });
@@ -127,6 +129,44 @@ test("each kind of call is sealed once, and a refused one does not go out", asyn
   );
   expect(world.stored("hello sync-stream")).not.toEqual([]);
   expect([...world.stored(KEY), ...world.stored("violet-header")]).toEqual([]);
+});
+
+test("a call to Anthropic is priced as a route would price it", async () => {
+  const usage = {
+    input_tokens: 1000,
+    output_tokens: 100,
+    cache_creation_input_tokens: 10_000,
+    cache_creation: { ephemeral_1h_input_tokens: 10_000, ephemeral_5m_input_tokens: 0 },
+    server_tool_use: { web_search_requests: 2 },
+    speed: "fast",
+  };
+  const content = [{ type: "text", text: "Noon." }];
+  const model = "claude-opus-5";
+  const { url } = await scriptedServer({
+    id: "m",
+    type: "message",
+    role: "assistant",
+    model,
+    content,
+    stop_reason: "end_turn",
+    usage,
+  });
+  const world = createWardedWorld();
+  const script = `
+import asyncio, litellm
+from lorica.litellm import LoricaCallback
+litellm.callbacks = [LoricaCallback()]
+asked = [{"role": "user", "content": "When?"}]
+asyncio.run(litellm.acompletion("anthropic/${model}", asked, api_base="${url}", api_key="made-up", speed="fast"))`;
+  const result = await world.exec(PYTHON, ["-c", script], { env });
+  expect(result, result.stderr).toMatchObject({ code: 0 });
+  // Twice (1,000 at $5, 10,000 at $10 and 100 at $25 a million), and two searches at a cent each.
+  expect((await settled(world)).find(({ kind }) => kind === "outcome").usage).toMatchObject({
+    cacheWriteHour: 10_000,
+    searches: 2,
+    tier: "fast",
+    cost: 0.235,
+  });
 });
 
 describe("the client under the callback", () => {

@@ -23,6 +23,8 @@ __all__ = ["LoricaCallback"]
 Details: TypeAlias = MutableMapping[str, Any]
 
 _CALL_KEY = "lorica_call"
+_ITERATIONS_MAX = 32
+_PRICED_TIERS = ("fast", "ultrafast", "priority", "flex")
 _log = logging.getLogger("lorica")
 
 
@@ -123,22 +125,59 @@ def _outcome_of(details: Details, answer: object) -> Message:
         return {"ok": False, "result": {"error": type(answer).__name__, "status": _at(answer, "status_code")}}
     if details.get("cache_hit"):
         return {"ok": True, "result": {"cached": True}}
-    usage = _at(answer, "usage") or _at(answer, "response", "usage")
-    return {"ok": True, **({"usage": _usage_of(usage)} if usage else {})}
+    response = answer if _at(answer, "usage") else _at(answer, "response")
+    return {"ok": True, **({"usage": _usage_of(response)} if _at(response, "usage") else {})}
 
 
-def _usage_of(usage: object) -> dict[str, int]:
+def _usage_of(response: object) -> dict[str, object]:
+    """Reads what a response used, including whatever has a price of its own."""
+    usage = _at(response, "usage")
+    tier = _at(usage, "speed") or _at(response, "service_tier")
+    searches = _at(usage, "server_tool_use", "web_search_requests") or _at(
+        usage, "prompt_tokens_details", "web_search_requests"
+    )
+    searched = [
+        item
+        for item in _items(_at(response, "output"))
+        if _at(item, "type") == "web_search_call" and _at(item, "action", "type") in ("search", None)
+    ]
+    iterations = [
+        {**_tokens_of(each), **({"model": str(_at(each, "model"))[:200]} if _at(each, "model") else {})}
+        for each in _items(_at(usage, "iterations"))[:_ITERATIONS_MAX]
+    ]
+    extras = {
+        "audioInput": _count(_at(usage, "prompt_tokens_details", "audio_tokens")),
+        "audioOutput": _count(_at(usage, "completion_tokens_details", "audio_tokens")),
+        "searches": _count(searches) or len(searched),
+        "tier": tier if tier in _PRICED_TIERS else None,
+        "iterations": iterations if len(iterations) > 1 else None,
+    }
+    return {**_tokens_of(usage), **{name: value for name, value in extras.items() if value}}
+
+
+def _tokens_of(usage: object) -> dict[str, int]:
     """Reads token counts. Chat and embeddings name the fields differently from Responses and Anthropic."""
     split = _at(usage, "prompt_tokens_details") or _at(usage, "input_tokens_details")
     read = _count(_at(split, "cached_tokens") or _at(usage, "cache_read_input_tokens"))
-    written = _count(_at(split, "cache_creation_tokens") or _at(usage, "cache_creation_input_tokens"))
+    written = _count(
+        _at(split, "cache_write_tokens")
+        or _at(split, "cache_creation_tokens")
+        or _at(usage, "cache_creation_input_tokens")
+    )
+    by_lifetime = _at(split, "cache_creation_token_details") or _at(usage, "cache_creation")
+    for_hour = _count(_at(by_lifetime, "ephemeral_1h_input_tokens"))
     cached_extra = 0 if split else read + written  # Anthropic's `input_tokens` excludes cached tokens.
     return {
         "input": _count(_at(usage, "prompt_tokens")) or _count(_at(usage, "input_tokens")) + cached_extra,
         "output": _count(_at(usage, "completion_tokens") or _at(usage, "output_tokens")),
         "cacheRead": read,
         "cacheWrite": written,
+        **({"cacheWriteHour": for_hour} if for_hour else {}),
     }
+
+
+def _items(value: object) -> list[object]:
+    return value if isinstance(value, list) else []
 
 
 def _at(value: object, *names: str) -> object:

@@ -52,11 +52,30 @@ export interface ProposedModelCall {
 }
 
 /** Token counts. `input` includes the tokens read from the cache and written to it. */
-export interface ReportedUsage {
+interface ReportedTokens {
   readonly input: number;
   readonly output: number;
   readonly cacheRead?: number | undefined;
   readonly cacheWrite?: number | undefined;
+  /** The part of `cacheWrite` that is kept for an hour. */
+  readonly cacheWriteHour?: number | undefined;
+}
+
+/** What a model call used. The optional fields only make its price more exact. */
+export interface ReportedUsage extends ReportedTokens {
+  /** The parts of `input`, `cacheRead` and `output` that are audio or images. */
+  readonly audioInput?: number | undefined;
+  readonly audioCacheRead?: number | undefined;
+  readonly audioOutput?: number | undefined;
+  readonly imageOutput?: number | undefined;
+  readonly searches?: number | undefined;
+  readonly fileSearches?: number | undefined;
+  /** The vendor's speed or service tier, such as `fast` or `flex`. */
+  readonly tier?: string | undefined;
+  /** The passes of a call that made several. The counts above include them. */
+  readonly iterations?: readonly (ReportedTokens & { readonly model?: string | undefined })[] | undefined;
+  /** Set if the counts are a guess. */
+  readonly estimated?: true | undefined;
 }
 
 export interface OutcomeReport {

@@ -5,6 +5,7 @@ import { resolveAgentPath } from "../../base/paths.js";
 import { isModelKind } from "../../policy/constitution/model.js";
 import type { Declarations, DeclaredEffects } from "../../policy/containment/declarations.js";
 import { MEMORY_TOOL } from "../../policy/tools/verdict.js";
+import type { Usage } from "../../record/events.js";
 import { estimatePromptTokens } from "../../sandbox/egress/models/usage/prompt-size.js";
 import type {
   MemoryOperation,
@@ -12,6 +13,7 @@ import type {
   ProposedAction,
   ProposedModelCall,
   Refused,
+  ReportedUsage,
   UplinkReply,
 } from "../client/protocol.js";
 import type { OwnTool } from "../gate/mcp/gateway.js";
@@ -212,8 +214,14 @@ function toOutcome({ ok, result, usage }: OutcomeReport): GateOutcome {
     status,
     summary: ok === null ? "the agent does not report how it ended" : `the agent reports ${status}`,
     result,
-    usage: usage && { ...usage, cacheRead: usage.cacheRead ?? 0, cacheWrite: usage.cacheWrite ?? 0 },
+    usage: usage && { ...withCacheCounts(usage), iterations: usage.iterations?.map(withCacheCounts) },
   };
+}
+
+function withCacheCounts<Counts extends ReportedUsage>(
+  counts: Counts,
+): Counts & Pick<Usage, "cacheRead" | "cacheWrite"> {
+  return { ...counts, cacheRead: counts.cacheRead ?? 0, cacheWrite: counts.cacheWrite ?? 0 };
 }
 
 export function toRefusedReply(refused: GateRefusal): Refused {

@@ -11,6 +11,30 @@ const word = z.string().max(32_768);
 const reason = z.string().optional();
 const host = z.string().regex(HOST_NAME).optional();
 const tokens = z.int().nonnegative();
+const tokenCounts = z.strictObject({
+  input: tokens,
+  output: tokens,
+  cacheRead: tokens.optional(),
+  cacheWrite: tokens.optional(),
+  cacheWriteHour: tokens.optional(),
+});
+const usage = tokenCounts.extend({
+  audioInput: tokens.optional(),
+  audioCacheRead: tokens.optional(),
+  audioOutput: tokens.optional(),
+  imageOutput: tokens.optional(),
+  searches: tokens.optional(),
+  fileSearches: tokens.optional(),
+  tier: z
+    .string()
+    .regex(/^[a-z_]{1,20}$/)
+    .optional(),
+  iterations: z
+    .array(tokenCounts.extend({ model: z.string().max(200).optional() }))
+    .max(32)
+    .optional(),
+  estimated: z.literal(true).optional(),
+});
 const few = <Item extends z.ZodType>(item: Item): z.ZodArray<Item> => z.array(item).max(64);
 
 const MESSAGE = z.discriminatedUnion("type", [
@@ -51,14 +75,7 @@ const MESSAGE = z.discriminatedUnion("type", [
     ok: z.boolean().nullable(),
     result: z.unknown().optional(),
     screen: z.enum(["whole", "cut"]).optional(),
-    usage: z
-      .strictObject({
-        input: tokens,
-        output: tokens,
-        cacheRead: tokens.optional(),
-        cacheWrite: tokens.optional(),
-      })
-      .optional(),
+    usage: usage.optional(),
   }),
   z.strictObject({ type: z.literal("heartbeat"), nonce: word, answer: word }),
   z.strictObject({ type: z.literal("plea"), id, text: z.string().max(4000) }),

@@ -10,6 +10,7 @@ import { findListedModel, type ListedModel, PRICE_LIST } from "./price-list.js";
 const LEAST_FAST_FACTOR = 2;
 /** Anthropic's price for keeping tokens in the cache for an hour, as a multiple of the input price. */
 const HOUR_CACHE_FACTOR = 2;
+const DISCOUNTED_TIERS = ["flex", "batch"];
 const COUNTS = ["input", "output", "cacheRead", "cacheWrite", "cacheWriteHour"] as const;
 
 export interface PricedModel {
@@ -97,7 +98,7 @@ export class Pricing {
     return {
       amount: standard * (tier === "fast" ? LEAST_FAST_FACTOR : 1),
       listed: own ? undefined : listed,
-      isLowerBound: tier === "fast" || tier === "priority",
+      isLowerBound: !DISCOUNTED_TIERS.includes(tier),
     };
   }
 

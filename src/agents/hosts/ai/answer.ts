@@ -1,8 +1,10 @@
 import { errorMessage } from "../../../base/errors.js";
-import type { OutcomeReport, ReportedUsage } from "../../../warden/client/protocol.js";
+import type { OutcomeReport } from "../../../warden/client/protocol.js";
 import type { SdkFinish, SdkPart } from "./sdk.js";
+import { reportedUsage, wholeTokens } from "./usage.js";
 
 const CHARACTERS_PER_TOKEN = 4;
+const WEB_SEARCH = /^web_?search/i;
 
 interface ToolCall {
   readonly tool: string | undefined;
@@ -47,35 +49,18 @@ export class AnswerCollector {
     const reason = this.#ending?.finishReason;
     const finishReason = typeof reason === "object" ? reason.unified : reason;
     const error = this.#error ?? (this.#ending ? undefined : "the stream ended before the answer did");
-    const usage = usageOf(this.#ending);
     const toolCalls = [...this.#toolCalls].map(([id, call]) => ({ id, ...call }));
+    const searches = toolCalls.filter(({ tool = "", byProvider }) => byProvider && WEB_SEARCH.test(tool));
+    const usage = reportedUsage(this.#ending, searches.length);
     return {
       ok: error === undefined && finishReason !== "error",
       result: { finishReason, toolCalls, error, ...(!usage && { usageIsEstimated: true }) },
       // Without an estimate, a stream that is always cut short would cost nothing.
       usage: usage ?? {
-        input: count(this.promptCharacters / CHARACTERS_PER_TOKEN),
-        output: count(this.#characters / CHARACTERS_PER_TOKEN),
+        input: wholeTokens(this.promptCharacters / CHARACTERS_PER_TOKEN),
+        output: wholeTokens(this.#characters / CHARACTERS_PER_TOKEN),
+        estimated: true,
       },
     };
   }
-}
-
-function usageOf(ending: SdkFinish | undefined): ReportedUsage | undefined {
-  const { inputTokens, outputTokens, cachedInputTokens } = ending?.usage ?? {};
-  const input =
-    typeof inputTokens === "number" ? { total: inputTokens, cacheRead: cachedInputTokens } : inputTokens;
-  const output = typeof outputTokens === "number" ? outputTokens : outputTokens?.total;
-  if (!Number.isFinite(input?.total) && !Number.isFinite(output)) return undefined;
-  return {
-    input: count(input?.total),
-    output: count(output),
-    cacheRead: count(input?.cacheRead),
-    cacheWrite: count(input?.cacheWrite),
-  };
-}
-
-/** Rounds a provider's token count to the whole number, 0 or more, that the uplink requires. */
-function count(tokens: number | undefined): number {
-  return tokens !== undefined && Number.isFinite(tokens) ? Math.max(0, Math.ceil(tokens)) : 0;
 }

@@ -55,7 +55,8 @@ export function gateModel<Given extends AnyModel>(
     async doGenerate(asked) {
       const { result, answer, end } = await begin(asked, (options) => model.doGenerate(options));
       for (const part of result.content) answer.add(part);
-      answer.add({ type: "finish", finishReason: result.finishReason, usage: result.usage });
+      const { finishReason, usage, providerMetadata } = result;
+      answer.add({ type: "finish", finishReason, usage, providerMetadata });
       await end();
       return result;
     },

@@ -33,7 +33,10 @@ export interface SdkFinish {
     readonly inputTokens?: number | { total?: number; cacheRead?: number; cacheWrite?: number };
     readonly outputTokens?: number | { total?: number };
     readonly cachedInputTokens?: number;
+    /** The usage as the vendor sent it. */
+    readonly raw?: unknown;
   };
+  readonly providerMetadata?: Readonly<Record<string, unknown>>;
 }
 
 /** One part of a message, an answer or a stream. */

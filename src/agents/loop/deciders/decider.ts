@@ -16,7 +16,7 @@ export interface DecisionRequest {
 /** A model's answer. `usage` counts even if there is a `failure` and no text. */
 export interface Decision {
   readonly text: string;
-  readonly usage: ReportedUsage;
+  readonly usage: Pick<ReportedUsage, "input" | "output" | "cacheRead">;
   readonly failure?: Error;
 }
 

@@ -1,12 +1,16 @@
 // The usage of the Gemini API, as `GenerateContentResponseUsageMetadata` in @google/genai defines it.
 import type { Usage } from "../../../../record/events.js";
 import { countOf, type Fields, fieldsOf, isCount, listOf, sumOf, textBytes } from "./fields.js";
-import type { UsageReader } from "./reader.js";
+import { tierOf, type UsageReader } from "./reader.js";
 
 export class GeminiUsage implements UsageReader {
   tokens: Usage | undefined;
-  readonly extras = { searches: 0 };
+  readonly extras: { searches: number; tier: string | undefined };
   #hasEnded = false;
+
+  constructor(request: Fields) {
+    this.extras = { searches: 0, tier: tierOf(request.serviceTier) };
+  }
 
   /** Every chunk may report usage, but only the last one's is complete. */
   get isFinal(): boolean {
@@ -15,7 +19,9 @@ export class GeminiUsage implements UsageReader {
 
   note(event: Fields): number {
     const candidates = listOf(event.candidates);
-    this.tokens = tokensOf(fieldsOf(event.usageMetadata)) ?? this.tokens;
+    const usage = fieldsOf(event.usageMetadata);
+    this.tokens = tokensOf(usage) ?? this.tokens;
+    if (usage.serviceTier) this.extras.tier = tierOf(usage.serviceTier);
     this.#hasEnded ||=
       candidates.some(({ finishReason }) => finishReason) ||
       Boolean(fieldsOf(event.promptFeedback).blockReason);

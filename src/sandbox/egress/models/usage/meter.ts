@@ -35,7 +35,7 @@ export function estimateUsage(api: ApiName, request: Fields, requestBytes: numbe
     ...NO_USAGE,
     input: estimatePromptTokens(request, requestBytes),
     output: isEmbedding ? 0 : (limit || DEFAULT_OUTPUT_TOKENS) * answers,
-    tier: tierOf(api === "anthropic" ? request.speed : request.service_tier),
+    tier: tierOf(api === "anthropic" ? request.speed : (request.service_tier ?? request.serviceTier)),
     estimated: true,
   });
 }
@@ -79,6 +79,6 @@ export class UsageMeter {
 }
 
 /** Leaves out the optional fields that are zero or unset, since every call's usage is stored permanently. */
-export function withoutEmptyFields(usage: Usage): Usage {
+function withoutEmptyFields(usage: Usage): Usage {
   return { ...NO_USAGE, ...Object.fromEntries(Object.entries(usage).filter(([, value]) => value)) };
 }

@@ -1,7 +1,7 @@
 import type { Usage } from "../../../../record/events.js";
 import type { Fields } from "./fields.js";
 
-const STANDARD_TIERS = ["auto", "default", "standard"];
+const STANDARD_TIERS = ["auto", "default", "standard", "unspecified", "on_demand"];
 
 /** Collects the usage that one API reports in one answer. Its size does not grow with the answer. */
 export interface UsageReader {
