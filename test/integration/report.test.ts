@@ -6,9 +6,12 @@ import { expect, test } from "vitest";
 import { NODE_PRIMITIVES } from "../../src/ledger/keys/primitives.js";
 import { signReportHeader } from "../../src/ledger/verify/range-proof.js";
 import { checkReportFile } from "../../src/ui/report/read.js";
+import { PRICE_LIST } from "../../src/warden/gate/price-list.js";
 import { STEPS, writeChain } from "../ledger/chains.js";
 import { startAuthority } from "../support/anchor-services.js";
 import { openPage, seriousViolations } from "../support/browser.js";
+import { startConsole, visit } from "../support/console.js";
+import { serveModels } from "../support/models.js";
 import { createWardedWorld } from "../support/warded.js";
 import { createWorld, type World } from "../support/world.js";
 
@@ -243,4 +246,24 @@ test("the page shows a long integer with all its digits", async () => {
   expect(await verdictAt(page, (await makeReport(world, "--agent", "a")).file)).toContain("Intact");
   await page.locator("#records").getByText("closed a ticket").first().click();
   await page.getByText('{"id":1234567890123456789}').first().waitFor();
+});
+
+test("the report and the console show a run's cost with the date of its prices", async () => {
+  const models = await serveModels();
+  const world = createWardedWorld({ credentials: models.credentials });
+  Object.assign(world.env, { LORICA_AGENT: "helper" });
+  await world.agent(
+    `const body = JSON.stringify({ model: "claude-opus-4-8", messages: [] });
+     await (await fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", body })).text();`,
+    models,
+  );
+  const cost = `$0.00082 (prices of ${PRICE_LIST.date})`;
+  const page = await openPage();
+  await verdictAt(page, (await makeReport(world)).file);
+  expect(await page.locator("#summary").innerText()).toContain(`120 tokens, cost ${cost}`);
+
+  const { sees, follow, inspect } = await visit((await startConsole(world)).link);
+  await follow("helper");
+  await sees(cost);
+  await inspect("runs with a cost");
 });

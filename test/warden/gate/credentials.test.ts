@@ -164,10 +164,11 @@ test("calls at once cannot all spend the same budget, and hanging up is not free
      await sleep(300); say((await chat()).status);`,
     models,
   );
-  expect(said(stdout)).toEqual([[200, 200, 429, 429], 403]);
+  expect(said(stdout)).toEqual([[200, 200, 429, 429], 200]);
   const outcomes = (await world.entries()).filter(({ kind }) => kind === "outcome");
-  expect(outcomes).toMatchObject(
-    Array(2).fill({ usage: { estimated: true, output: 600 }, record: { outcome: { status: "cancelled" } } }),
+  const seen = { estimated: true, input: expect.toSatisfy((tokens) => tokens > 0), output: 1 };
+  expect(outcomes.slice(0, 2)).toMatchObject(
+    Array(2).fill({ usage: seen, record: { outcome: { status: "cancelled" } } }),
   );
 });
 

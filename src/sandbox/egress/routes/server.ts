@@ -24,7 +24,9 @@ export interface RouteCall {
   readonly route: string;
   /** The method and the path. */
   readonly request: string;
-  readonly model: { readonly model: string; readonly usage: Usage; readonly prompt: Buffer } | undefined;
+  readonly model:
+    | { readonly model: string; readonly upstream: string; readonly usage: Usage; readonly prompt: Buffer }
+    | undefined;
 }
 
 type Admission = RoutePermit | { readonly refused: string; readonly mayRetry: boolean };
@@ -155,7 +157,11 @@ export class RouteServer {
       hiddenTurns: this.#hiddenTurns,
       clock: this.parts.clock,
       admit: (prompt, usage) =>
-        this.#admit({ route: route.name, request: name, model: { model: model.model, usage, prompt } }),
+        this.#admit({
+          route: route.name,
+          request: name,
+          model: { model: model.model, upstream: route.upstream.href, usage, prompt },
+        }),
       sendUpstream: (body) => sendUpstream(route, request, body, signal),
     }).run();
   }
