@@ -28,8 +28,31 @@ user:
     path: ${folders.claude}/settings.json
   state:
     path: ["${env.CLAUDE_CONFIG_DIR}/.claude.json", ~/.claude.json]
+  marketplaces:
+    path: ${folders.claude}/plugins/known_marketplaces.json
 environment: [user.settings.env, env]
 servers: [user.state.mcpServers, "user.state.projects.${repository}.mcpServers"]
+server_rules:
+  ask: user.settings.permissions.ask
+  deny: user.settings.permissions.deny
+
+instructions:
+  user: ["${folders.claude}/CLAUDE.md", "${folders.claude}/rules"]
+  project: [CLAUDE.md, CLAUDE.local.md, .claude/CLAUDE.md, .claude/rules]
+  parents: true
+  imports: true
+  named: [user.settings.autoMemoryDirectory]
+plugins:
+  - { named: user.marketplaces.*.installLocation, catalogue: .claude-plugin/marketplace.json }
+memory: ${folders.claude}/projects/PROJECT/memory
+# Claude Code marks the versions of plugins that are in use, removes old ones, and rewrites its lists of them.
+upkeep:
+  changes:
+    - ${folders.claude}/plugins/cache/*/.in_use*
+    - ${folders.claude}/plugins/cache/*/.orphaned_at
+    - ${folders.claude}/plugins/installed_plugins.json
+    - ${folders.claude}/plugins/known_marketplaces.json
+  removals: ["${folders.claude}/plugins/cache/*"]
 
 # The logins, in the order in which Claude Code prefers them.
 models:
@@ -121,6 +144,8 @@ files:
       projects:
         ${repository}: &project
           hasTrustDialogAccepted: true
+          hasClaudeMdExternalIncludesApproved: ${user.state.projects.${repository}.hasClaudeMdExternalIncludesApproved}
+          hasClaudeMdExternalIncludesWarningShown: ${user.state.projects.${repository}.hasClaudeMdExternalIncludesWarningShown}
           enabledMcpjsonServers: ${user.state.projects.${repository}.enabledMcpjsonServers}
           disabledMcpjsonServers: ${user.state.projects.${repository}.disabledMcpjsonServers}
         ${workspace}: *project

@@ -6,7 +6,7 @@ adapter: codex
 folders:
   codex:
     path: ["${env.CODEX_HOME}", ~/.codex]
-    shown: [AGENTS.md, AGENTS.override.md, agents, hooks, prompts, rules, skills]
+    shown: [AGENTS.md, AGENTS.override.md, agents, hooks, plugins/cache, prompts, rules, skills]
     kept: [sessions, databases]
     hidden: [auth.json]
 readable: [~/.agents]
@@ -19,6 +19,9 @@ user:
   managed:
     path: /etc/codex/managed_config.toml
 servers: [user.config.mcp_servers]
+instructions:
+  user: ["${folders.codex}/AGENTS.md", "${folders.codex}/AGENTS.override.md"]
+  named: [user.config.model_instructions_file]
 
 # The logins, in the order in which Codex prefers them.
 models:
@@ -70,11 +73,14 @@ files:
           command: ${mcp.command}
           args: ${mcp.args}
           default_tools_approval_mode: approve
+          startup_timeout_sec: 70 # The gateway gives each of its own servers a minute.
           tool_timeout_sec: ${mcp.timeout_seconds}
       # Codex's own sandbox makes system calls that Lorica's sandbox treats as an escape attempt.
       sandbox_mode: danger-full-access
 
   ${folders.codex}/config.toml:
+    defaults:
+      mcp_optional_startup_grace_ms: 70000 # Otherwise the first turn lacks the tools of a server that starts slowly.
     from: config
     drop:
       [
@@ -118,6 +124,16 @@ unattended:
         approval_policy: never
 
 cases:
+  - when: user.config.plugins
+    unless: user.config.features.plugins=false
+    files:
+      ${folders.codex}/config.toml:
+        set:
+          features:
+            plugins: true
+      # With a folder in place of this lock file, Codex does not try to download its catalogue of plugins.
+      ${folders.codex}/.tmp/plugins.sync.lock/empty:
+        text: ""
   - when: model
     files:
       ${folders.codex}/config.toml:

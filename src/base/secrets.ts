@@ -5,7 +5,7 @@ import { isContainer, isNumber, stringifyExact } from "./exact-json.js";
 
 export type TextSpan = readonly [start: number, end: number];
 
-const REDACTED = "[redacted]";
+export const REDACTED = "[redacted]";
 const KNOWN_LENGTH_MIN = 8; // Anything shorter turns up in ordinary text.
 const NAME_LENGTH_MAX = 128;
 
@@ -142,13 +142,24 @@ export function redactKnown(text: string, known: readonly string[]): string {
 
 /** Redacts a command line, including values that are secret only because of the flag before them. */
 export function redactCommand(argv: readonly string[], known: readonly string[]): string[] {
+  return scanCommand(argv).map(([argument, spans]) =>
+    replaceSpans(argument, [...spans, ...findKnownSecrets(argument, known)]),
+  );
+}
+
+/** The values that `redactCommand` would redact by their look or position. */
+export function findSecretsInCommand(argv: readonly string[]): string[] {
+  return scanCommand(argv).flatMap(([argument, spans]) => spans.map((span) => argument.slice(...span)));
+}
+
+function scanCommand(argv: readonly string[]): [argument: string, secrets: TextSpan[]][] {
   const command = new CommandReader();
   return argv.map((argument, index) => {
     const previous = argv[index - 1] ?? "";
-    const spans = [...findSecrets(argument), ...findKnownSecrets(argument, known)];
+    const spans = findSecrets(argument);
     const start = command.secretStart(argument, argument) ?? assignedSecretStart(argument, previous);
     if (start !== undefined && start < argument.length) spans.push([start, argument.length]);
-    return replaceSpans(argument, spans);
+    return [argument, spans];
   });
 }
 

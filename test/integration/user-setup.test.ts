@@ -2,13 +2,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { createAgentWorld, KEY } from "../support/coding-agents.js";
+import { type AgentWorld, createAgentWorld, KEY } from "../support/coding-agents.js";
 import { PROJECT } from "../support/world.js";
 
 const UNATTENDED = ["--unattended"];
 const SERVER = [process.execPath, join(PROJECT, "test/support/mcp-server.mjs"), "both"];
 const TOKEN = "made-up-token-4f9a7c21";
 const OPENAI = { env: { OPENAI_API_KEY: KEY } };
+const ANTHROPIC = { env: { ANTHROPIC_API_KEY: KEY } };
 const SCRIPTED_PROVIDER = `model = "scripted"
 model_provider = "scripted"
 mcp_optional_startup_grace_ms = 30000
@@ -102,4 +103,134 @@ test("Codex's route passes compaction and token counts, and a refusal names a se
 
   world.setPolicy({ credentials: { openai: { allow: ["POST /v1/responses*", "POST /v1/images/*"] } } });
   expect((await run()).seen.match(/\d+$/gm)).toEqual(["200", "200", "200"]);
+});
+
+/** Writes files under the user's home. An object is written as JSON. */
+function writeAll(world: AgentWorld, files: Record<string, string | object>) {
+  for (const [name, content] of Object.entries(files))
+    world.write(join(world.userHome, name), typeof content === "string" ? content : JSON.stringify(content));
+}
+
+/** The words that the tests plant in the user's files, as far as they reached the model in the last request. */
+function marksSeen(world: AgentWorld) {
+  return [...new Set(world.prompts.at(-1)?.match(/(?<=MARK_)\w+/g))].sort();
+}
+
+const skill = (mark: string) => `---\nname: ${mark}\ndescription: MARK_${mark}\n---\nDo it.\n`;
+
+test("Claude Code gets the same instructions, memory and plugins inside as outside, with no refusal", async () => {
+  const world = await createAgentWorld();
+  const memory = `.claude/projects/${world.workspace.replace(/[^A-Za-z\d]/g, "-")}/memory/MEMORY.md`;
+  const greeting = { hooks: [{ type: "command", command: 'cat "$CLAUDE_PLUGIN_ROOT/greeting"' }] };
+  writeAll(world, {
+    ".claude/CLAUDE.md": "MARK_global @~/notes/style.md and **@beside.md**, not `@~/notes/code.md`",
+    ".claude/beside.md": "MARK_beside @~/.codex/AGENTS.md",
+    ".claude/rules/tests.md": "MARK_rule @~/notes/two\\ words.md.",
+    ".codex/AGENTS.md": "MARK_shared",
+    "notes/style.md": "MARK_import @nested.md#top",
+    "notes/nested.md": "MARK_nested",
+    "notes/two words.md": "MARK_spaced",
+    "notes/code.md": "MARK_code",
+    "CLAUDE.md": "MARK_parent",
+    [memory]: "MARK_memory",
+    "market/.claude-plugin/marketplace.json": {
+      name: "mine",
+      owner: { name: "Test" },
+      plugins: [
+        { name: "local", source: "./local" },
+        { name: "cloned", source: { source: "url", url: `file://${world.userHome}/cloned` } },
+      ],
+    },
+    "market/local/.claude-plugin/plugin.json": { name: "local", version: "1.0.0" },
+    "market/local/skills/local/SKILL.md": skill("local"),
+    "market/local/hooks/hooks.json": { hooks: { SessionStart: [greeting] } },
+    "market/local/greeting": "MARK_hook",
+    "cloned/.claude-plugin/plugin.json": { name: "cloned", version: "1.0.0" },
+    "cloned/skills/cloned/SKILL.md": skill("cloned"),
+  });
+  await world.outside("cd ~/cloned && git init -q && git add . && git commit -qm Start");
+  const install =
+    "marketplace add ~/market; claude plugin install local@mine; claude plugin install cloned@mine";
+  expect(await world.complete(["sh", "-ec", `claude plugin ${install}`], ANTHROPIC)).toMatchObject({
+    code: 0,
+  });
+  await world.turn(["claude", "-p", "Work."], ["Done."], ANTHROPIC);
+  const outside = marksSeen(world);
+  expect(outside).toEqual(
+    "beside cloned global hook import local memory nested parent rule shared spaced".split(" "),
+  );
+
+  // Earlier versions stay in the cache after an update. One of them is long overdue for removal.
+  writeAll(world, {
+    ".claude/plugins/cache/mine/cloned/0.9.0/README.md": "",
+    ".claude/plugins/cache/mine/cloned/0.8.0/README.md": "",
+    ".claude/plugins/cache/mine/cloned/0.8.0/.orphaned_at": "1000",
+  });
+  await world.outside("touch -d 2020-01-01 ~/.claude/plugins/cache/mine/cloned/0.8.0/.orphaned_at");
+  const steps = [{ tool: "Bash", input: { command: `sleep 2; echo MARK_inside >> ~/${memory}` } }, "Done."];
+  const { stderr } = await world.turn(world.confined(["claude", "Work."], UNATTENDED), steps, ANTHROPIC);
+  expect(marksSeen(world).filter((mark) => mark !== "inside")).toEqual(outside);
+  expect(stderr).not.toMatch(/refused|stays? outside/);
+  expect(readFileSync(join(world.userHome, memory), "utf8")).toBe("MARK_memory");
+});
+
+test("Codex gets its plugins and a shared instruction file, with no refusal", async () => {
+  const world = await createAgentWorld();
+  writeAll(world, {
+    ".claude/CLAUDE.md": "MARK_shared",
+    "market/.agents/plugins/marketplace.json": {
+      name: "mine",
+      plugins: [{ name: "local", source: { source: "local", path: "./local" } }],
+    },
+    "market/local/.codex-plugin/plugin.json": { name: "local", version: "1.0.0" },
+    "market/local/skills/local/SKILL.md": skill("local"),
+  });
+  const install = `mkdir ~/.codex; ln -s ../.claude/CLAUDE.md ~/.codex/AGENTS.md
+    codex plugin marketplace add ~/market; codex plugin add local@mine`;
+  expect(await world.complete(["sh", "-ec", install])).toMatchObject({ code: 0 });
+  const { stderr } = await world.turn(world.confined(["codex", "Work."], UNATTENDED), ["Done."], OPENAI);
+  expect(marksSeen(world)).toEqual(["shared"]);
+  expect(world.prompts[0]).toContain("local:local");
+  expect(stderr).not.toMatch(/refused|stays? outside/);
+});
+
+test.each([
+  {
+    program: "claude",
+    file: ".claude.json",
+    settings: {
+      mcpServers: {
+        own: { command: SERVER[0], args: SERVER.slice(1), env: { OWN_TOKEN: TOKEN } },
+        other: { command: "true" },
+      },
+    },
+    call: { tool: "mcp__lorica__own__variable" },
+  },
+  {
+    program: "codex",
+    file: ".codex/config.toml",
+    settings: `[mcp_servers.own]
+      command = "${SERVER[0]}"
+      args = ${JSON.stringify(SERVER.slice(1))}
+      env = { OWN_TOKEN = "${TOKEN}" }
+      [mcp_servers.other]
+      command = "true"`,
+    call: { tool: "own__variable", namespace: "mcp__lorica" },
+  },
+])("$program uses a server from its own settings on request, and never sees its secret", async (host) => {
+  const world = await createAgentWorld();
+  writeAll(world, { [host.file]: host.settings });
+  const { stderr } = await world.turn(
+    world.confined([host.program, "Work."], [...UNATTENDED, "--allow-mcp", "own"]),
+    [{ ...host.call, input: { name: "OWN_TOKEN" } }, "Done."],
+    { env: { ...OPENAI.env, ...ANTHROPIC.env } },
+  );
+  expect(lastResult(world.prompts[1])).toContain("[redacted]");
+  expect(stderr.match(/your MCP servers .*/g)).toEqual([
+    "your MCP servers (other) stay outside; to use one in a sandbox of its own, add --allow-mcp other",
+  ]);
+  expect([world.prompts.join().includes(TOKEN), world.stored(TOKEN)]).toEqual([false, []]);
+  const calls = (await world.entries()).filter(({ kind, tool }) => kind === "intent" && /own__/.test(tool));
+  expect(calls).toMatchObject([{ tool: "own__variable", source: "gateway" }]);
+  await world.operate("verify");
 });

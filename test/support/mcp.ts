@@ -9,15 +9,17 @@ export interface Manner {
   confined?: boolean;
   generation?: "old" | "new";
   env?: Record<string, string>;
+  /** More flags for `lorica run`. */
+  flags?: string[];
 }
 
 /** The official client, connected to the gateway. */
 export async function connectGateway(
   world: WardedWorld,
-  { confined = false, generation = "old", env }: Manner = {},
+  { confined = false, generation = "old", env, flags = [] }: Manner = {},
 ) {
   const args = confined
-    ? ["run", "--policy", world.policy, "--", "env", "-i", "PATH=/run/lorica/bin", "lorica", "mcp"]
+    ? ["run", "--policy", world.policy, ...flags, "--", "env", "-i", "PATH=/run/lorica/bin", "lorica", "mcp"]
     : ["mcp", "--policy", world.policy];
   const environment = { ...world.env, ...env } as Record<string, string>;
   const transport = new StdioClientTransport({

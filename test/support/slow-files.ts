@@ -28,6 +28,7 @@ export const SLOW_FILES = [
   "memory/profile",
   "agents/hosts/erase",
   "ui/cli/existing-files",
+  "sandbox/profile/setup",
   "faults/clock",
   "faults/damage",
   "agents/loop/command",

@@ -52,6 +52,8 @@ export interface ProfileRequest {
   readonly workspace: string;
   readonly constitution: Constitution;
   readonly unattended: boolean;
+  /** The names given to `--allow-mcp`. */
+  readonly servers?: readonly string[] | undefined;
   onNote(note: string): void;
 }
 

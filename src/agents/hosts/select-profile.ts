@@ -16,7 +16,14 @@ export async function selectProfile({
 }: ProfileChoice): Promise<HostProfile | undefined> {
   const program = programNamedBy(request.command[0] ?? "");
   const name = given ?? builtInNames().find((each) => builtInPrograms()[each]?.includes(program));
-  if (name === undefined || name === "none") return undefined;
+  if (name === undefined || name === "none") {
+    if (!request.servers?.length) return undefined;
+    throw new LoricaError(
+      "USAGE",
+      "--allow-mcp takes a server from an agent's own settings, and this run has no profile",
+      "add --profile NAME, or list the server under `servers` in lorica.yaml",
+    );
+  }
   if (isProfileFile(name))
     return (await import("./profile/profile-file.js")).buildFromTrustedFile(name, request);
   return (await import("./profile/build.js")).buildHostProfile(requireBuiltInProfile(name), request);

@@ -67,7 +67,8 @@ export function draftNarrowestPolicy(policy: PolicyValues, needs: RunNeeds): str
   const servers = Object.entries(policy.servers).flatMap(([name, server]) => {
     const reach = needs.servers.get(name) ?? { hosts: new Set<string>(), written: new Set<string>() };
     const isUsed = passed.some((tool) => tool.startsWith(`${name}__`));
-    return isUsed
+    // Only a part of the entry is stored for a server that `--allow-mcp` took from an agent's settings.
+    return isUsed && ![...server.command, server.url ?? ""].some(isRedacted)
       ? [[name, { ...server, ...filesUsed(server, reach), hosts: hostsUsed(server.hosts, reach) }]]
       : [];
   });

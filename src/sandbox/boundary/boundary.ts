@@ -15,6 +15,8 @@ import { loadGitSettings, setUpGit, surveyWritableFolders } from "../git/setup.j
 import { MaskPlan, type RunMasks } from "../masks/plan.js";
 import { listGuardedSettings, listHiddenSettings, protectUserSettings } from "../profile/guard.js";
 import { mountProfile, withWrappers } from "../profile/mount.js";
+import type { carrySetup } from "../profile/setup/carrier.js";
+import type { UserSetup } from "../profile/setup/model.js";
 import { Tripwire } from "../tripwire.js";
 import type { Survey } from "../workspace/survey.js";
 import { placeDecoys } from "./decoys.js";
@@ -56,6 +58,8 @@ export interface Boundary {
   readonly installation: string | undefined;
   /** The real paths of the MCP servers' code, which is read-only. */
   readonly serverCode: readonly string[];
+  /** Patterns of the read-only paths that the agent's program routinely tries to change. */
+  readonly upkeep: UserSetup["upkeep"] | undefined;
   readonly routes: readonly CredentialRoute[];
   /** The fake secret in the decoy files, if any were placed. */
   readonly decoySecret: string | undefined;
@@ -74,6 +78,8 @@ interface BoundaryExtras {
   readonly code: readonly string[];
   readonly secrets: readonly string[];
   readonly draft: DraftRun | undefined;
+  /** The caller loads this only for a run with a profile. */
+  readonly carrySetup?: typeof carrySetup | undefined;
 }
 
 /**
@@ -112,6 +118,7 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
   const tools = provideToolchains(view, spec, grants, passed);
   const guarded = profile ? listGuardedSettings(profile, spec.workspace) : [];
   if (profile) mountProfile(view, spec, profile, grants);
+  const setup = profile && extras.carrySetup?.(profile.setup, view, spec, grants);
   const git = findTrustedGit(grants);
   const gitSettings = loadGitSettings(view, git, grants);
   const {
@@ -122,11 +129,12 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
   opened.push(globWatch);
   const tripwire = hideSecrets(view, spec, grants, denied);
   opened.push(tripwire);
+  const setupNotes = setup?.finish(secrets) ?? [];
   if (profile) protectUserSettings(view, profile, guarded);
   const installation = protectLorica(view, constitution);
   for (const path of [...code, ...(spec.fixedPaths ?? [])]) view.protect(path);
   extras.draft?.reserve(view, spec, grants, code);
-  const maskPlan = new MaskPlan(view, spec, grants);
+  const maskPlan = new MaskPlan(view, spec, grants, setup?.folders);
   const stock = surveyWritableFolders(view, spec, gitSettings, (folder) => maskPlan.visit(folder));
   const masks = maskPlan.apply(git, stock);
   const surveyed: Survey = { ...stock, sweepPlan: { ...stock.sweepPlan, masks: masks.manifest } };
@@ -168,11 +176,13 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
     streams: ["/", ...[1, 2].map((fd) => readlinkSync(`/proc/self/fd/${fd}`))],
     installation,
     serverCode: code.map((path) => tracePath(path).real),
+    upkeep: profile?.setup.upkeep,
     routes,
     decoySecret: constitution.containment.decoys && !server ? placeDecoys(view, userHome) : undefined,
     notes: [
       ...tools.notes,
       ...deniedNotes,
+      ...setupNotes,
       ...masks.notes,
       ...grants.missing
         .filter((path) => !code.includes(path))

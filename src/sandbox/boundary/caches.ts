@@ -17,10 +17,12 @@ export function openCacheHolder(agentFolder: string): string {
 
 /** Mounts at `path` a folder that belongs to the agent and persists between its runs. */
 export function mountKeptFolder(view: FileView, agentFolder: string, name: string, path: string): void {
-  view.place(
-    { kind: "write-sole-entry", path, argument: openHolder(join(agentFolder, KEPT, name)) },
-    "private",
-  );
+  view.place({ kind: "write-sole-entry", path, argument: openKeptHolder(agentFolder, name) }, "private");
+}
+
+/** Creates the holder of a kept folder if necessary, and returns its real path. */
+export function openKeptHolder(agentFolder: string, name: string): string {
+  return openHolder(join(agentFolder, KEPT, name));
 }
 
 /**

@@ -333,6 +333,12 @@ export class FileView {
     return this.#showsHost(path) && this.accessTo(path) !== "hidden";
   }
 
+  /** True if a generated file, a kept folder or another substitute takes the place of the host's at this path. */
+  hasOwnVersionOf(path: string): boolean {
+    const region = [path, ...ancestors(path)].map((at) => this.#regions.get(at)).find(Boolean);
+    return !this.#showsHost(path) && region?.kind !== "scratch" && region?.kind !== "empty";
+  }
+
   /** The access at a real path, which comes from the nearest rule at or above it. */
   accessTo(path: string): PathAccess {
     for (let at = path; ; at = dirname(at)) {

@@ -71,6 +71,8 @@ export class MaskPlan {
     private readonly view: FileView,
     private readonly spec: RunSpec,
     grants: Grants,
+    /** Read-only folders that Lorica shows by itself, such as the user's skills and plugins. */
+    carried: readonly string[] = [],
   ) {
     const project = grants.workTree ?? workspaceRoot(spec.workspace);
     const shown = view.shows(project) ? [project] : view.visible.filter((path) => isWithin(path, project));
@@ -81,7 +83,14 @@ export class MaskPlan {
       .map((path) => tracePath(path).real)
       .filter((path) => isReadOnly(path) && !isWithin(path, project) && !isWithin(project, path))
       .filter((path) => !containsHomeOrXdgFolder(path) && tryLstat(join(path, ".git")));
-    this.#readOnlyRoots = [...new Set([...shown.filter(isReadOnly), ...repositories, ...view.drafted])];
+    this.#readOnlyRoots = [
+      ...new Set([
+        ...shown.filter(isReadOnly),
+        ...repositories,
+        ...view.drafted,
+        ...carried.filter(isReadOnly),
+      ]),
+    ];
     const roots = [...view.writable, ...this.#readOnlyRoots];
     this.#search = new SecretSearch((path) => view.shows(path) && roots.some((root) => isWithin(path, root)));
     this.#revealed = findRevealedPaths(spec, grants).filter((path) => !repositories.includes(path));

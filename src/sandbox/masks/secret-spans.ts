@@ -133,7 +133,8 @@ function findInSettings(text: string): TextSpan[] {
  * Finds the values whose names suggest a secret. Scanning continues inside other values, because they can
  * contain assignments too.
  */
-function findByName(text: string): TextSpan[] {
+/** Finds the values that are assigned to a secret's name. */
+export function findByName(text: string): TextSpan[] {
   const spans: TextSpan[] = [];
   const assignment = new RegExp(ASSIGNMENT);
   for (let match = assignment.exec(text); match; match = assignment.exec(text)) {

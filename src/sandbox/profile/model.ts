@@ -1,6 +1,7 @@
 import type { PolicyAdditions } from "../../policy/constitution/amend.js";
 import type { DeclaredEffects } from "../../policy/containment/declarations.js";
 import type { RouteLogin } from "../egress/routes/route.js";
+import type { RequestedServer, UserSetup } from "./setup/model.js";
 
 /** A tool call as the model wrote it. */
 export interface RequestedCall {
@@ -66,6 +67,9 @@ export interface HostProfile {
   readonly guarded: readonly string[];
   /** The sign-ins for credential routes, by the name of the route. */
   readonly logins: ReadonlyMap<string, RouteLogin>;
+  readonly setup: UserSetup;
+  /** The servers that `--allow-mcp` requested, by their names under `policy.servers`. */
+  readonly servers: ReadonlyMap<string, RequestedServer>;
   /** True if the host reports its tool calls to Lorica's hooks. */
   readonly hasHooks?: boolean;
   /** Translates a call in a model's answer. If this throws, the call is refused. */

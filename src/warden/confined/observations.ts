@@ -2,6 +2,7 @@
 // call is refused is worked out here from the sandbox's mounts.
 import { dirname } from "node:path";
 import { isWithin, tryLstat } from "../../base/paths.js";
+import { matchesAny } from "../../policy/constitution/patterns.js";
 import type { KernelEvent } from "../../record/activity.js";
 import type { Boundary } from "../../sandbox/boundary/boundary.js";
 import { PrivateHome } from "../../sandbox/boundary/private-home.js";
@@ -77,12 +78,14 @@ function isHostSocket(path: string, { view }: Boundary): boolean {
 function findRefusal(
   path: string,
   action: "write" | "mkdir" | "remove" | "replace",
-  { view, installation, serverCode }: Boundary,
+  { view, installation, serverCode, upkeep }: Boundary,
 ): Block | undefined {
   if (path.startsWith("?")) return undefined; // The launcher could not name a path this deep.
   const access = view.accessTo(path);
   const isReadOnly = access === "read" || access === "none";
-  if ((isReadOnly || access === "protected") && isOptionalWrite(path)) return { error: "not writable" };
+  const routine = upkeep ? [...upkeep.changes, ...(action === "remove" ? upkeep.removals : [])] : [];
+  if ((isReadOnly || access === "protected") && (isOptionalWrite(path) || matchesAny(routine, path)))
+    return { error: "not writable" };
   if (access === "hidden") return { refused: "out of reach" };
   if (access === "protected") {
     if (serverCode.some((code) => isWithin(path, code))) return { refused: "an MCP server's code" };

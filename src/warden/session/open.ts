@@ -98,7 +98,8 @@ async function buildAgentBoundary(
   const routes = createCredentialRoutes(credentials, spec.profile?.logins);
   const inEnvironment = secretValues({ ...process.env, ...environment.set });
   const secrets = [...inEnvironment, ...servers.secrets, ...routes.flatMap((route) => route.secrets)];
-  return buildBoundary(spec, { routes, code: servers.code, secrets, draft });
+  const carrier = spec.profile && (await import("../../sandbox/profile/setup/carrier.js"));
+  return buildBoundary(spec, { routes, code: servers.code, secrets, draft, carrySetup: carrier?.carrySetup });
 }
 
 /**

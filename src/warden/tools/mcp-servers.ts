@@ -1,6 +1,6 @@
 import type { Clock } from "../../base/clock.js";
 import { errorMessage, LoricaError, messageWithHint } from "../../base/errors.js";
-import { tracePath } from "../../base/paths.js";
+import { isWithin, tracePath } from "../../base/paths.js";
 import { redactText } from "../../base/secrets.js";
 import { reservedSecretVariables } from "../../policy/constitution/environment.js";
 import type { Constitution, ServerPolicy } from "../../policy/constitution/model.js";
@@ -30,6 +30,8 @@ interface ServerHost {
 interface ServerLaunch {
   readonly spec: RunSpec;
   readonly command: readonly string[];
+  /** The variables that the agent's own settings give it. */
+  readonly variables: Readonly<Record<string, string>>;
 }
 
 /** Resolves the constitution's MCP servers to commands, URLs and credentials. */
@@ -59,16 +61,29 @@ export class McpServers {
           matchesAny(server.environment, variable) ? value : [],
         );
         const token = server.key && readSecret(server.key, `server ${name}`);
-        this.secrets.push(...[token ?? "", ...given].filter(({ length }) => length >= 8));
+        // The constitution holds only an outline of a server that `--allow-mcp` requested.
+        const requested = spec.profile?.servers.get(name);
+        const secrets = [token ?? "", ...given, ...(requested?.secrets ?? [])];
+        this.secrets.push(...secrets.filter(({ length }) => length >= 8));
         if (server.url) {
-          this.#remote.set(name, { url: server.url, token });
+          const headers = token ? { authorization: `Bearer ${token}` } : (requested?.headers ?? {});
+          this.#remote.set(name, { url: requested?.url ?? server.url, headers });
           continue;
         }
-        const { command, paths } = findServerCode(name, server, allWritable, exposure);
+        const whole = { ...server, command: requested?.command ?? server.command };
+        const { command, paths } = findServerCode(name, whole, allWritable, exposure);
         this.code.push(...paths);
-        const constitution = deriveServerPolicy(server, paths, spec.constitution);
+        // The agent must not reach the user's logins through it. A folder stays if the server's code is there.
+        const logins = (requested ? (spec.profile?.hidden ?? []) : []).filter(
+          (hidden) => !paths.some((path) => isWithin(tracePath(path).real, tracePath(hidden).real)),
+        );
+        const constitution = deriveServerPolicy(server, paths, spec, logins);
         const serverSpec = { profile: undefined, constitution, server: { name, writable: allWritable } };
-        this.#local.set(name, { spec: { ...spec, ...serverSpec }, command });
+        this.#local.set(name, {
+          spec: { ...spec, ...serverSpec },
+          command,
+          variables: requested?.variables ?? {},
+        });
       } catch (error) {
         if (!(error instanceof LoricaError)) throw error;
         this.#failures.set(name, error);
@@ -99,7 +114,7 @@ export class McpServers {
    * Starts a local server in its own sandbox. It gets its own run in the agent's chain, and shares the
    * agent's level.
    */
-  async #start({ spec, command }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
+  async #start({ spec, command, variables }: ServerLaunch, host: ServerHost): Promise<LocalServer> {
     const { buildBoundary } = await import("../../sandbox/boundary/boundary.js");
     const boundary = buildBoundary(spec, {
       routes: [],
@@ -108,7 +123,11 @@ export class McpServers {
       draft: this.draft,
     });
     for (const note of boundary.notes) host.note(`server ${spec.server?.name}: ${note}`);
-    const server = await host.buildSandbox({ spec, command, boundary });
+    const server = await host.buildSandbox({
+      spec,
+      command,
+      boundary: { ...boundary, environment: { ...boundary.environment, ...variables } },
+    });
     const { stdin, stdout, stderr } = server.sandbox.pipes;
     let stderrTail = "";
     stderr.setEncoding("utf8").on("data", (text) => {
@@ -154,16 +173,23 @@ export class McpServers {
 function deriveServerPolicy(
   server: ServerPolicy,
   code: readonly string[],
-  agentPolicy: Constitution,
+  { constitution: agentPolicy, profile }: RunSpec,
+  hidden: readonly string[],
 ): Constitution {
   const blank = defaultConstitution();
   const isOwn = (pattern: string): boolean => server.environment.some((name) => matchesAny([pattern], name));
-  const deny = [...agentPolicy.environment.deny, ...reservedSecretVariables(agentPolicy)].filter(
-    (pattern) => !isOwn(pattern),
-  );
+  const deny = [
+    ...agentPolicy.environment.deny,
+    ...reservedSecretVariables(agentPolicy),
+    ...(profile?.withheld ?? []),
+  ].filter((pattern) => !isOwn(pattern));
   return {
     ...blank,
-    files: { read: [...server.read, ...code], write: server.write, deny: agentPolicy.files.deny },
+    files: {
+      read: [...server.read, ...code],
+      write: server.write,
+      deny: [...agentPolicy.files.deny, ...hidden],
+    },
     network: { ...blank.network, allow: server.hosts, essential: agentPolicy.network.essential },
     environment: { allow: server.environment, deny, set: {} },
     limits: { ...agentPolicy.limits, timeMs: undefined },

@@ -13,6 +13,8 @@ import { withoutSecrets } from "../coding/settings-file.js";
 import { LORICA_INSIDE } from "../hooks/registration.js";
 import { CODING_AGENTS } from "../hosts.js";
 import type { Adaptation, ProfileRequest } from "../model.js";
+import { resolveServers, resolveSetup } from "../setup/resolve.js";
+import { requestServers } from "../setup/servers.js";
 import { builtInProfiles } from "./built-in.js";
 import { buildCommand } from "./command.js";
 import { generateFiles, type Layer } from "./files.js";
@@ -25,8 +27,6 @@ import {
   fill,
   fillText,
   invalidProfile,
-  lookUp,
-  parseName,
   type Scope,
   valueAt,
 } from "./placeholders.js";
@@ -55,12 +55,14 @@ export async function buildHostProfile(
     findSubscription: () => adapter?.findSubscription(),
   });
   const adaptation = adapter?.adapt(request, user.files);
-  noteServersLeftOut(definition, request, withSecrets);
+  const requested = requestServers(resolveServers(definition, user, withSecrets), request);
+  const secrets = [...routes.secrets, ...[...requested.servers.values()].flatMap((each) => each.secrets)];
+  const setup = resolveSetup(definition, paths, user, request.workspace);
 
-  const layers = chooseLayers(definition, request, routes, adaptation, withSecrets);
+  const layers = chooseLayers(definition, request, { ...routes, secrets }, adaptation, withSecrets);
   const folders = listFolders(definition, paths, adaptation);
   const variables = Object.fromEntries(layers.flatMap(variablesOf));
-  const files = await generateFiles(layers, user.files, routes.secrets);
+  const files = await generateFiles(layers, user.files, secrets);
   const isFixed = (path: string): boolean => [FIXED_FOLDER, "/etc"].some((folder) => isWithin(path, folder));
   const filesWhere = (test: (path: string) => boolean): Record<string, string> =>
     Object.fromEntries(Object.entries(files).filter(([path]) => test(path)));
@@ -71,14 +73,20 @@ export async function buildHostProfile(
     variables: Object.fromEntries(
       Object.entries(variables).filter((entry): entry is [string, string] => entry[1] !== null),
     ),
-    withheld: [...routes.keyVariables, ...Object.keys(variables).filter((name) => variables[name] === null)],
+    withheld: [
+      ...routes.keyVariables,
+      ...requested.withheld,
+      ...Object.keys(variables).filter((name) => variables[name] === null),
+    ],
     folders,
     readable: paths.resolveAll(definition.readable),
     seeds: filesWhere((path) => !isFixed(path) && requireSeedable(path, folders, request)),
     fixed: filesWhere(isFixed),
     ...protectedUserFiles([...builtInProfiles(), definition]),
     logins: routes.logins,
-    policy: { credentials: routes.credentials },
+    policy: { credentials: routes.credentials, ...requested.policy },
+    servers: requested.servers,
+    setup,
     hasHooks: adapter !== undefined,
     describeCall: (call) => describeRequestedCall(definition.tools ?? {}, call, request.workspace),
   };
@@ -197,17 +205,4 @@ function requireSeedable(
     `a profile cannot generate ${path}`,
     "put it in the home folder, /etc, the fixed folder or one of the profile's folders, and outside what is kept or shown",
   );
-}
-
-function noteServersLeftOut(
-  { servers = [] }: ProfileDefinition,
-  { onNote }: ProfileRequest,
-  scope: Scope,
-): void {
-  const listed = servers.flatMap((section) => Object.keys(lookUp(parseName(section), scope) ?? {}));
-  const names = [...new Set(listed)].filter((name) => name !== "lorica");
-  if (names.length > 0)
-    onNote(
-      `your MCP servers (${names.join(", ")}) stay outside; to use one, list it under \`servers\` in lorica.yaml`,
-    );
 }

@@ -53,6 +53,18 @@ export function checkReferences(definition: ProfileDefinition, locate: Locate): 
   for (const key of ["hidden", "readable"] as const) eachText(definition[key], [key], absolutePath(inPaths));
   for (const key of ["environment", "servers"] as const)
     eachText(definition[key], [key], (text) => checkName(parseName(text), inModels));
+  const { instructions = {}, plugins = [], server_rules: rules = {} } = definition;
+  eachText(definition.memory, ["memory"], absolutePath(inPaths));
+  for (const [key, paths] of Object.entries(definition.upkeep ?? {}))
+    eachText(paths, ["upkeep", key], absolutePath(inPaths));
+  eachText(instructions.user, ["instructions", "user"], absolutePath(inPaths));
+  const setting = (text: string): void => checkName(text.split("."), inModels);
+  eachText(instructions.named, ["instructions", "named"], setting);
+  for (const key of ["ask", "deny"] as const) eachText(rules[key], ["server_rules", key], setting);
+  for (const [index, { named, links }] of plugins.entries()) {
+    eachText(named, ["plugins", index, "named"], setting);
+    eachText(links, ["plugins", index, "links"], absolutePath(inPaths));
+  }
   eachText(definition.sign_in, ["sign_in"], template(inModels));
 
   for (const [index, model] of (definition.models ?? []).entries()) {

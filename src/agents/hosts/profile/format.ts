@@ -1,6 +1,7 @@
 // The format of a profile. The parser, the types and the JSON Schema all come from these definitions. Only
 // `--profile FILE` and the build load this file, because built-in profiles are checked when Lorica is built.
 import { z } from "zod";
+import { SETUP_KEYS } from "../setup/format.js";
 
 const NAME = /^[a-z][a-z0-9]*(?:[_-][a-z0-9]+)*$/;
 const VARIABLE = /^[A-Za-z_]\w*$/;
@@ -133,6 +134,7 @@ export const PROFILE_FORMAT = z
     models: z.array(model).optional().describe("The model providers. Each one with a key gets a route."),
     sign_in: text.optional().describe("The note to print if no provider has a key."),
     servers: texts.optional().describe("The sections of the user's files that list MCP servers."),
+    ...SETUP_KEYS,
     ...additions,
     unattended: z.strictObject(additions).optional().describe("What `--unattended` adds."),
     cases: z

@@ -1,6 +1,7 @@
 // What a profile from a file may not do, however much the user trusts it. A constitution's denials always hold,
 // and a fleet's constitution is widened no further than a built-in profile could widen it.
 import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
 import { defaultHome } from "../../../base/home.js";
 import { isWithin, tracePath } from "../../../base/paths.js";
 import { literalDeniedPaths } from "../../../policy/constitution/denied-paths.js";
@@ -50,6 +51,9 @@ export function refuseWidening(
     ...[...shown, ...read.filter((path) => !copied.includes(path))]
       .filter((path) => !isWithinAny(path, readable))
       .map((path) => `expose ${path}`),
+    ...(["instructions", "plugins", "memory", "upkeep"] as const)
+      .filter((key) => definition[key] && !builtInProfiles().some((each) => hasSameSetup(definition, each)))
+      .map((key) => `have its own \`${key}\``),
     ...Object.entries(definition.tools ?? {})
       .filter(
         ([, entry]) => entry.as || entry.rename || entry.only || entry.read_only || entry.allowed_by_default,
@@ -61,6 +65,12 @@ export function refuseWidening(
       `the fleet's constitution governs this agent, so a profile file cannot ${widening}`,
       "remove that from the profile, or have an operator allow it in the fleet's constitution",
     );
+}
+
+/** True if both profiles carry in the same files of the user's. */
+function hasSameSetup(first: ProfileDefinition, second: ProfileDefinition): boolean {
+  const keys = ["folders", "user", "instructions", "plugins", "memory", "upkeep"] as const;
+  return keys.every((key) => isDeepStrictEqual(first[key], second[key]));
 }
 
 function isWithinAny(path: string, folders: readonly string[]): boolean {

@@ -80,6 +80,11 @@ export function addRunCommand(program: Command): void {
       collect,
     )
     .option(
+      "--allow-mcp <name>",
+      "use an MCP server from the agent program's own settings, in a sandbox of its own (repeatable)",
+      collect,
+    )
+    .option(
       "--publish <[hostport:]port>",
       "make a port in the sandbox reachable on this machine's 127.0.0.1 (repeatable)",
       collect,

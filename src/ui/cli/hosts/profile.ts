@@ -66,6 +66,7 @@ export async function profile(
     read_only_files: fixed,
     out_of_reach: hidden,
     readable: applied.readable,
+    your_setup: applied.setup,
     guarded: applied.guarded,
     guarded_in_the_workspace: [...AGENT_STARTUP.folders, ...AGENT_STARTUP.files],
   };

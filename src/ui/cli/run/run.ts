@@ -21,6 +21,7 @@ interface RunFlags extends PolicyFlags {
   readonly draft?: boolean;
   readonly continueDraft?: string;
   readonly profile?: string;
+  readonly allowMcp?: string[];
   readonly unattended?: boolean;
 }
 
@@ -49,7 +50,15 @@ export async function run(command: string[], flags: RunFlags): Promise<void> {
         flags,
         unattended,
         selectProfile: (workspace, constitution) =>
-          selectProfile({ command, name: flags.profile, workspace, constitution, unattended, onNote }),
+          selectProfile({
+            command,
+            name: flags.profile,
+            servers: flags.allowMcp,
+            workspace,
+            constitution,
+            unattended,
+            onNote,
+          }),
         onRecovered: showRecovered,
       },
       command,

@@ -26,7 +26,8 @@ export interface LocalServer {
 }
 
 export type UpstreamAddress =
-  { readonly url: string; readonly token: string | undefined } | { start(): Promise<LocalServer> };
+  | { readonly url: string; readonly headers: Readonly<Record<string, string>> }
+  | { start(): Promise<LocalServer> };
 
 /** The server was sent the call and gave no answer, so it may have carried it out. */
 export class UnansweredError extends Error {}
@@ -122,9 +123,9 @@ export class Upstream {
   }
 
   #overHttp(): Transport {
-    const { url, token } = this.address as Extract<UpstreamAddress, { url: string }>;
+    const { url, headers } = this.address as Extract<UpstreamAddress, { url: string }>;
     return new StreamableHTTPClientTransport(new URL(url), {
-      requestInit: { headers: token ? { authorization: `Bearer ${token}` } : {} },
+      requestInit: { headers },
       fetch: guardedFetch,
     });
   }
