@@ -8,6 +8,7 @@ import * as hooks from "./hooks.mjs";
 import * as ledger from "./ledger.mjs";
 import * as lessons from "./lessons.mjs";
 import * as memory from "./memory.mjs";
+import { modelRoute } from "./model-route.mjs";
 import * as otel from "./otel.mjs";
 import { report } from "./report.mjs";
 import * as sandbox from "./sandbox.mjs";
@@ -28,6 +29,7 @@ const benchmarks = Object.entries({
   ...warden,
   ...memory,
   ...hooks,
+  modelRoute,
   ...otel,
   ...schema,
   "schema-model": schemaModel,

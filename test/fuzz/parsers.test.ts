@@ -2,13 +2,14 @@ import { describe, expect, test } from "vitest";
 import { fuzz, growth, SCALE } from "./campaign.js";
 import { EVIDENCE } from "./targets/evidence.js";
 import { MEMORY } from "./targets/memory.js";
+import { MODELS } from "./targets/models.js";
 import { SCHEMAS } from "./targets/schemas.js";
 import { SETTINGS } from "./targets/settings.js";
 import { WIRES } from "./targets/wires.js";
 
 const RUNS = 300;
 
-test.each(Object.entries({ ...EVIDENCE, ...WIRES, ...SETTINGS, ...MEMORY, ...SCHEMAS }))(
+test.each(Object.entries({ ...EVIDENCE, ...WIRES, ...MODELS, ...SETTINGS, ...MEMORY, ...SCHEMAS }))(
   "%s: each mutation is accepted or refused",
   async (name, prepare) => {
     const target = await prepare();

@@ -14,6 +14,7 @@ function apiAt(path: string): ApiName {
 /** A scripted stand-in for the vendors' servers. It gives the replies in order, and rejects a malformed conversation. */
 export async function serveReplies(...replies: Reply[]) {
   const requests = [];
+  const checks = { isOn: true };
   const transcripts: string[][] = [];
   const server = await serve(async (request, response) => {
     const body = JSON.parse(Buffer.concat(await request.toArray()).toString());
@@ -23,7 +24,7 @@ export async function serveReplies(...replies: Reply[]) {
     if ((anthropic ?? gemini ?? authorization?.slice(7)) !== KEY) return void response.writeHead(401).end();
     requests.push({ url: request.url, body });
     try {
-      transcripts.push(transcriptOf(api, body));
+      if (checks.isOn) transcripts.push(transcriptOf(api, body));
     } catch (error) {
       return void response.writeHead(400).end(JSON.stringify({ error: { message: error.message } }));
     }
@@ -38,6 +39,7 @@ export async function serveReplies(...replies: Reply[]) {
   return {
     ...server,
     replies,
+    checks,
     requests,
     transcripts,
     credentials: {

@@ -30,6 +30,8 @@ export async function serveRoute(
         await hold();
         return call.name.startsWith("bad") ? `refused ${call.name}` : undefined;
       },
+      isDenied: (tool) => tool.startsWith("bad") || tool.endsWith("_search"),
+      noteVendorCall: async () => {},
       noteResults: async () => false,
       notePrompt: async () => {},
       noteAnswer: async () => {},

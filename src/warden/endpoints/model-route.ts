@@ -4,6 +4,7 @@ import { hash } from "node:crypto";
 import { errorMessage } from "../../base/errors.js";
 import { redactText } from "../../base/secrets.js";
 import { removeRecalledBlocks } from "../../memory/prompt-tags.js";
+import { matchesAny } from "../../policy/constitution/patterns.js";
 import type { Level } from "../../policy/containment/levels.js";
 import {
   compileToolBanCheck,
@@ -15,7 +16,7 @@ import {
 import type { AnsweredCall } from "../../sandbox/egress/models/conversation.js";
 import type { ConversationGate } from "../../sandbox/egress/models/exchange.js";
 import type { ToolCall } from "../../sandbox/egress/models/model.js";
-import type { DescribedCall } from "../../sandbox/profile/model.js";
+import type { DescribedCall, RequestedCall } from "../../sandbox/profile/model.js";
 import { sanitizeToolName } from "../client/host-client.js";
 import { isMemoryTool, withoutQuotedMemories } from "../gate/memory-text.js";
 import { explainGateRefusal, type GateOutcome } from "../gate/proposal.js";
@@ -33,7 +34,7 @@ const GATEWAY_PREFIX = /^(?:mcp[_-]+)?lorica[_.-]+/;
 const NO_RESULT: GateOutcome = { status: "unknown", summary: "no result went to the model" };
 
 interface ModelRouteParts {
-  readonly services: Pick<AgentServices, "spec" | "secrets" | "note">;
+  readonly services: Pick<AgentServices, "spec" | "gate" | "secrets" | "note">;
   readonly claims: Claims;
   readonly run: Pick<RunWriter, "seal">;
   level(): Level;
@@ -51,6 +52,10 @@ export class ModelRouteGate implements ConversationGate {
 
   isRestricted(): boolean {
     return this.parts.level() >= 2 || restrictsHostTools(this.parts.services.spec.constitution);
+  }
+
+  isDenied(tool: string): boolean {
+    return matchesAny(this.parts.services.spec.constitution.tools.deny, tool);
   }
 
   async decide(call: ToolCall, signal: AbortSignal): Promise<string | undefined> {
@@ -106,6 +111,11 @@ export class ModelRouteGate implements ConversationGate {
     });
     await Promise.all(sealed);
     return sealed.length > 0;
+  }
+
+  noteVendorCall({ name, input }: RequestedCall): Promise<void> {
+    const permit = this.parts.services.gate.reopen({ source: "proxy", tool: sanitizeToolName(name) }, undefined);
+    return permit.finish({ status: "unknown", summary: "run by the model's vendor", result: { input } });
   }
 
   async notePrompt(prompt: string): Promise<void> {

@@ -6,6 +6,7 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Clock } from "../../../base/clock.js";
 import { errorMessage } from "../../../base/errors.js";
 import type { Usage } from "../../../record/events.js";
+import type { RequestedCall } from "../../profile/model.js";
 import { maskSecrets, relayResponse, setResponseHeaders } from "../routes/forward.js";
 import { failureOf, Refused, type RouteOutcome, type RoutePermit } from "../routes/outcome.js";
 import type { CredentialRoute } from "../routes/route.js";
@@ -25,10 +26,13 @@ const KEEP_ALIVE_MS = 10_000;
 export interface ConversationGate {
   /** True if the policy could refuse a tool call, so that an answer which cannot be read must not pass. */
   isRestricted(): boolean;
+  /** True if `tools.deny` lists the tool. */
+  isDenied(tool: string): boolean;
   /** Resolves to what the model is told if the call is refused, and to undefined if the agent may have it. */
   decide(call: ToolCall, signal: AbortSignal): Promise<string | undefined>;
   /** Resolves to true if any of the results belongs to a call that was waiting for one. */
   noteResults(results: readonly AnsweredCall[]): Promise<boolean>;
+  noteVendorCall(call: RequestedCall): Promise<void>;
   notePrompt(prompt: string): Promise<void>;
   /** The model has answered `prompt`. `text` is set if the answer is final, which means that it has no calls. */
   noteAnswer(prompt: string, text: string | undefined, request: Fields): Promise<void>;
@@ -83,7 +87,9 @@ export class ModelExchange {
     for (let count = 1; count <= ANSWERS_MAX; count++) {
       const answer = await this.#ask(sent, stream);
       if (answer?.ending !== "complete") return;
-      const text = textIn(api, answer.items);
+      const text = unlessUnreadable(() => textIn(api, answer.items)) ?? "";
+      const vendorCalls = unlessUnreadable(() => answer.items.flatMap((item) => api.vendorCallsIn(item)));
+      await Promise.all((vendorCalls ?? []).map((call) => gate.noteVendorCall(call)));
       if (!answer.continues)
         return gate.noteAnswer(prompt, answer.calls.length === 0 ? text : undefined, request.fields);
       const refusals = api.withRefusals(answer.refusals, undefined, answer.calls);
@@ -104,18 +110,14 @@ export class ModelExchange {
   /** Seals the tool results and the prompt that are new in the request, and restores what was hidden. */
   async #readRequest(): Promise<{ conversation: readonly Fields[]; prompt: string }> {
     const { request, gate, hiddenTurns } = this.parts;
-    try {
-      const turns = turnsOf(request.api, request.conversation).reverse();
-      // Some agents put each result right after its call, so that one answer looks like several turns.
-      for (const turn of turns) if (!(await gate.noteResults(resultsOf(request.api, turn)))) break;
-      const prompt = turns[0] && !request.isCompaction ? promptOf(request.api, turns[0]) : "";
-      await gate.notePrompt(prompt);
-      return { conversation: hiddenTurns.restore(request), prompt };
-    } catch (error) {
-      // The upstream will explain what is wrong with a conversation of another shape.
-      if (error instanceof UnreadableAnswer) return { conversation: request.conversation, prompt: "" };
-      throw error;
-    }
+    const { api, conversation, isCompaction } = request;
+    const turns = unlessUnreadable(() => turnsOf(api, conversation))?.reverse() ?? [];
+    // Some agents put each result right after its call, so that one answer looks like several turns.
+    for (const turn of turns) if (!(await gate.noteResults(unlessUnreadable(() => resultsOf(api, turn)) ?? []))) break;
+    const [last] = turns;
+    const prompt = (last && !isCompaction && unlessUnreadable(() => promptOf(api, last))) || "";
+    await gate.notePrompt(prompt);
+    return { conversation: unlessUnreadable(() => hiddenTurns.restore(request)) ?? conversation, prompt };
   }
 
   /** Makes one call upstream. Resolves to undefined if the upstream's error has been passed on instead. */
@@ -218,12 +220,10 @@ export class ModelExchange {
 
   #remember({ items, calls, refusals }: Answer): void {
     const { request, hiddenTurns } = this.parts;
-    try {
+    unlessUnreadable(() => {
       const text = this.#earlierText + textIn(request.api, items);
       hiddenTurns.remember(request, text, { earlier: this.#earlier, items, calls, refusals });
-    } catch (error) {
-      if (!(error instanceof UnreadableAnswer)) throw error;
-    }
+    });
   }
 
   /** Each piece is made of whole events, so the secret cannot be split between two of them. */
@@ -242,4 +242,14 @@ function outcomeOf(code: number | undefined, answer: Answer | undefined): RouteO
     return { status: "failure", summary: `HTTP ${code}, but the answer ended early` };
   const unread = answer.unreadBecause && `; not checked for tool calls, because ${answer.unreadBecause}`;
   return { status: "success", summary: `HTTP ${code}${unread ?? ""}` };
+}
+
+/** For reading that no verdict depends on. If a conversation has an unknown shape, the upstream will say so. */
+function unlessUnreadable<Value>(read: () => Value): Value | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof UnreadableAnswer) return undefined;
+    throw error;
+  }
 }

@@ -84,6 +84,11 @@ export interface ModelApi {
     calls: readonly ToolCall[],
   ): Fields[];
 
+  /** Returns the name of a tool in a request's `tools`, if the vendor runs that tool itself. */
+  vendorToolOf(definition: Fields): string | undefined;
+  /** The calls in an item that the vendor has already run. */
+  vendorCallsIn(item: Fields): RequestedCall[];
+
   /** The items in an answer that was not streamed. */
   itemsOf(answer: Fields): Fields[];
   withItems(answer: Fields, items: Fields[]): Fields;

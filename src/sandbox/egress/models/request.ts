@@ -15,8 +15,8 @@ const MODEL_CHARACTERS_MAX = 200;
 export interface ModelRequest {
   readonly api: ModelApi;
   readonly model: string;
-  /** The body as the agent sent it. */
-  readonly body: Buffer;
+  /** The body as the agent sent it, unless `fields` have been changed since. */
+  readonly body: Buffer | undefined;
   readonly fields: Fields;
   readonly conversation: readonly Fields[];
   readonly isStreamed: boolean;
@@ -50,13 +50,24 @@ export function readModelRequest(api: ModelApi, path: string, body: Buffer): Mod
   };
 }
 
+/** Withdraws the offer of each denied tool that the vendor would run itself, since the gate sees no call to it in time. */
+export function withoutVendorTools(request: ModelRequest, isDenied: (tool: string) => boolean): ModelRequest {
+  const offered = listOf(request.fields.tools);
+  const tools = offered.filter((definition) => {
+    const name = request.api.vendorToolOf(definition);
+    return name === undefined || !isDenied(name);
+  });
+  if (tools.length === offered.length) return request;
+  return { ...request, body: undefined, fields: { ...request.fields, tools } };
+}
+
 /**
  * Returns the body to send upstream, with `conversation` in place of the request's own. Unless something has
  * to change, that is the agent's own bytes. Throws a `RangeError` if the request is nested too deeply.
  */
 export function buildBody(request: ModelRequest, conversation: readonly Fields[]): Buffer {
   const { api, fields, lacksUsage } = request;
-  if (conversation === request.conversation && !lacksUsage) return request.body;
+  if (request.body && conversation === request.conversation && !lacksUsage) return request.body;
   const changed = {
     ...fields,
     ...(conversation !== request.conversation && { [api.conversationField]: conversation }),

@@ -9,7 +9,7 @@ import type { EndpointHandler, NetworkRecorder } from "../egress.js";
 import { type LeakScanner, maskDecoysInToolResults } from "../leaks.js";
 import { type ConversationGate, ModelExchange } from "../models/exchange.js";
 import { HiddenTurns } from "../models/hidden-turns.js";
-import { type ModelRequest, modelApiAt, readModelRequest } from "../models/request.js";
+import { type ModelRequest, modelApiAt, readModelRequest, withoutVendorTools } from "../models/request.js";
 import { relayResponse, sendUpstream } from "./forward.js";
 import { failureOf, Refused, type RouteOutcome, type RoutePermit } from "./outcome.js";
 import { type CredentialRoute, decodeUnambiguousPath } from "./route.js";
@@ -150,7 +150,7 @@ export class RouteServer {
   #callModel({ route, request, response, signal }: Call, name: string, model: ModelRequest): Promise<void> {
     return new ModelExchange({
       route,
-      request: model,
+      request: withoutVendorTools(model, (tool) => this.parts.conversations.isDenied(tool)),
       response,
       signal,
       gate: this.parts.conversations,

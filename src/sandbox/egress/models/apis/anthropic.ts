@@ -41,6 +41,10 @@ export const ANTHROPIC: ModelApi = {
     return [{ role: "user", content: results }, ...(next ? [next] : [])];
   },
 
+  vendorToolOf: ({ type = "custom", name }) => (type !== "custom" && typeof name === "string" ? name : undefined),
+  vendorCallsIn: ({ content }) =>
+    partsOf(content).flatMap((block) => (/^(?:server|mcp)_tool_use$/.test(requireText(block.type)) ? callOf(block) : [])),
+
   itemsOf: ({ content }) => [messageOf(requireList(content))],
   withItems: (answer, [item]) => ({ ...answer, content: item?.content }),
 
@@ -52,7 +56,6 @@ export const ANTHROPIC: ModelApi = {
   },
 };
 
-/** `server_tool_use` and `mcp_tool_use` blocks are not calls for the agent: the vendor has already run them. */
 function isCall({ type }: Fields): boolean {
   return type === "tool_use";
 }

@@ -34,6 +34,9 @@ export const CHAT: ModelApi = {
     ...(next ? [next] : []),
   ],
 
+  vendorToolOf: () => undefined,
+  vendorCallsIn: () => [],
+
   itemsOf(answer) {
     const message = firstChoice(answer, "message")?.message;
     return message ? [fieldsOf(message)] : [];

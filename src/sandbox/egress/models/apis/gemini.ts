@@ -38,6 +38,12 @@ export const GEMINI: ModelApi = {
     return [{ role: "user", parts }, ...(next && !isJoined ? [next] : [])];
   },
 
+  vendorToolOf(definition) {
+    const [name] = Object.keys(definition).map((key) => key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`));
+    return Object.keys(definition).length === 1 && name !== "function_declarations" ? name : undefined;
+  },
+  vendorCallsIn: () => [], // An answer shows only what these tools found.
+
   itemsOf(answer) {
     const content = firstCandidate(answer)?.content;
     return content ? [{ ...fieldsOf(content), role: "model" }] : [];

@@ -38,6 +38,10 @@ export const RESPONSES: ModelApi = {
   withoutCalls: (item, parts) => (parts.has(item) ? undefined : item),
   withRefusals: (refusals, next) => [...refusals.map(resultOf), ...(next ? [next] : [])],
 
+  vendorToolOf: ({ type, name }) =>
+    typeof type === "string" && name === undefined ? type.replace(/_(?:preview|\d).*/, "") : undefined,
+  vendorCallsIn: (item) => (requireText(item.type).endsWith("_call") && !isCall(item) ? [callOf(item)] : []),
+
   itemsOf: ({ output }) => requireList(output),
   withItems: (answer, output) => ({ ...answer, output }),
 
