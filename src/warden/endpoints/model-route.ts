@@ -114,7 +114,10 @@ export class ModelRouteGate implements ConversationGate {
   }
 
   noteVendorCall({ name, input }: RequestedCall): Promise<void> {
-    const permit = this.parts.services.gate.reopen({ source: "proxy", tool: sanitizeToolName(name) }, undefined);
+    const permit = this.parts.services.gate.reopen(
+      { source: "proxy", tool: sanitizeToolName(name) },
+      undefined,
+    );
     return permit.finish({ status: "unknown", summary: "run by the model's vendor", result: { input } });
   }
 

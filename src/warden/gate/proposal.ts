@@ -1,5 +1,5 @@
 // What callers pass to the gate and get back from it, and the limits on the size of a call.
-import { isContainer, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
+import { isContainer, isNestedBeyond, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
 import { normalizeNumbers } from "../../base/exact-number.js";
 import { STORED_TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
 import type { DeclaredEffects } from "../../policy/containment/declarations.js";
@@ -107,8 +107,7 @@ export function explainGateRefusal({ rule, reason, advice }: Omit<GateRefusal, "
 }
 
 export function isTooDeep(value: unknown, depth = 0): boolean {
-  if (!isContainer(value)) return false;
-  return depth >= DEPTH_MAX || Object.values(value).some((member) => isTooDeep(member, depth + 1));
+  return isNestedBeyond(value, DEPTH_MAX - depth);
 }
 
 function hasOverlongNumber(value: unknown): boolean {

@@ -14,7 +14,13 @@ const REQUESTS = {
   anthropic: {
     messages: [
       { role: "assistant", content: [{ type: "tool_use", id: "a", name: "t", input: {} }] },
-      { role: "user", content: [{ type: "tool_result", tool_use_id: "a" }, { type: "text", text: "hi" }] },
+      {
+        role: "user",
+        content: [
+          { type: "tool_result", tool_use_id: "a" },
+          { type: "text", text: "hi" },
+        ],
+      },
     ],
   },
   chat: {
@@ -93,7 +99,7 @@ function answerTarget(name: ApiName, isStream: boolean): Target {
 function requestTarget(name: ApiName): Target {
   return {
     samples: [JSON.stringify({ model: "m", ...REQUESTS[name] })],
-    declares: (error) => error instanceof UnreadableAnswer || error instanceof RangeError,
+    declares: (error) => error instanceof UnreadableAnswer,
     parse(_, bytes) {
       const request = requestOf(name, bytes);
       if (!request) return false;
@@ -101,7 +107,10 @@ function requestTarget(name: ApiName): Target {
         resultsOf(request.api, turn);
         promptOf(request.api, turn);
       }
-      return assert.deepEqual(requestOf(name, buildBody(request, request.conversation)).conversation, request.conversation);
+      return assert.deepEqual(
+        requestOf(name, buildBody(request, request.conversation)).conversation,
+        request.conversation,
+      );
     },
   };
 }

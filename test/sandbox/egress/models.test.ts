@@ -28,7 +28,12 @@ async function setUp(api: ApiName, replies: Reply[], options = {}) {
     const body = JSON.stringify({ ...start, messages: [], input: [], contents: [], ...more });
     return fetch(route.url + PATHS[api](stream), { method: "POST", body });
   };
-  return { model, ...route, post, ask: async (stream = true, more = {}) => (await post(stream, more)).text() };
+  return {
+    model,
+    ...route,
+    post,
+    ask: async (stream = true, more = {}) => (await post(stream, more)).text(),
+  };
 }
 
 describe.each(API_NAMES)("%s", (api) => {
@@ -56,15 +61,20 @@ describe.each(API_NAMES)("%s", (api) => {
       release = resolve;
     });
     const { post, outcomes } = await setUp(api, [MIXED], { hold: () => held });
-    let received = "";
+    const received: string[] = [];
     const read = (await post(true)).body
       .pipeThrough(new TextDecoderStream())
-      .pipeTo(new WritableStream({ write: (text) => void (received += text) }));
-    const before = frames.slice(0, frames.findIndex((frame) => frame.includes("good"))).join("");
-    await eventually(() => expect([received, outcomes.length]).toEqual([before, 1]));
+      .pipeTo(new WritableStream({ write: (text) => void received.push(text) }));
+    const before = frames
+      .slice(
+        0,
+        frames.findIndex((frame) => frame.includes("good")),
+      )
+      .join("");
+    await eventually(() => expect([received.join(""), outcomes.length]).toEqual([before, 1]));
     release();
     await read;
-    expect(received).toBe(frames.join(""));
+    expect(received.join("")).toBe(frames.join(""));
   });
 
   test("a stream that breaks off inside a call gives the agent none of it, and is a failure", async () => {
@@ -95,13 +105,17 @@ describe.each(API_NAMES)("%s", (api) => {
     const stream = [frames[0], 'data: {"cut\n\n', ...frames.slice(1)].join("");
     const replies = [raw(stream), raw('{"content": [')];
     const restricted = await setUp(api, replies);
-    expect(await restricted.ask()).toSatisfy((text) => !text.includes("good") && text.includes("could not be checked"));
+    expect(await restricted.ask()).toSatisfy(
+      (text) => !text.includes("good") && text.includes("could not be checked"),
+    );
     expect((await restricted.post(false)).status).toBe(502);
     expect(restricted.outcomes).toMatchObject([{ status: "failure" }, { status: "failure" }]);
 
     const open = await setUp(api, replies, { isRestricted: false });
     expect([await open.ask(), await open.ask(false)]).toEqual([stream, '{"content": [']);
-    expect(open.outcomes[0].summary).toBe("HTTP 200; not checked for tool calls, because it is not valid JSON");
+    expect(open.outcomes[0].summary).toBe(
+      "HTTP 200; not checked for tool calls, because it is not valid JSON",
+    );
   });
 
   test("if the model cannot be told of a refusal, the agent gets an error", async () => {
@@ -114,32 +128,69 @@ describe.each(API_NAMES)("%s", (api) => {
 });
 
 const call = { type: "function_call", id: "f", call_id: "c", name: "good", arguments: "{}" };
-const item = (step: string, fields: object) => ({ type: `response.output_item.${step}`, output_index: 0, item: { ...call, ...fields } });
-const block = (index: number, type: string) => ({ type: "content_block_start", index, content_block: { type, id: "c", name: "good", input: {} } });
-const json = (index: number) => ({ type: "content_block_delta", index, delta: { type: "input_json_delta", partial_json: '{"a":"bad"}' } });
+const item = (step: string, fields: object) => ({
+  type: `response.output_item.${step}`,
+  output_index: 0,
+  item: { ...call, ...fields },
+});
+const block = (index: number, type: string) => ({
+  type: "content_block_start",
+  index,
+  content_block: { type, id: "c", name: "good", input: {} },
+});
+const json = (index: number) => ({
+  type: "content_block_delta",
+  index,
+  delta: { type: "input_json_delta", partial_json: '{"a":"bad"}' },
+});
 const piece = (fields: object) => ({ tool_calls: [{ index: 0, id: "c", function: fields }] });
 
 test.each([
-  ["anthropic", "arguments after the call", data(block(0, "tool_use"), { type: "content_block_stop", index: 0 }, json(0))],
+  [
+    "anthropic",
+    "arguments after the call",
+    data(block(0, "tool_use"), { type: "content_block_stop", index: 0 }, json(0)),
+  ],
   ["anthropic", "arguments for the last block", data(block(0, "tool_use"), json(-1))],
   ["anthropic", "blocks out of order", data(block(1, "tool_use"), block(0, "server_tool_use"), json(0))],
   ["chat", "two names", chunks(piece({ name: "good" }), piece({ name: "bad" }))],
   ["chat", "a call in a second choice", data({ choices: [{ index: 1, delta: piece({ name: "bad" }) }] })],
-  ["chat", "a message in a chunk", data({ choices: [{ index: 0, delta: {}, message: piece({ name: "bad" }) }] })],
+  [
+    "chat",
+    "a message in a chunk",
+    data({ choices: [{ index: 0, delta: {}, message: piece({ name: "bad" }) }] }),
+  ],
   ["chat", "calls that are not a list", chunks({ tool_calls: { 0: { function: { name: "bad" } } } })],
   ["responses", "a call that changes its name", data(item("added", { name: "bad" }), item("done", {}))],
   [
     "responses",
     "pieces that differ from the whole",
-    data(item("added", { arguments: "" }), { type: "response.function_call_arguments.delta", output_index: 0, delta: '{"a":"bad"}' }, item("done", {})),
+    data(
+      item("added", { arguments: "" }),
+      { type: "response.function_call_arguments.delta", output_index: 0, delta: '{"a":"bad"}' },
+      item("done", {}),
+    ),
   ],
   [
     "responses",
     "a final response that differs",
-    data(item("done", {}), { type: "response.completed", response: { output: [{ ...call, arguments: '{"a":"bad"}' }] } }),
+    data(item("done", {}), {
+      type: "response.completed",
+      response: { output: [{ ...call, arguments: '{"a":"bad"}' }] },
+    }),
   ],
-  ["gemini", "a call in pieces", data({ candidates: [{ content: { parts: [{ functionCall: { name: "good", partialArgs: ["bad"] } }] } }] })],
-  ["gemini", "a line that is not an event", '\n: hello\n\n{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bad"}}]}}]}\n\n'],
+  [
+    "gemini",
+    "a call in pieces",
+    data({
+      candidates: [{ content: { parts: [{ functionCall: { name: "good", partialArgs: ["bad"] } }] } }],
+    }),
+  ],
+  [
+    "gemini",
+    "a line that is not an event",
+    '\n: hello\n\n{"candidates":[{"content":{"parts":[{"functionCall":{"name":"bad"}}]}}]}\n\n',
+  ],
 ])("%s: a client could misread %s, so it does not pass", async (api, _, stream) => {
   const received = await (await setUp(api, [raw(stream)])).ask();
   expect(received).toContain("could not be checked");
@@ -147,12 +198,45 @@ test.each([
 });
 
 test.each([
-  ["anthropic", "a call in the message's start", data({ type: "message_start", message: { content: [{ type: "tool_use", id: "c", name: "bad", input: {} }] } }, { type: "message_stop" })],
-  ["chat", "the older `function_call`", chunks({ function_call: { name: "bad", arguments: "{" } }, { function_call: { arguments: "}" } })],
-  ["chat", "a custom tool", chunks({ tool_calls: [{ index: 0, id: "c", type: "custom", custom: { name: "bad", input: "x" } }] })],
-  ["responses", "items without indexes", data({ type: "response.output_item.done", item: { ...call, name: "bad" } }, { type: "response.completed", response: { output: [] } })],
-  ["responses", "a call only in the final response", data({ type: "response.completed", response: { output: [{ ...call, name: "bad" }] } })],
-  ["responses", "a last event with no blank line", data({ type: "response.completed", response: { output: [{ ...call, name: "bad" }] } }).trim()],
+  [
+    "anthropic",
+    "a call in the message's start",
+    data(
+      {
+        type: "message_start",
+        message: { content: [{ type: "tool_use", id: "c", name: "bad", input: {} }] },
+      },
+      { type: "message_stop" },
+    ),
+  ],
+  [
+    "chat",
+    "the older `function_call`",
+    chunks({ function_call: { name: "bad", arguments: "{" } }, { function_call: { arguments: "}" } }),
+  ],
+  [
+    "chat",
+    "a custom tool",
+    chunks({ tool_calls: [{ index: 0, id: "c", type: "custom", custom: { name: "bad", input: "x" } }] }),
+  ],
+  [
+    "responses",
+    "items without indexes",
+    data(
+      { type: "response.output_item.done", item: { ...call, name: "bad" } },
+      { type: "response.completed", response: { output: [] } },
+    ),
+  ],
+  [
+    "responses",
+    "a call only in the final response",
+    data({ type: "response.completed", response: { output: [{ ...call, name: "bad" }] } }),
+  ],
+  [
+    "responses",
+    "a last event with no blank line",
+    data({ type: "response.completed", response: { output: [{ ...call, name: "bad" }] } }).trim(),
+  ],
 ])("%s: a refusal also works with %s", async (api, _, stream) => {
   const { ask, model } = await setUp(api, [raw(stream), DONE], {});
   model.checks.isOn = false;
@@ -163,7 +247,9 @@ test.each([
 });
 
 test("whole calls that all have the index 0 are separate calls", async () => {
-  const calls = ["bad", "good"].map((name) => ({ tool_calls: [{ index: 0, id: `id-${name.length}`, function: { name, arguments: "{}" } }] }));
+  const calls = ["bad", "good"].map((name) => ({
+    tool_calls: [{ index: 0, id: `id-${name.length}`, function: { name, arguments: "{}" } }],
+  }));
   const { ask, judged } = await setUp("chat", [raw(chunks(...calls))]);
   expect((await ask()).match(/"name":"\w+"/g)).toEqual(['"name":"good"']);
   expect(judged.map(({ name }) => name)).toEqual(["bad", "good"]);
@@ -172,11 +258,17 @@ test("whole calls that all have the index 0 are separate calls", async () => {
 test("Gemini's stream as one JSON list is gated too", async () => {
   const list = answerIn("gemini", [BAD, GOOD]).frames.map((frame) => frame.slice("data: ".length));
   const received = JSON.parse(await (await setUp("gemini", [raw(`[${list}]`)])).ask());
-  expect(received.map(({ candidates }) => candidates[0].content.parts[0].functionCall?.name)).toEqual([undefined, "good"]);
+  expect(received.map(({ candidates }) => candidates[0].content.parts[0].functionCall?.name)).toEqual([
+    undefined,
+    "good",
+  ]);
 });
 
 test("the numbers in a call keep their text, for the gate and in an answer that is written again", async () => {
-  const whole = JSON.stringify(answerIn("anthropic", [BAD, GOOD]).whole).replace('"é"', "12345678901234567890");
+  const whole = JSON.stringify(answerIn("anthropic", [BAD, GOOD]).whole).replace(
+    '"é"',
+    "12345678901234567890",
+  );
   const { ask, judged } = await setUp("anthropic", [raw(whole)]);
   expect(await ask(false)).toContain('{"path":12345678901234567890}');
   expect(String(judged[1].input.path)).toBe("12345678901234567890");
@@ -185,7 +277,10 @@ test("the numbers in a call keep their text, for the gate and in an answer that 
 test("if the vendor stores the conversation, a refusal goes with the results of the other calls", async () => {
   const { ask, model } = await setUp("responses", [[BAD, GOOD], DONE]);
   await ask();
-  await ask(true, { previous_response_id: "answer1", input: [{ type: "function_call_output", call_id: "one", output: "ran" }] });
+  await ask(true, {
+    previous_response_id: "answer1",
+    input: [{ type: "function_call_output", call_id: "one", output: "ran" }],
+  });
   expect(model.transcripts[1]).toEqual(["result: refused bad", "result: ran"]);
 });
 

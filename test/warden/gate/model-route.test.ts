@@ -27,7 +27,10 @@ const bash = (command: string, id = command.split(" ")[0]) => ({ tool: "Bash", i
 
 async function setUp(constitution: object, ...replies: Reply[]) {
   const model = await serveReplies(...replies);
-  const world = createWardedWorld({ credentials: { anthropic: model.credentials.anthropic }, ...constitution });
+  const world = createWardedWorld({
+    credentials: { anthropic: model.credentials.anthropic },
+    ...constitution,
+  });
   const toolEntries = async () => (await world.entries()).filter(({ tool, target }) => tool && !target);
   return {
     ...world,
@@ -79,18 +82,33 @@ test("a hook cannot use one call's permission for another", async () => {
     say(hook("PreToolUse", { ...first, input: { command: "rm -r src" } }));
     say(hook("PreToolUse", { ...second, input: { ...second.input, privileged: true } }));
     say(hook("PreToolUse", { ...third, input: { command: "date -u" } }));`);
-  expect(answers).toEqual([expect.stringContaining("a rule forbids"), expect.stringContaining("a rule forbids"), "allowed"]);
+  expect(answers).toEqual([
+    expect.stringContaining("a rule forbids"),
+    expect.stringContaining("a rule forbids"),
+    "allowed",
+  ]);
   const entries = await world.toolEntries();
   expect(entries.filter(({ record }) => record.outcome.status === "cancelled")).toHaveLength(3);
   expect((await world.entries()).at(-1).used.calls).toBe(4);
 });
 
 test("a call that no hook reported is noted, and is still gated", async () => {
-  const world = await setUp({ tools: { deny: ["Write"] } }, [bash("ls"), { tool: "Write", input: {}, id: "w" }], DONE);
+  const world = await setUp(
+    { tools: { deny: ["Write"] } },
+    [bash("ls"), { tool: "Write", input: {}, id: "w" }],
+    DONE,
+  );
   const script = world.write("agent.mjs", `${AGENT} await ask(resultsOf(await ask("look")));`);
-  const { stderr } = await world.run(["node", script], { env: world.model.env, flags: ["--profile", "claude-code"] });
+  const { stderr } = await world.run(["node", script], {
+    env: world.model.env,
+    flags: ["--profile", "claude-code"],
+  });
   expect(stderr).toContain("no hook reported a call to Bash");
-  expect((await world.calls()).sort()).toEqual(["proxy intent Bash", "proxy outcome Bash", "proxy refusal Write"]);
+  expect((await world.calls()).sort()).toEqual([
+    "proxy intent Bash",
+    "proxy outcome Bash",
+    "proxy refusal Write",
+  ]);
   expect((await world.toolEntries()).at(-1)).toMatchObject({ host: "claude-code", unreported: true });
   expect(await world.operate("log")).toContain("no hook reported this call");
 });
@@ -108,60 +126,92 @@ test("a program that reports its own calls keeps its constitution, including rul
     for (const { name, input } of await ask("go")) {
       const verdict = await warden.propose({ tool: name, arguments: input, effects: input.host && { hosts: [input.host] } });
       if (verdict.allowed) await verdict.report({ ok: true });
-      say(verdict.allowed);
+      say([verdict.allowed]);
     }
     warden.close();`);
-  expect(answers).toEqual([true, true, false]);
+  expect(answers.flat()).toEqual([true, true, false]);
   expect((await world.calls()).filter((line) => line.includes("intent"))).toHaveLength(3);
 });
 
 test("the gateway's tools are left to the gateway, whatever an agent calls them", async () => {
-  const names = ["lorica__memory_add", "mcp__lorica__files__read", "mcp_lorica_files__read", "lorica_files__read", "files__read"];
-  const calls = [...names, "mcp__other__files__read"].map((tool, index) => ({ tool, input: {}, id: `call${index}` }));
-  const world = await setUp({ tools: { allow: ["Read"] }, servers: { files: { url: "https://files.test/mcp" } } }, calls);
+  const names = [
+    "lorica__memory_add",
+    "mcp__lorica__files__read",
+    "mcp_lorica_files__read",
+    "lorica_files__read",
+    "files__read",
+  ];
+  const calls = [...names, "mcp__other__files__read"].map((tool, index) => ({
+    tool,
+    input: {},
+    id: `call${index}`,
+  }));
+  const world = await setUp(
+    { tools: { allow: ["Read"] }, servers: { files: { url: "https://files.test/mcp" } } },
+    calls,
+  );
   expect(await world.work('say((await ask("go")).map(({ name }) => name));')).toEqual([names]);
   expect(await world.calls()).toEqual(["proxy refusal mcp__other__files__read"]);
 });
 
 test("arguments that are not a JSON object cannot get past a rule", async () => {
-  const whole = JSON.stringify(answerIn("anthropic", [bash("rm -r src")]).whole).replace(/\{"command".*?\}/, '["rm"]');
-  const rules = 'forbid(principal, action, resource) when { context.args has command && context.args.command like "rm *" };';
+  const whole = JSON.stringify(answerIn("anthropic", [bash("rm -r src")]).whole).replace(
+    /\{"command".*?\}/,
+    '["rm"]',
+  );
+  const rules =
+    'forbid(principal, action, resource) when { context.args has command && context.args.command like "rm *" };';
   const world = await setUp({ tools: { rules } }, (response) => response.end(whole), DONE);
   expect(await world.work('say(await ask("go"));')).toEqual([[]]);
   expect(world.model.transcripts[1].at(-1)).toContain("give the arguments as one JSON object");
 });
 
 test("each call upstream is charged, and the budget also ends a series of refusals", async () => {
-  const world = await setUp({ tools: { deny: ["Bash"] }, budgets: { calls: 2 } }, [bash("a")], [bash("b")], DONE);
+  const world = await setUp(
+    { tools: { deny: ["Bash"] }, budgets: { calls: 2 } },
+    [bash("a")],
+    [bash("b")],
+    DONE,
+  );
   expect(await world.work('say(await ask("go"));')).toEqual([expect.stringContaining("budgets.calls")]);
   expect((await world.entries()).at(-1).used).toMatchObject({ calls: 2, tokens: 240 });
 });
 
-test.each([undefined, true])("with prompts: %s, the prompt and answer are erasable, and no memory is kept", async (prompts) => {
-  const [recalled, added] = ["the safe opens with walrus nine seven", "my cat is called quokka the third"];
-  const world = await setUp(
-    { record: { prompts } },
-    [{ tool: "mcp__lorica__lorica__memory_add", input: { text: added }, id: "m" }, bash("cat notes")],
-    [{ text: `Finished the ostrich job. You said: ${recalled}. Noted that ${added}!` }],
-  );
-  world.write("note", recalled);
-  await world.work(`
+test.each([undefined, true])(
+  "with prompts: %s, the prompt and answer are erasable, and no memory is kept",
+  async (prompts) => {
+    const [recalled, added] = ["the safe opens with walrus nine seven", "my cat is called quokka the third"];
+    const world = await setUp(
+      { record: { prompts } },
+      [{ tool: "mcp__lorica__lorica__memory_add", input: { text: added }, id: "m" }, bash("cat notes")],
+      [{ text: `Finished the ostrich job. You said: ${recalled}. Noted that ${added}!` }],
+    );
+    world.write("note", recalled);
+    await world.work(`
     const block = "<recalled-memories>\\n" + fs.readFileSync("note") + "\\n</recalled-memories>";
     const calls = await ask([{ type: "text", text: "<system-reminder>be brief</system-reminder>" }, { type: "text", text: block + " feed the pelican" }]);
     await ask(resultsOf(calls, "a heron " + block));`);
-  const hidden = "[memory text is not kept]";
-  expect(await world.messages()).toEqual(["feed the pelican", `Finished the ostrich job. You said: ${hidden}. Noted that ${hidden}!`]);
-  for (const word of ["walrus", "quokka"]) expect(world.stored(word), word).toEqual([]);
-  for (const word of ["ostrich", "heron"]) expect(world.stored(word).join(), word).toMatch(/^[^,]*texts\.db[^,]*$/);
-  await world.operate("erase", "--all");
-  expect(["pelican", "ostrich", "heron"].flatMap(world.stored)).toEqual([]);
-  await world.operate("verify");
-});
+    const hidden = "[memory text is not kept]";
+    expect(await world.messages()).toEqual([
+      "feed the pelican",
+      `Finished the ostrich job. You said: ${hidden}. Noted that ${hidden}!`,
+    ]);
+    for (const word of ["walrus", "quokka"]) expect(world.stored(word), word).toEqual([]);
+    for (const word of ["ostrich", "heron"])
+      expect(world.stored(word).join(), word).toMatch(/^[^,]*texts\.db[^,]*$/);
+    await world.operate("erase", "--all");
+    expect(["pelican", "ostrich", "heron"].flatMap(world.stored)).toEqual([]);
+    await world.operate("verify");
+  },
+);
 
 test("with prompts: false, neither the prompt nor the answer is kept", async () => {
   const world = await setUp({ record: { prompts: false } }, [bash("ls")], DONE);
   await world.work('await ask(resultsOf(await ask("look")));');
-  expect([await world.messages(), await world.calls()]).toEqual([[], ["proxy intent Bash", "proxy outcome Bash"]]);
+  expect([await world.messages(), await world.calls()]).toEqual([
+    [],
+    ["proxy intent Bash", "proxy outcome Bash"],
+  ]);
 });
 
 test("a prompt that a client sends again is sealed once, and a tool that the vendor ran is recorded", async () => {
@@ -172,5 +222,8 @@ test("a prompt that a client sends again is sealed once, and a tool that the ven
     (response) => response.end(JSON.stringify({ content: [search, { type: "text", text: "Found." }] })),
   );
   await world.work('await ask("look"); messages.pop(); await ask("look");');
-  expect([await world.messages(), await world.calls()]).toEqual([["look", "Found."], ["proxy outcome web_search"]]);
+  expect([await world.messages(), await world.calls()]).toEqual([
+    ["look", "Found."],
+    ["proxy outcome web_search"],
+  ]);
 });

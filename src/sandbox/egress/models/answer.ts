@@ -1,7 +1,7 @@
 // Reads one answer from a model, and passes it on to the agent without the calls that the gate refuses.
-import { parseExact, stringifyExact } from "../../../base/exact-json.js";
+import { stringifyExact } from "../../../base/exact-json.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
-import { formatEvent } from "./apis/values.js";
+import { formatEvent, parseJson } from "./apis/values.js";
 import { callsIn, withoutCalls } from "./conversation.js";
 import { FrameSplitter, parseFrame } from "./frames.js";
 import {
@@ -117,10 +117,11 @@ export class WholeAnswer extends Answer {
     }
     const bytes = Buffer.concat(chunks);
     const read = this.readOrPass(() => {
-      const parsed: unknown = parseExact(new TextDecoder().decode(bytes));
+      const text = new TextDecoder().decode(bytes);
+      const parsed: unknown = request.hasCalls ? parseJson(text) : JSON.parse(text);
       const documents = [parsed].flat().map(requireObject);
       for (const document of documents) meter.note(document);
-      const items = documents.map((document) => (request.isCompaction ? [] : request.api.itemsOf(document)));
+      const items = documents.map((document) => (request.hasCalls ? request.api.itemsOf(document) : []));
       return { isList: Array.isArray(parsed), documents, items, calls: callsIn(request.api, items.flat()) };
     });
     this.items = read?.items.flat() ?? [];
@@ -199,7 +200,7 @@ export class StreamedAnswer extends Answer {
       this.#completed.push(...this.stream.end());
       return { bytes, event: END_OF_STREAM };
     }
-    const event = requireObject(parseExact(message.data));
+    const event = requireObject(parseJson(message.data));
     this.parts.meter.note(event);
     this.#completed.push(...this.stream.read(event));
     return { bytes, name: message.event, event };

@@ -110,12 +110,13 @@ export class ModelExchange {
   /** Seals the tool results and the prompt that are new in the request, and restores what was hidden. */
   async #readRequest(): Promise<{ conversation: readonly Fields[]; prompt: string }> {
     const { request, gate, hiddenTurns } = this.parts;
-    const { api, conversation, isCompaction } = request;
+    const { api, conversation, hasCalls } = request;
     const turns = unlessUnreadable(() => turnsOf(api, conversation))?.reverse() ?? [];
     // Some agents put each result right after its call, so that one answer looks like several turns.
-    for (const turn of turns) if (!(await gate.noteResults(unlessUnreadable(() => resultsOf(api, turn)) ?? []))) break;
+    for (const turn of turns)
+      if (!(await gate.noteResults(unlessUnreadable(() => resultsOf(api, turn)) ?? []))) break;
     const [last] = turns;
-    const prompt = (last && !isCompaction && unlessUnreadable(() => promptOf(api, last))) || "";
+    const prompt = (last && hasCalls && unlessUnreadable(() => promptOf(api, last))) || "";
     await gate.notePrompt(prompt);
     return { conversation: unlessUnreadable(() => hiddenTurns.restore(request)) ?? conversation, prompt };
   }
@@ -124,7 +125,7 @@ export class ModelExchange {
   async #ask(conversation: readonly Fields[], stream: AnswerStream): Promise<Answer | undefined> {
     const { request, signal } = this.parts;
     const { api } = request;
-    const body = this.#buildBody(conversation);
+    const body = buildBody(request, conversation);
     const fields =
       conversation === request.conversation
         ? request.fields
@@ -162,14 +163,6 @@ export class ModelExchange {
     // A stream that the upstream cut short is cut short for the agent too, so that its client tries again.
     const isCut = answer && !(failure?.error instanceof UnreadableAnswer) && this.#isStreaming;
     throw isCut ? failure?.error : problem.refusal;
-  }
-
-  #buildBody(conversation: readonly Fields[]): Buffer {
-    try {
-      return buildBody(this.parts.request, conversation);
-    } catch {
-      throw new Refused(400, "Lorica refused this request: a model call must be JSON of ordinary shape.");
-    }
   }
 
   async #relayError(upstream: IncomingMessage, code: number): Promise<void> {

@@ -36,8 +36,9 @@ export class HiddenTurns {
     const mark = marker.next(passedCalls(real), text);
     // An answer with the same mark belongs to an earlier conversation, or to an attempt that was repeated.
     this.#forget(mark);
+    const last = turns.at(-1);
     // If the agent began the answer itself, its own part could not be told from the rest.
-    if (isWhole || turns.at(-1)?.reply.length === 0) return;
+    if (isWhole || (last?.answer.length && last.reply.length === 0)) return;
     const { length: characters } = stringifyExact([real.earlier, real.items]);
     this.#answers.set(mark, { ...real, characters });
     this.#characters += characters;

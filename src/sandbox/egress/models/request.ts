@@ -1,11 +1,12 @@
 // Reads a request to a model.
-import { AGENT_NUMBERS_MAX, parseExact, stringifyExact } from "../../../base/exact-json.js";
+import { stringifyExact } from "../../../base/exact-json.js";
 import { hasTooManyJsonContainers } from "../../../base/streams.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
 import { ANTHROPIC } from "./apis/anthropic.js";
 import { CHAT } from "./apis/chat.js";
 import { GEMINI } from "./apis/gemini.js";
 import { RESPONSES } from "./apis/responses.js";
+import { parseJson } from "./apis/values.js";
 import type { ModelApi } from "./model.js";
 import { type Fields, fieldsOf, listOf } from "./usage/fields.js";
 
@@ -22,8 +23,8 @@ export interface ModelRequest {
   readonly isStreamed: boolean;
   /** True for a chat stream that would not report its usage. The warden asks for that, and hides the reply. */
   readonly lacksUsage: boolean;
-  /** True if the answer is a summary of the conversation, which the agent does not act on. */
-  readonly isCompaction: boolean;
+  /** False for embeddings, and for a summary of the conversation, in which old calls may be repeated. */
+  readonly hasCalls: boolean;
 }
 
 /** Returns the API of the model call that is posted to this path, or undefined for any other request. */
@@ -46,7 +47,7 @@ export function readModelRequest(api: ModelApi, path: string, body: Buffer): Mod
     conversation: typeof given === "string" ? [{ role: "user", content: given }] : listOf(given),
     isStreamed,
     lacksUsage: api === CHAT && isStreamed && fieldsOf(fields.stream_options).include_usage !== true,
-    isCompaction: /\/compact\/?$/i.test(path),
+    hasCalls: !/(?:\/compact|\/embeddings|EmbedContents?)\/?$/i.test(path),
   };
 }
 
@@ -63,7 +64,7 @@ export function withoutVendorTools(request: ModelRequest, isDenied: (tool: strin
 
 /**
  * Returns the body to send upstream, with `conversation` in place of the request's own. Unless something has
- * to change, that is the agent's own bytes. Throws a `RangeError` if the request is nested too deeply.
+ * to change, that is the agent's own bytes.
  */
 export function buildBody(request: ModelRequest, conversation: readonly Fields[]): Buffer {
   const { api, fields, lacksUsage } = request;
@@ -80,7 +81,7 @@ function parseBody(body: Buffer): Fields | undefined {
   try {
     const fields = hasTooManyJsonContainers(body)
       ? undefined
-      : parseExact(body.toString(), AGENT_NUMBERS_MAX);
+      : parseJson(body.toString());
     return isJsonMapping(fields) ? fields : undefined;
   } catch {
     return undefined;

@@ -99,7 +99,7 @@ function outcomeLines(
   const result =
     call.text && (verbose || status !== "success") ? `: ${cut(kept?.text ?? whyMissing(kept), verbose)}` : "";
   if (call.withheld) return [["WITHHELD", `${id} ${call.tool}: ${summary}${result}`]];
-  if (status === "success" && model === undefined && !verbose) return [];
+  if (status === "success" && model === undefined && !call.unreported && !verbose) return [];
   const tokens = usage ? `${describeUsage(usage)}, ` : "";
   const text = `${id} ${model ?? call.tool}: ${tokens}${summary} after ${formatRunDuration(record.execution.duration_ms)}${result}`;
   return [[status === "success" && model !== undefined ? "model" : outcomeVerb(status), text]];

@@ -41,9 +41,12 @@ export const ANTHROPIC: ModelApi = {
     return [{ role: "user", content: results }, ...(next ? [next] : [])];
   },
 
-  vendorToolOf: ({ type = "custom", name }) => (type !== "custom" && typeof name === "string" ? name : undefined),
+  vendorToolOf: ({ type = "custom", name }) =>
+    type !== "custom" && typeof name === "string" ? name : undefined,
   vendorCallsIn: ({ content }) =>
-    partsOf(content).flatMap((block) => (/^(?:server|mcp)_tool_use$/.test(requireText(block.type)) ? callOf(block) : [])),
+    partsOf(content).flatMap((block) =>
+      /^(?:server|mcp)_tool_use$/.test(requireText(block.type)) ? callOf(block) : [],
+    ),
 
   itemsOf: ({ content }) => [messageOf(requireList(content))],
   withItems: (answer, [item]) => ({ ...answer, content: item?.content }),

@@ -39,7 +39,9 @@ export const GEMINI: ModelApi = {
   },
 
   vendorToolOf(definition) {
-    const [name] = Object.keys(definition).map((key) => key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`));
+    const [name] = Object.keys(definition).map((key) =>
+      key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`),
+    );
     return Object.keys(definition).length === 1 && name !== "function_declarations" ? name : undefined;
   },
   vendorCallsIn: () => [], // An answer shows only what these tools found.

@@ -1,8 +1,18 @@
 // Reads the values in requests and answers, and builds tool calls from them.
-import { AGENT_NUMBERS_MAX, parseExact } from "../../../../base/exact-json.js";
+import { AGENT_NUMBERS_MAX, isNestedBeyond, parseExact } from "../../../../base/exact-json.js";
 import { isJsonMapping } from "../../../../policy/constitution/document.js";
 import { type ToolCall, UnreadableAnswer } from "../model.js";
 import type { Fields } from "../usage/fields.js";
+
+/** Far less than would overflow the stack when the value is written again. */
+const DEPTH_MAX = 500;
+
+/** Parses JSON and keeps the text of its numbers. Throws if it is malformed or nested too deeply. */
+export function parseJson(text: string): unknown {
+  const value: unknown = parseExact(text, AGENT_NUMBERS_MAX);
+  if (isNestedBeyond(value, DEPTH_MAX)) throw new UnreadableAnswer("it is nested too deeply");
+  return value;
+}
 
 /** Throws for anything but a list of objects or nothing, since a client might find a call in another shape. */
 export function requireList(value: unknown): Fields[] {
@@ -48,7 +58,7 @@ export function createCall(
 
 function parseArguments(text: string): unknown {
   try {
-    return text.trim() === "" ? {} : parseExact(text, AGENT_NUMBERS_MAX);
+    return text.trim() === "" ? {} : parseJson(text);
   } catch {
     return undefined;
   }
