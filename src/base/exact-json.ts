@@ -90,7 +90,10 @@ export function isContainer(value: unknown): value is object {
 
 /** True if the value has more than `levels` objects or arrays inside one another. */
 export function isNestedBeyond(value: unknown, levels: number): boolean {
-  return isContainer(value) && (levels <= 0 || Object.values(value).some((member) => isNestedBeyond(member, levels - 1)));
+  return (
+    isContainer(value) &&
+    (levels <= 0 || Object.values(value).some((member) => isNestedBeyond(member, levels - 1)))
+  );
 }
 
 export function isNumber(value: unknown): value is number | JsonNumber {

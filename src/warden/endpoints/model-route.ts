@@ -137,8 +137,11 @@ export class ModelRouteGate implements ConversationGate {
   /** The gateway makes these calls itself, and puts each one to the gate then. */
   #isGatewayTool(name: string): boolean {
     const servers = ["lorica", ...Object.keys(this.parts.services.spec.constitution.servers)];
-    const spellings = [name, name.replace(GATEWAY_PREFIX, "")];
-    return servers.some((server) => spellings.some((spelling) => spelling.startsWith(`${server}__`)));
+    // Some agents turn each dash in a tool's name into an underscore.
+    const spellings = [name, name.replace(GATEWAY_PREFIX, "")].map((each) => each.replaceAll("-", "_"));
+    return servers.some((server) =>
+      spellings.some((each) => each.startsWith(`${server.replaceAll("-", "_")}__`)),
+    );
   }
 
   /** Returns a verdict if the policy cannot judge the call from what the route sees of it. */

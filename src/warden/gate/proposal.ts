@@ -1,5 +1,11 @@
 // What callers pass to the gate and get back from it, and the limits on the size of a call.
-import { isContainer, isNestedBeyond, JsonNumber, stringifyExact, withSortedKeys } from "../../base/exact-json.js";
+import {
+  isContainer,
+  isNestedBeyond,
+  JsonNumber,
+  stringifyExact,
+  withSortedKeys,
+} from "../../base/exact-json.js";
 import { normalizeNumbers } from "../../base/exact-number.js";
 import { STORED_TEXT_CHARACTERS_MAX } from "../../ledger/side-store.js";
 import type { DeclaredEffects } from "../../policy/containment/declarations.js";

@@ -79,9 +79,7 @@ export function buildBody(request: ModelRequest, conversation: readonly Fields[]
 
 function parseBody(body: Buffer): Fields | undefined {
   try {
-    const fields = hasTooManyJsonContainers(body)
-      ? undefined
-      : parseJson(body.toString());
+    const fields = hasTooManyJsonContainers(body) ? undefined : parseJson(body.toString());
     return isJsonMapping(fields) ? fields : undefined;
   } catch {
     return undefined;
