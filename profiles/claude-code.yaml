@@ -98,7 +98,19 @@ variables:
   CLAUDE_CODE_SIMPLE: null
   CLAUDE_CODE_SAFE_MODE: null
 
+# Claude Code waits for the servers that this flag names. A start by a script finds the server in .claude.json.
+arguments:
+  - { add: ["--mcp-config=${fixed}/servers.json"], nested: false }
+
 files:
+  ${fixed}/servers.json:
+    set:
+      mcpServers: &servers
+        lorica:
+          type: stdio
+          command: ${mcp.command}
+          args: ${mcp.args}
+
   # Claude Code reads managed settings however it is started, and no other settings or flag overrides them.
   /etc/claude-code/managed-settings.d/zz-lorica.json:
     set:
@@ -136,11 +148,7 @@ files:
       customApiKeyResponses:
         approved: ["${placeholder}"]
         rejected: []
-      mcpServers:
-        lorica:
-          type: stdio
-          command: ${mcp.command}
-          args: ${mcp.args}
+      mcpServers: *servers
       projects:
         ${repository}: &project
           hasTrustDialogAccepted: true
@@ -170,3 +178,11 @@ cases:
 refuse:
   - flags: [--settings, --bare, --safe-mode]
     because: would switch off the hooks that put each call before the gate
+
+# Claude Code accepts these earlier names, and its hooks report the present ones.
+tools:
+  Task: { as: Agent }
+  KillShell: { as: TaskStop }
+  KillBash: { as: TaskStop }
+  ListPeers: { as: ListAgents }
+  RunWorkflow: { as: Workflow }

@@ -16,6 +16,8 @@ user:
     path: ${folders.codex}/config.toml
   auth:
     path: ${folders.codex}/auth.json
+  system:
+    path: /etc/codex/config.toml
   managed:
     path: /etc/codex/managed_config.toml
 servers: [user.config.mcp_servers]
@@ -78,6 +80,21 @@ files:
       # Codex's own sandbox makes system calls that Lorica's sandbox treats as an escape attempt.
       sandbox_mode: danger-full-access
 
+  # These also reach a start with another CODEX_HOME, or with --ignore-user-config.
+  /etc/codex/config.toml:
+    from: system
+    set: &offline
+      check_for_update_on_startup: false
+      analytics:
+        enabled: false
+      # Each of these contacts a host that the sandbox cannot reach, or would outlive the run.
+      features:
+        apps: false
+        plugins: false
+        remote_plugin: false
+        daemon_auto_start: false
+        enable_request_compression: false
+
   ${folders.codex}/config.toml:
     defaults:
       mcp_optional_startup_grace_ms: 70000 # Otherwise the first turn lacks the tools of a server that starts slowly.
@@ -97,16 +114,6 @@ files:
     set:
       hooks: ${adapter.user_toml_hooks}
       sqlite_home: ${folders.codex}/databases
-      check_for_update_on_startup: false
-      analytics:
-        enabled: false
-      # Each of these contacts a host that the sandbox cannot reach, or would outlive the run.
-      features:
-        apps: false
-        plugins: false
-        remote_plugin: false
-        daemon_auto_start: false
-        enable_request_compression: false
       projects:
         ${repository}: { trust_level: trusted }
         ${workspace}: { trust_level: trusted }
@@ -124,6 +131,8 @@ unattended:
         approval_policy: never
 
 cases:
+  - files:
+      ${folders.codex}/config.toml: { set: *offline }
   - when: user.config.plugins
     unless: user.config.features.plugins=false
     files:
@@ -136,7 +145,7 @@ cases:
         text: ""
   - when: model
     files:
-      ${folders.codex}/config.toml:
+      ${folders.codex}/config.toml: &provider
         drop: [model_providers]
         defaults:
           model_providers:
@@ -154,15 +163,26 @@ cases:
               request_max_retries: ${user.config.model_providers.${user.config.model_provider}.request_max_retries}
               stream_max_retries: ${user.config.model_providers.${user.config.model_provider}.stream_max_retries}
               stream_idle_timeout_ms: ${user.config.model_providers.${user.config.model_provider}.stream_idle_timeout_ms}
+      /etc/codex/config.toml: *provider
 
 refuse:
   - pattern: "-s|--(?:sandbox|full-auto|approve-for-me)\\b|(?:-c|--config)=? *sandbox_mode"
-    because: would start Codex's own sandbox, which cannot run inside this one
+    because: &sandbox would start Codex's own sandbox, which cannot run inside this one
+  - flags: [--full-auto, -s=read-only, -s=workspace-write, --sandbox=read-only, --sandbox=workspace-write]
+    nested: true
+    because: *sandbox
   - pattern: '--disable=(?:codex_)?hooks\b|(?:-c|--config)=? *"?(?:hooks|features(?: *=|"?\."?(?:codex_)?hooks))'
     because: would switch off the hooks that put each call before the gate
 
+# Each tool has the name and arguments that Codex's hooks report.
 tools:
   exec_command: { as: Bash, rename: { cmd: command }, only: [command] }
   apply_patch: { rename: { input: command } }
+  multi_agent_v1spawn_agent: { as: spawn_agent }
   view_image: { read_only: true }
   update_plan: { read_only: true }
+  # No hook reports these. In code mode, `exec` runs a script, and a hook reports each call that the script makes.
+  exec: { read_only: true, allowed_by_default: true }
+  wait: { read_only: true, allowed_by_default: true }
+  tool_search: { read_only: true, allowed_by_default: true }
+  write_stdin: { read_only_without: chars, allowed_by_default: true }

@@ -1,5 +1,6 @@
 // What Lorica needs to know about a host: an existing agent program, such as Claude Code or OpenClaw.
 import type { Constitution } from "../../policy/constitution/model.js";
+import type { RequestedCall } from "../../sandbox/profile/model.js";
 import type { HostSettings } from "./coding/settings-file.js";
 import type { Subscription } from "./coding/subscription.js";
 
@@ -22,6 +23,8 @@ export interface ProfileAdapter {
   findSubscription(): Subscription | undefined;
   /** `userFiles` holds the content of each file under `user` in the profile, by its name. */
   adapt(request: ProfileRequest, userFiles: Readonly<Record<string, HostSettings>>): Adaptation;
+  /** Makes the changes to a call that the host makes before it runs the call or reports it to a hook. */
+  normalizeCall(call: RequestedCall, workspace: string): RequestedCall;
 }
 
 export interface Adaptation {
@@ -41,6 +44,11 @@ export interface HookDialect {
   readonly toolsWithoutStatus: readonly string[];
   /** True if `tool_input` may be a plain string, which then stands for `{ command }`. */
   readonly sendsTextInput: boolean;
+  /**
+   * Set if the host tidies the arguments of a call, and may report it both before and after. It returns them
+   * as the host will use them.
+   */
+  tidyArguments?(tool: string, input: RequestedCall["input"], folder: string): RequestedCall["input"];
   /** The environment variable that names the folder in which the session started. */
   readonly projectVariable?: string;
 }

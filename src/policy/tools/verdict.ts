@@ -51,7 +51,7 @@ export interface PolicyCall {
   readonly server?: string | undefined;
   /** The host program, such as Claude Code, if the tool is one of its built-in tools. */
   readonly host?: string | undefined;
-  /** True for a host's housekeeping tool, which passes even if `tools.allow` lists only others. */
+  /** True for a host's housekeeping tool, which passes unless the policy names it. */
   readonly isAllowedByDefault?: boolean | undefined;
   readonly arguments: Readonly<Record<string, unknown>>;
   /** The check against the tool's own input schema. */
@@ -99,6 +99,8 @@ export function compileToolPolicy(policy: ToolPolicy, servers: readonly string[]
   const allowsBuiltIns = !listsHostTools(policy, cedar, servers);
   return (call, facts) => {
     try {
+      if (call.isAllowedByDefault && !namesTool(policy, call.tool))
+        return { decision: "allow", rule: "default", reason: "the constitution does not name this tool" };
       const toolSchemas = schemas.flatMap(([pattern, check]) =>
         matchesAny([pattern], call.tool) ? check : [],
       );
@@ -163,6 +165,12 @@ function deny(rule: string, reason: string, advice: string): Verdict {
 
 function patternFor(patterns: readonly string[], tool: string): string | undefined {
   return patterns.find((pattern) => matchesAny([pattern], tool));
+}
+
+/** True if the policy speaks of this tool in particular, and not only of all tools. */
+function namesTool({ deny, ask, schemas, rules }: ToolPolicy, tool: string): boolean {
+  const patterns = [...deny, ...ask, ...Object.keys(schemas)].filter((pattern) => pattern !== "*");
+  return matchesAny(patterns, tool) || rules.some((rule) => rule.includes(JSON.stringify(tool)));
 }
 
 function deniedByName(policy: ToolPolicy, { tool }: PolicyCall): Verdict | undefined {

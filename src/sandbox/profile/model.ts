@@ -20,8 +20,7 @@ export interface DescribedCall {
   readonly effects?: Partial<DeclaredEffects> | undefined;
   readonly isReadOnly?: boolean | undefined;
   /**
-   * True for a housekeeping tool that the host reports to no hook. It passes even if `tools.allow` lists only
-   * other tools.
+   * True for a housekeeping tool that the host reports to no hook. It passes unless the constitution names it.
    */
   readonly isAllowedByDefault?: boolean | undefined;
 }

@@ -69,7 +69,10 @@ export class Claims {
    * Asks the gate for a verdict. If a model route has already allowed the call, the two accounts are joined,
    * so that it is approved and counted once.
    */
-  async propose(action: ProposedAction & CallOrigin, signal: AbortSignal): Promise<Permit | GateRefusal> {
+  async propose(
+    action: ProposedAction & CallOrigin & Pick<Proposal, "isCounted">,
+    signal: AbortSignal,
+  ): Promise<Permit | GateRefusal> {
     const {
       tool,
       arguments: args = {},
@@ -86,7 +89,10 @@ export class Claims {
     const routed = this.routed.claim(proposal);
     if (routed?.permit) return this.#declare(routed.permit, proposal);
     if (routed) await this.end(routed.replaced, CHANGED);
-    const admitted = await this.services.gate.admit({ ...proposal, isCounted: routed !== undefined });
+    const admitted = await this.services.gate.admit({
+      ...proposal,
+      isCounted: routed !== undefined || action.isCounted,
+    });
     return this.#declare(admitted, proposal);
   }
 

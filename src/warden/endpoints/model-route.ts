@@ -17,6 +17,7 @@ import type { AnsweredCall } from "../../sandbox/egress/models/conversation.js";
 import type { ConversationGate } from "../../sandbox/egress/models/exchange.js";
 import type { ToolCall } from "../../sandbox/egress/models/model.js";
 import type { DescribedCall, RequestedCall } from "../../sandbox/profile/model.js";
+import { describeRequestedCall } from "../../sandbox/profile/tools.js";
 import { sanitizeToolName } from "../client/host-client.js";
 import { isMemoryTool, withoutQuotedMemories } from "../gate/memory-text.js";
 import { explainGateRefusal, type GateOutcome } from "../gate/proposal.js";
@@ -74,7 +75,7 @@ export class ModelRouteGate implements ConversationGate {
     let described: DescribedCall = plain;
     const admitted = await Promise.resolve()
       .then(() => {
-        described = (!call.isMalformed && profile?.describeCall?.(call)) || plain;
+        if (!call.isMalformed) described = this.#describe(call) ?? plain;
         return claims.proposeRouted({
           ...origin,
           ...described,
@@ -132,6 +133,14 @@ export class ModelRouteGate implements ConversationGate {
   async noteAnswer(prompt: string, text: string | undefined, request: unknown): Promise<void> {
     this.#unanswered.delete(hash("sha256", prompt));
     if (text) await this.#sealMessage("assistant", () => withoutQuotedMemories(text, request));
+  }
+
+  /** Without a profile the standard tools are known, unless the agent declares the effects of its own. */
+  #describe(call: ToolCall): DescribedCall | undefined {
+    const { profile, workspace } = this.parts.services.spec;
+    if (!profile && this.parts.usesUplink()) return undefined;
+    const described = profile?.describeCall?.(call) ?? describeRequestedCall({}, call, workspace);
+    return { ...described, tool: sanitizeToolName(described.tool) };
   }
 
   /** The gateway makes these calls itself, and puts each one to the gate then. */

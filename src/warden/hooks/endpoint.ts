@@ -1,9 +1,17 @@
+import { hash } from "node:crypto";
 import type { Socket } from "node:net";
 import { errorMessage } from "../../base/errors.js";
+import { stringifyExact } from "../../base/exact-json.js";
 import { type Claims, toRefusedReply } from "../endpoints/claims.js";
 import type { Permit } from "../gate/proposal.js";
 import type { AgentServices } from "../session/agent-services.js";
-import { type HookAnswer, type HookBackend, type HookInterpreter, NEVER_REPORTED } from "./model.js";
+import {
+  type HookAnswer,
+  type HookBackend,
+  type HookedCall,
+  type HookInterpreter,
+  NEVER_REPORTED,
+} from "./model.js";
 
 const CONNECTIONS_MAX = 128;
 const INPUT_BYTES_MAX = 16 << 20;
@@ -11,6 +19,12 @@ const BUFFERED_BYTES_MAX = 64 << 20;
 const OPEN_MAX = 256;
 const HEADER = /^([a-z-]{1,32}) (\d{1,12})\n/;
 const HEADER_BYTES_MAX = 64;
+
+interface OpenCall {
+  readonly permit: Permit;
+  /** Set while the host may still repeat its question about the call. */
+  readonly first?: { readonly tool: string; readonly digest: string } | undefined;
+}
 
 interface HookEndpointParts {
   readonly services: Pick<AgentServices, "spec" | "gate">;
@@ -25,7 +39,7 @@ interface HookEndpointParts {
  */
 export class HookEndpoint {
   /** The allowed calls that await a result, by the host's id, oldest first. */
-  readonly #open = new Map<string, Permit>();
+  readonly #open = new Map<string, OpenCall>();
   #connections = 0;
   #buffered = 0;
 
@@ -63,14 +77,23 @@ export class HookEndpoint {
     return {
       servers: Object.keys(services.spec.constitution.servers),
       propose: async (call) => {
-        const admitted = await claims.propose(call, hungUp);
+        const earlier = this.#open.get(call.hostCall);
+        const isRepeat = call.mayRepeat === true && earlier?.first?.tool === call.tool;
+        // One verdict covers one repeat, and only if the arguments are the same. Any other is judged again.
+        if (isRepeat && earlier.first?.digest === digestOf(call)) {
+          this.#open.set(call.hostCall, { permit: earlier.permit });
+          return undefined;
+        }
+        const admitted = await claims.propose({ ...call, isCounted: isRepeat }, hungUp);
         if (!("finish" in admitted)) return toRefusedReply(admitted);
-        await this.#keepOpen(call.hostCall, admitted);
+        const first = call.mayRepeat && !isRepeat ? { tool: call.tool, digest: digestOf(call) } : undefined;
+        await this.#keepOpen(call.hostCall, { permit: admitted, first });
         return undefined;
       },
       report: (call, report) => {
         const permit =
-          this.#open.get(call.hostCall) ?? services.gate.reopen({ source: "claim", ...call }, undefined);
+          this.#open.get(call.hostCall)?.permit ??
+          services.gate.reopen({ source: "claim", ...call }, undefined);
         this.#open.delete(call.hostCall);
         return claims.report(permit, report);
       },
@@ -83,13 +106,18 @@ export class HookEndpoint {
    * Remembers an allowed call. Hosts never report calls that the user declined, so at the limit the oldest is
    * closed.
    */
-  async #keepOpen(id: string, permit: Permit): Promise<void> {
+  async #keepOpen(id: string, call: OpenCall): Promise<void> {
     const [oldest = id] = this.#open.size < OPEN_MAX || this.#open.has(id) ? [] : this.#open.keys();
     const displaced = this.#open.get(oldest);
     this.#open.delete(oldest);
-    this.#open.set(id, permit);
-    if (displaced) await this.parts.claims.end(displaced, NEVER_REPORTED);
+    this.#open.set(id, call);
+    if (displaced) await this.parts.claims.end(displaced.permit, NEVER_REPORTED);
   }
+}
+
+/** Hashes a call's arguments, in whatever order they were written. */
+function digestOf({ arguments: args = {} }: HookedCall): string {
+  return hash("sha256", stringifyExact(Object.entries(args).sort(([a], [b]) => (a < b ? -1 : 1))));
 }
 
 /** Reads one hook's message. The socket keeps flowing afterwards, so that a disconnect is noticed. */

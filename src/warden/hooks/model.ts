@@ -22,6 +22,8 @@ export interface HookedCall extends ProposedAction, Pick<CallOrigin, "isReadOnly
   readonly host: string;
   /** The host's id for the call. It links the outcome to the intent. */
   readonly hostCall: string;
+  /** True if the host may ask about the call a second time, after it has completed the arguments. */
+  readonly mayRepeat?: boolean | undefined;
 }
 
 /**

@@ -241,12 +241,13 @@ describe("under run", () => {
       callOf("Read", {}, { tool_response: "text" }, "PostToolUse"),
       callOf("Bash"),
       callOf("Edit"),
+      callOf("Edit", { replace_all: false }), // Claude Code asks once more when it has added the defaults.
       callOf("Edit"),
       ...MALFORMED,
     ];
     const huge = `node -e 'console.log(JSON.stringify({ ...${callOf("Write")}, more: "x".repeat(17 << 20) }))' | lorica hook --agent other codex; echo "exit $?"`;
     const { stdout, stderr } = await world.sh([...inputs.map(relay), huge].join("\n"));
-    expect(stdout.match(/(?<=^exit )\d/gm)?.join("")).toBe(`00200${"2".repeat(MALFORMED.length + 1)}`);
+    expect(stdout.match(/(?<=^exit )\d/gm)?.join("")).toBe(`002000${"2".repeat(MALFORMED.length + 1)}`);
     expect(stderr).toContain("Lorica refused this call: this tool is denied");
     expect(await world.told()).toEqual([
       "intent Read",

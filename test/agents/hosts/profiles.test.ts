@@ -208,7 +208,7 @@ describe("a profile", () => {
     );
     const flags = ["--profile", "claude-code", "--unattended"];
     expect((await world.run(["env", "A=b", "claude", "-c"], { env, flags })).stdout).toBe(
-      "--print --dangerously-skip-permissions -c\n",
+      "--mcp-config=/run/lorica/profile/servers.json --print --dangerously-skip-permissions -c\n",
     );
   });
 

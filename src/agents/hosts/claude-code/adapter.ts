@@ -6,6 +6,7 @@ import type { Adaptation, ProfileRequest } from "../model.js";
 import { claudeFolder, HOOKS } from "./conventions.js";
 import { subscriptionPlan } from "./sign-in.js";
 
+export { normalizeCall } from "./calls.js";
 export { findSubscription } from "./sign-in.js";
 
 export function adapt(

@@ -2,12 +2,14 @@
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import type { HookDialect } from "../model.js";
+import { tidyArguments } from "./calls.js";
 
 export const HOOKS: HookDialect = {
   host: "claude-code",
   reportsFailures: true,
   toolsWithoutStatus: [],
   sendsTextInput: false,
+  tidyArguments,
   // The `cwd` of its hooks follows the agent's `cd`, which must not select another constitution.
   projectVariable: "CLAUDE_PROJECT_DIR",
 };

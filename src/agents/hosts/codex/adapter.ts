@@ -1,4 +1,6 @@
 // What profiles/codex.yaml cannot say as data: the hooks, the trust in them, and the ChatGPT login.
+
+import type { RequestedCall } from "../../../sandbox/profile/model.js";
 import { type HostSettings, sectionOf, withoutKeys } from "../coding/settings-file.js";
 import { entriesNamedIn, hooksForSandbox } from "../coding/user-hooks.js";
 import { LORICA_INSIDE, loricaHooks, withHandlers } from "../hooks/registration.js";
@@ -27,4 +29,10 @@ export function adapt(
     },
     shown: entriesNamedIn(request, [jsonHooks, tomlHooks], codexFolder()),
   };
+}
+
+/** Codex's hooks join a namespace and a name with nothing between them, except for an MCP server's tools. */
+export function normalizeCall(call: RequestedCall): RequestedCall {
+  const { namespace = "", name, input } = call;
+  return /^(?:functions$|mcp__)/.test(namespace) ? call : { name: namespace + name, input };
 }

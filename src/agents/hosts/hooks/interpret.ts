@@ -7,13 +7,13 @@ import { AGENT_NUMBERS_MAX, parseExact } from "../../../base/exact-json.js";
 import { redactText, secretValues } from "../../../base/secrets.js";
 import { hasTooManyJsonContainers } from "../../../base/streams.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
+import { describeReportedCall } from "../../../sandbox/profile/tools.js";
 import { sanitizeToolName } from "../../../warden/client/host-client.js";
 import type { OutcomeReport } from "../../../warden/client/protocol.js";
 import type { HookAnswer, HookBackend, HookedCall, HookInterpreter } from "../../../warden/hooks/model.js";
 import { CODING_AGENTS } from "../hosts.js";
 import type { HookDialect } from "../model.js";
 import { findBuiltInProfile } from "../profile/built-in.js";
-import { describeReportedCall } from "../profile/tools.js";
 import { failedHook } from "./failure.js";
 import { reportOfFailure, reportOfReturn } from "./outcomes.js";
 
@@ -90,11 +90,12 @@ function isGatewayTool({ fields }: Event, { servers }: HookBackend): boolean {
 
 function readCall({ dialect, fields, folder }: Event): HookedCall {
   const name = requireText(fields, "tool_name");
-  const input =
+  const given =
     dialect.sendsTextInput && typeof fields.tool_input === "string"
       ? { command: fields.tool_input }
       : fields.tool_input;
-  if (!isJsonMapping(input)) throw new Error("the hook's input has no object for tool_input");
+  if (!isJsonMapping(given)) throw new Error("the hook's input has no object for tool_input");
+  const input = (folder && dialect.tidyArguments?.(name, given, folder)) || given;
   const tool = sanitizeToolName(name);
   const { effects, isReadOnly = false } = describeReportedCall(
     findBuiltInProfile(dialect.host)?.tools ?? {},
@@ -111,6 +112,7 @@ function readCall({ dialect, fields, folder }: Event): HookedCall {
     // Also matches the gateway when the user registered it under another name or scope.
     isUnkept: name.includes("__lorica__memory_"),
     isReadOnly,
+    mayRepeat: dialect.tidyArguments !== undefined && "tool_use_id" in fields,
   };
 }
 

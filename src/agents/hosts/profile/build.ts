@@ -9,6 +9,7 @@ import { filterEnvironment } from "../../../policy/constitution/environment.js";
 import { OWN_FOLDER } from "../../../sandbox/boundary/view.js";
 import { PLACEHOLDER } from "../../../sandbox/egress/routes/route.js";
 import type { HostProfile, ProfileFolder } from "../../../sandbox/profile/model.js";
+import { describeRequestedCall } from "../../../sandbox/profile/tools.js";
 import { withoutSecrets } from "../coding/settings-file.js";
 import { LORICA_INSIDE } from "../hooks/registration.js";
 import { CODING_AGENTS } from "../hosts.js";
@@ -31,7 +32,6 @@ import {
   valueAt,
 } from "./placeholders.js";
 import { protectedUserFiles } from "./protected-files.js";
-import { describeRequestedCall } from "./tools.js";
 import { readUserSettings, type UserSettings, withoutKnownSecrets } from "./user-settings.js";
 
 /** The folder for a profile's read-only files. */
@@ -88,7 +88,12 @@ export async function buildHostProfile(
     servers: requested.servers,
     setup,
     hasHooks: adapter !== undefined,
-    describeCall: (call) => describeRequestedCall(definition.tools ?? {}, call, request.workspace),
+    describeCall: (call) =>
+      describeRequestedCall(
+        definition.tools ?? {},
+        adapter?.normalizeCall(call, request.workspace) ?? call,
+        request.workspace,
+      ),
   };
 }
 

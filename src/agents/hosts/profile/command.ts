@@ -16,6 +16,8 @@ const LAUNCHER_WORD = /^(?:-.*|\w+=.*|[\d.]+[smhd]?|exec|dlx|run|tool|x)$/s;
 /** A launcher's options whose value is the next word. */
 const OPTION_WITH_VALUE = /^(?:-[pusk]|--(?:package|from|with|python|spec|unset|signal|kill-after))$/;
 
+type Refusals = NonNullable<ProfileDefinition["refuse"]>;
+
 interface ArgumentGroup {
   readonly words: readonly string[];
   readonly unless: readonly string[];
@@ -48,15 +50,16 @@ export function buildCommand(
 ): Pick<HostProfile, "command" | "wrappers"> {
   const groups = layers.flatMap(argumentGroups);
   const nested = groups.filter(({ isNested }) => isNested);
+  const refusals = (refuse ?? []).filter((each) => each.nested);
   const installed = new Map(
-    (nested.length > 0 ? programs : []).flatMap((name) =>
+    (nested.length + refusals.length > 0 ? programs : []).flatMap((name) =>
       findOnPath(name)
         .slice(0, 1)
         .map((path) => [name, path]),
     ),
   );
   const wrappers = Object.fromEntries(
-    [...installed].map(([name, path]) => [name, wrapperScript(path, nested)]),
+    [...installed].map(([name, path]) => [name, wrapperScript(path, nested, refusals)]),
   );
   const position = findProgram(command, programs);
   if (position < 0) return { command, wrappers };
@@ -115,9 +118,16 @@ function withGroup(args: readonly string[], { words, isAtEnd, after }: ArgumentG
   return args.includes(after) ? args.toSpliced(args.indexOf(after) + 1, 0, ...words) : args;
 }
 
-/** The same rules as `isNeeded` and `withGroup`, for the shell. */
-function wrapperScript(program: string, groups: readonly ArgumentGroup[]): string {
+/** The same rules as `refuseFlags`, `isNeeded` and `withGroup`, for the shell. */
+function wrapperScript(program: string, groups: readonly ArgumentGroup[], refusals: Refusals): string {
   const ordered = inOrderOfAdding(groups);
+  const refusing = refusals.flatMap(({ flags = [], because }) =>
+    flags.map((flag) => {
+      const refuse = `printf '%s\\n' ${shellWord(`lorica: ${flag} ${because}; leave it out`)} >&2; exit 125`;
+      const test = `case $spelling in ${shellWord(flag)}|${shellWord(flag)}=*) ${refuse};; esac`;
+      return `last=; for word do for spelling in "$word" "$last=$word"; do ${test}; done; last=$word; done`;
+    }),
+  );
   const deciding = ordered.flatMap(({ words, unless }, index) => {
     const patterns = unless.flatMap((word) => [shellWord(word), `${shellWord(word)}=*`]).join("|");
     return [
@@ -131,11 +141,11 @@ function wrapperScript(program: string, groups: readonly ArgumentGroup[]): strin
     const insert = `$add${index} && [ "$word" = ${shellWord(after)} ] && add${index}=false && set -- "$@" ${added}`;
     return `for word do shift; set -- "$@" "$word"; ${insert}; done`;
   });
-  return ["#!/bin/sh", ...deciding, ...adding, `exec ${shellWord(program)} "$@"`, ""].join("\n");
+  return ["#!/bin/sh", ...refusing, ...deciding, ...adding, `exec ${shellWord(program)} "$@"`, ""].join("\n");
 }
 
 /** Throws if the command has a flag that would undo the profile. */
-function refuseFlags(args: readonly string[], refusals: ProfileDefinition["refuse"] = []): void {
+function refuseFlags(args: readonly string[], refusals: Refusals = []): void {
   // A flag's value may be the next word.
   const spellings = args.flatMap((word, index) =>
     word.startsWith("-") ? [word, `${word}=${args[index + 1]}`] : [],

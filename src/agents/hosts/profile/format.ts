@@ -103,12 +103,14 @@ const tool = z.strictObject({
   patches: oneOrMore.optional().describe("The arguments that hold a patch in the `apply_patch` format."),
   fetches: oneOrMore.optional().describe("The arguments that hold a URL."),
   read_only: z.boolean().optional().describe("It changes nothing, so it needs no approval at L2."),
-  allowed_by_default: z.boolean().optional().describe("It passes even if `tools.allow` lists other tools."),
+  read_only_without: text.optional().describe("It is read-only if this argument is missing or empty."),
+  allowed_by_default: z.boolean().optional().describe("It passes unless the constitution names it."),
 });
 
 const refusal = z.strictObject({
   flags: texts.optional().describe("Flags to refuse, with or without a value."),
   pattern: pattern.optional().describe("A regular expression for `FLAG` or `FLAG=VALUE`."),
+  nested: z.boolean().optional().describe("If true, also refuse `flags` when a script starts the program."),
   because: text.describe("The rest of the error message, after the flag."),
 });
 
@@ -154,10 +156,9 @@ export type ModelEntry = z.infer<typeof model>;
 export type Conditions = Pick<ModelEntry, "when" | "unless">;
 export type FileEntry = z.infer<typeof file>;
 export type FileFormat = z.infer<typeof fileFormat>;
-export type ToolEntry = z.infer<typeof tool>;
 
 export function profileJsonSchema(): object {
-  return z.toJSONSchema(PROFILE_FORMAT, { target: "draft-7", reused: "ref" });
+  return z.toJSONSchema(PROFILE_FORMAT, { target: "draft-7" });
 }
 
 function isRegularExpression(source: string): boolean {

@@ -12,6 +12,9 @@ import type { ProfileDefinition } from "./format.js";
 import { resolvePaths } from "./paths.js";
 import { invalidProfile } from "./placeholders.js";
 
+/** The keys of a tool that only declare its effects. */
+const EFFECT_KEYS = ["runs", "writes", "patches", "fetches"];
+
 /** The user's paths whose content a profile can pass to the agent. */
 export interface ExposedPaths {
   /** The agent sees these as they are. */
@@ -55,9 +58,7 @@ export function refuseWidening(
       .filter((key) => definition[key] && !builtInProfiles().some((each) => hasSameSetup(definition, each)))
       .map((key) => `have its own \`${key}\``),
     ...Object.entries(definition.tools ?? {})
-      .filter(
-        ([, entry]) => entry.as || entry.rename || entry.only || entry.read_only || entry.allowed_by_default,
-      )
+      .filter(([, entry]) => Object.keys(entry).some((key) => !EFFECT_KEYS.includes(key)))
       .map(([name]) => `change how the tool ${name} is judged`),
   ];
   if (widening)

@@ -1,15 +1,31 @@
 // Turns a tool call into the call that the constitution judges, by a profile's table of tools. Hooks and the
 // model route both use this, so the two accounts of one call agree.
 import { resolve } from "node:path";
-import type { DescribedCall, RequestedCall } from "../../../sandbox/profile/model.js";
-import type { ProfileDefinition, ToolEntry } from "./format.js";
-import { listOf } from "./placeholders.js";
+import type { DescribedCall, RequestedCall } from "./model.js";
 
 const PATHS_MAX = 1024;
 const PATH_CHARACTERS_MAX = 4096;
+/** In OpenAI's API, this is the same as having no namespace. */
+const DEFAULT_NAMESPACE = "functions";
 const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Delete|Update) File|Move to): (.+)$/gm;
 
-export type ToolTable = NonNullable<ProfileDefinition["tools"]>;
+type Names = string | readonly string[];
+
+/** One entry of `tools` in a profile. docs/reference/profiles.md describes its keys. */
+interface ToolEntry {
+  readonly as?: string;
+  readonly rename?: Readonly<Record<string, string>>;
+  readonly only?: readonly string[];
+  readonly runs?: Names;
+  readonly writes?: Names;
+  readonly patches?: Names;
+  readonly fetches?: Names;
+  readonly read_only?: boolean;
+  readonly read_only_without?: string;
+  readonly allowed_by_default?: boolean;
+}
+
+type ToolTable = Readonly<Record<string, ToolEntry>>;
 type Arguments = DescribedCall["arguments"];
 
 const SHELL: ToolEntry = { runs: "command" };
@@ -47,7 +63,8 @@ export function describeRequestedCall(
   { name, namespace, input }: RequestedCall,
   folder?: string,
 ): DescribedCall {
-  const fullName = namespace ? `${namespace.replace(/__$/, "")}__${name}` : name;
+  const fullName =
+    namespace && namespace !== DEFAULT_NAMESPACE ? `${namespace.replace(/__$/, "")}__${name}` : name;
   const entry = entryIn(tools, fullName) ?? {};
   const tool = entry.as ?? fullName;
   return {
@@ -90,8 +107,9 @@ function describe(
   input: Arguments,
   folder: string | undefined,
 ): DescribedCall {
-  const { runs, writes, patches, fetches, read_only: isReadOnly = false } = entry;
-  const valuesOf = (names: ToolEntry["runs"]): unknown[] => listOf(names).map((name) => input[name]);
+  const { runs, writes, patches, fetches, read_only_without: changing } = entry;
+  const isReadOnly = entry.read_only ?? (changing !== undefined && (input[changing] ?? "") === "");
+  const valuesOf = (names: ToolEntry["runs"]): unknown[] => [names ?? []].flat().map((name) => input[name]);
   const textsOf = (names: ToolEntry["runs"]): string[] => strings(valuesOf(names).flat());
   const patched = textsOf(patches).flatMap((patch) =>
     Array.from(patch.matchAll(PATCHED_FILE), ([, path = ""]) => path.trim()),
