@@ -41,7 +41,9 @@ describe("a script that starts the agent", () => {
     ];
     const read = { tool: "Read", input: { file_path: join(world.workspace, "tracked.txt") } };
     for (const _ of starts) world.play({ tool: "Bash", input: { command: "touch made.txt" } }, read, "Done.");
-    const { stdout } = await runLoop(world, "claude-code", [...starts, "claude mcp list"], { CLAUDE_CODE_SIMPLE: "1" });
+    const { stdout } = await runLoop(world, "claude-code", [...starts, "claude mcp list"], {
+      CLAUDE_CODE_SIMPLE: "1",
+    });
     expect(existsSync(join(world.workspace, "made.txt"))).toBe(false);
     expect(await accounts(world)).toEqual(starts.flatMap(() => ["refusal Bash proxy", ...joined("Read")]));
     expect(world.prompts[1]).toContain("this tool is denied");

@@ -240,8 +240,8 @@ describe("under run", () => {
       callOf("Read"),
       callOf("Read", {}, { tool_response: "text" }, "PostToolUse"),
       callOf("Bash"),
-      callOf("Edit"),
-      callOf("Edit", { replace_all: false }), // Claude Code asks once more when it has added the defaults.
+      callOf("Edit", {}, { cwd: "/" }),
+      callOf("Edit", { replace_all: false }, { cwd: "/" }), // Claude Code asks once more when it has added the defaults.
       callOf("Edit"),
       ...MALFORMED,
     ];
