@@ -41,7 +41,9 @@ test("the vendors' own clients work through a route with no setting, whole and s
     ...Array(2).fill(expect.stringContaining("budgets.calls")),
   ]);
   const usages = (await world.entries()).flatMap(({ usage }) => usage ?? []);
-  expect(usages).toEqual(Array(6).fill({ input: 100, output: 20, cacheRead: 40, cacheWrite: 0 }));
+  expect(usages).toEqual(
+    Array(6).fill({ input: 100, output: 20, cacheRead: 40, cacheWrite: 0, unpriced: true }),
+  );
 });
 
 test("git pushes to its one remote over TLS without seeing the token", async () => {
