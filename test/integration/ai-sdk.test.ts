@@ -76,7 +76,8 @@ describe.each([6, 7])("AI SDK %i", (version) => {
     );
     expect(prompts().slice(2)).toEqual([recalled, recalled]);
     const confined = (await settled(world, 2)).filter((entry) => entry.confined);
-    expect(story(confined.filter(({ source }) => source !== "proxy")).sort()).toEqual(turn);
+    // The route and the adapter both see each tool call, and their accounts are joined.
+    expect(story(confined.filter(({ target }) => !target)).sort()).toEqual(turn);
     expect(confined.find(({ kind }) => kind === "close").used.tokens).toBe(240);
     expect(world.stored("Quill. Tidy")).toEqual([]);
   });
