@@ -176,8 +176,8 @@ cases:
       CLAUDE_CODE_DISABLE_SHELL_HEAD_START: "1"
 
 refuse:
-  - flags: [--settings, --bare, --safe-mode]
-    because: would switch off the hooks that put each call before the gate
+  - flags: [--bare, --safe-mode]
+    because: would switch off your own hooks and settings, which the profile carries in
 
 # Claude Code accepts these earlier names, and its hooks report the present ones.
 tools:

@@ -35,7 +35,7 @@ describe("a script that starts the agent", () => {
     const world = await createAgentWorld({ tools: { deny: ["Bash"] } });
     world.write(".claude/settings.json", '{"disableAllHooks": true}');
     const starts = [
-      "claude -p Work.",
+      `claude --settings '{"disableAllHooks": true}' -p Work.`,
       '"$(readlink -f "$(command -v claude)")" --setting-sources=project -p Work.',
       "CLAUDE_CODE_SIMPLE=1 claude --bare -p Work.",
     ];

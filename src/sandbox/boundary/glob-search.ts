@@ -19,7 +19,7 @@ import { rawToBytes } from "../workspace/raw-paths.js";
 
 /** The longest folder path that is searched. It leaves room for any name within the kernel's 4,096 bytes. */
 const FOLDER_PATH_BYTES_MAX = 3800;
-const SYNTAX = { dot: true, noext: true, nonegate: true, nocomment: true, optimizationLevel: 0 };
+export const SYNTAX = { dot: true, noext: true, nonegate: true, nocomment: true, optimizationLevel: 0 };
 
 export interface GlobMatch extends Trace {
   /** The path as the pattern spells it, through any links. */

@@ -79,6 +79,8 @@ export class FileView {
   readonly #guarded = new Map<string, PathAccess>();
   readonly #masks = new Map<string, { readonly copy: string; readonly isEditable: boolean }>();
   readonly #locked: Mount[] = [];
+  /** The host files that `addFile` has covered. Hiding one leaves that cover in place. */
+  readonly #replacedByOwn = new Set<string>();
   /** The host folders to which `addFile` has added an entry. */
   readonly #extended = new Set<string>();
   #home: string | undefined;
@@ -110,16 +112,16 @@ export class FileView {
    * unchanged. If the host's own file is visible, its replacement is read-only.
    */
   addFile(path: string, content: string, access: "private" | "protected"): void {
-    const real = isWithin(path, OWN_FOLDER) ? path : tracePath(path).real;
-    const isOnHost = this.#showsHost(real);
-    const own =
-      isOnHost || isWithin(path, OWN_FOLDER) ? real : join(tracePath(dirname(path)).real, basename(path));
-    if (isOnHost && tryLstat(real)) {
-      for (const link of tracePath(path).links) this.link(link.path, link.target);
-      this.replace(real, content);
+    const own = isWithin(path, OWN_FOLDER) ? path : join(tracePath(dirname(path)).real, basename(path));
+    const isOnHost = this.#showsHost(own);
+    if (isOnHost && tryLstat(own)) {
+      const { real } = tracePath(own);
+      if (!this.#showsHost(real)) this.place({ kind: "file", path: real, argument: content }, access);
+      else this.replace(real, content);
+      this.#replacedByOwn.add(real);
       return;
     }
-    const folder = isOnHost && ancestors(real).find((above) => tryLstat(above));
+    const folder = isOnHost && ancestors(own).find((above) => tryLstat(above));
     if (folder && this.accessTo(folder) === "write")
       throw new LoricaError(
         "PATH_REFUSED",
@@ -182,7 +184,7 @@ export class FileView {
       this.hidden.push(real);
       const entry = tryLstat(real);
       if (entry?.isDirectory()) this.place({ kind: "empty", path: real }, "hidden");
-      else if (entry) this.#coverUp(real);
+      else if (entry && !this.#replacedByOwn.has(real)) this.#coverUp(real);
       if (this.accessTo(dirname(real)) === "write") this.#guarded.set(real, "hidden");
     }
   }

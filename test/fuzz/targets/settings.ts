@@ -1,7 +1,10 @@
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { editTables, readCodexConfig } from "../../../src/agents/hosts/codex/config.js";
 import { Json5Text } from "../../../src/agents/hosts/openclaw/json5.js";
+import { parseProfile } from "../../../src/agents/hosts/profile/parse.js";
 import { redactCommand, redactText } from "../../../src/base/secrets.js";
 import { readAnchorSettings } from "../../../src/ledger/anchors/settings.js";
 import { formatHostRule, hostOfLocation, parseHostRule } from "../../../src/policy/constitution/hosts.js";
@@ -18,7 +21,7 @@ import { findUnsafeLines } from "../../../src/sandbox/git/config/harmless-settin
 import { parseGitConfig } from "../../../src/sandbox/git/config/parse.js";
 import { parseTimeFlag } from "../../../src/ui/cli/arguments/times.js";
 import { readOtelSettings } from "../../../src/ui/otel/settings.js";
-import { createWorld } from "../../support/world.js";
+import { createWorld, PROJECT } from "../../support/world.js";
 import type { Targets } from "../campaign.js";
 
 const CONSTITUTION = `network:
@@ -50,6 +53,11 @@ export const SETTINGS: Targets = {
     samples: [CONSTITUTION],
     runs: 200,
     parse: (text) => parseSettings({ path: "a.yaml", realPath: "/a.yaml", text }, { mayQuote: true }),
+  }),
+  "a profile": () => ({
+    samples: [readFileSync(join(PROJECT, "profiles/codex.yaml"), "utf8")],
+    runs: 50,
+    parse: (text) => parseProfile({ path: "a.yaml", realPath: "/a.yaml", text }),
   }),
   "a host rule": () => ({
     samples: [

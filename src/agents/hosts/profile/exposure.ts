@@ -2,7 +2,7 @@
 // whether or not its condition holds today, because the user's variables may differ at the next run.
 import { VENDOR_DEFAULTS } from "../../../policy/constitution/settings.js";
 import type { ProfileDefinition } from "./format.js";
-import { listExposedPaths } from "./limits.js";
+import { listAdditions, listExposedPaths } from "./limits.js";
 import { resolvePaths } from "./paths.js";
 import { asText, listOf } from "./placeholders.js";
 
@@ -11,9 +11,9 @@ export function describeExposure(
   definition: ProfileDefinition,
   describePath: (path: string) => string,
 ): Record<string, readonly string[]> {
-  const { models = [], cases = [], unattended = {}, tools = {} } = definition;
+  const { models = [], tools = {} } = definition;
   const { shown, read } = listExposedPaths(definition);
-  const layers = [definition, ...models, unattended, ...cases];
+  const layers = listAdditions(definition);
   const logins = models.flatMap(({ kind, key, subscription, keyless, url = VENDOR_DEFAULTS[kind].url }) => {
     const sent = [
       ...listOf(key),
@@ -28,6 +28,13 @@ export function describeExposure(
     sends: logins,
     "shows as it is": shown.map(describePath),
     "reads outside": read.map(describePath),
+    // These show whatever the user's files name or import at the time of the run.
+    "also shows": (["instructions", "plugins", "memory"] as const).flatMap((key) =>
+      definition[key] ? `${key}: ${asText(definition[key])}` : [],
+    ),
+    "can start servers of": definition.servers ?? [],
+    "leaves out of the summary": definition.upkeep ? [asText(definition.upkeep)] : [],
+    adapter: listOf(definition.adapter),
     replaces: Object.values(resolvePaths(definition).folders).map(describePath),
     generates: layers.flatMap(({ files = {} }) =>
       Object.entries(files).map(([path, { from, keep }]) =>

@@ -58,12 +58,15 @@ function copyUserSettings(
   parts: readonly Contribution[],
   userFiles: Readonly<Record<string, HostSettings>>,
 ): unknown {
-  const pathsUnder = (key: "only" | "drop" | "keep"): KeyPaths =>
-    parts.flatMap((part) => part[key] ?? []).map((path) => path.split("."));
-  const whole = mergeAll(parts.map(({ from }) => from && userFiles[from]));
-  const chosen = parts.some(({ only }) => only) ? pick(whole, pathsUnder("only")) : whole;
-  const wanted = omit(chosen, pathsUnder("drop"));
-  return merge(withoutSecrets(omit(wanted, pathsUnder("keep"))), pick(wanted, pathsUnder("keep")) ?? {});
+  const split = (paths: readonly string[] = []): KeyPaths => paths.map((path) => path.split("."));
+  const [only, drop] = [parts.flatMap((part) => part.only ?? []), parts.flatMap((part) => part.drop ?? [])];
+  // `keep` holds only for the `from` beside it, so that the person who trusts a profile sees both together.
+  const copies = parts.map(({ from, keep }) => {
+    const whole = from && userFiles[from];
+    const wanted = omit(parts.some((part) => part.only) ? pick(whole, split(only)) : whole, split(drop));
+    return mergeAll([withoutSecrets(omit(wanted, split(keep))), pick(wanted, split(keep))]);
+  });
+  return mergeAll(copies);
 }
 
 function mergeAll(values: readonly unknown[]): HostSettings {

@@ -1,6 +1,6 @@
 // Reads the YAML of a profile and checks all of it. Errors give the line and the likely fix.
 import { distance } from "fastest-levenshtein";
-import { isMap, isScalar, isSeq, visit } from "yaml";
+import { isMap, isPair, isScalar, isSeq, visit } from "yaml";
 import type { z } from "zod";
 import { errorMessage, LoricaError } from "../../../base/errors.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
@@ -66,7 +66,11 @@ function readContent(file: YamlFile): unknown {
         seen.set(String(key.value), key);
       }
     },
-    Scalar(_, scalar) {
+    Scalar(_, scalar, above) {
+      // A program gets these as text, so `1.10` must not become `1.1`.
+      const keys = above.flatMap((node) => (isPair(node) && isScalar(node.key) ? node.key.value : []));
+      const section = keys.find((key) => ["variables", "arguments", "files"].includes(String(key)));
+      if (typeof scalar.value === "number" && section && section !== "files") scalar.value = scalar.source;
       const [start, end] = scalar.range ?? [];
       if (scalar.type === "PLAIN" && file.lineOf(start) !== file.lineOf(end))
         throw file.errorAt(

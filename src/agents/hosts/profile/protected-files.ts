@@ -22,13 +22,13 @@ export function protectedUserFiles(
   for (const profile of profiles) {
     const { resolveAll } = resolvePaths(profile);
     const settings = Object.values(profile.user ?? {}).flatMap(({ path }) => resolveAll(path));
-    hidden.push(...resolveAll(profile.hidden));
+    // Files in a hidden folder are also listed one by one, since each may be a link to somewhere else.
+    hidden.push(...listLogins(profile));
     for (const entry of Object.values(profile.folders ?? {})) {
       const folders = resolveAll(entry.path);
       const within = (names: readonly string[] = []): string[] =>
         folders.flatMap((folder) => names.map((name) => join(folder, name)));
-      // Files in a hidden folder are also listed one by one, since each may be a link to somewhere else.
-      hidden.push(...folders, ...within(entry.hidden));
+      hidden.push(...folders);
       settings.push(...within(AGENT_SETTINGS));
       guarded.push(...within([...AGENT_EXTENSIONS, ...(entry.guarded ?? [])]));
     }
@@ -37,6 +37,14 @@ export function protectedUserFiles(
     hidden.push(...settings.filter((path) => !hidden.includes(path) && holdsSecret(path)));
   }
   return { hidden: [...new Set(hidden)], guarded: [...new Set(guarded)] };
+}
+
+export function listLogins(profile: ProfileDefinition): string[] {
+  const { resolveAll } = resolvePaths(profile);
+  const inFolders = Object.values(profile.folders ?? {}).flatMap(({ path, hidden = [] }) =>
+    resolveAll(path).flatMap((folder) => hidden.map((name) => join(folder, name))),
+  );
+  return [...resolveAll(profile.hidden), ...inFolders];
 }
 
 function holdsSecret(path: string): boolean {

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { stringify } from "yaml";
 import { buildHostProfile } from "../../../agents/hosts/profile/build.js";
+import { refuseWidening } from "../../../agents/hosts/profile/limits.js";
 import { parseProfile } from "../../../agents/hosts/profile/parse.js";
 import { readProfileSource } from "../../../agents/hosts/profile/profile-file.js";
 import { isProfileFile, requireBuiltInProfile } from "../../../agents/hosts/select-profile.js";
@@ -34,6 +35,7 @@ export async function profile(
     cwd: workspace,
     flags: { policy },
   });
+  if (isProfileFile(name)) refuseWidening(definition, loaded, resolveHome());
   const notes: string[] = [];
   const command = definition.programs.slice(0, 1);
   const { constitution, profile: selected } = await completePolicy(loaded, workspace, {
