@@ -27,11 +27,13 @@ export function readProfileSource(file: string): PolicySource {
   return source;
 }
 
-/** Reads the file if it is a profile and not a constitution, which has no `profile` key. */
+/** Reads the file if it is a profile and not a constitution, which has neither of these keys. */
 export function findProfileSource(file: string): PolicySource | undefined {
   const { text } = readPolicySource(parsePath(file, realpathSync(".")), POLICY_FILE_BYTES_MAX);
   const { contents } = parseDocument(text);
-  return isMap(contents) && contents.has("profile") ? readProfileSource(file) : undefined;
+  return isMap(contents) && (contents.has("profile") || contents.has("programs"))
+    ? readProfileSource(file)
+    : undefined;
 }
 
 export async function buildFromTrustedFile(file: string, request: ProfileRequest): Promise<HostProfile> {
