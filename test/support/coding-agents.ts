@@ -14,6 +14,7 @@ const VENDORS = [
   "api.anthropic.com",
   "platform.claude.com",
   "api.openai.com",
+  "generativelanguage.googleapis.com",
   "chatgpt.com",
   "auth.openai.com",
 ];
@@ -69,7 +70,7 @@ function scriptLogin() {
 }
 
 /**
- * The real Claude Code and Codex, with a home of their own, in a network namespace that has only the loopback.
+ * Real coding agents, with a home of their own, in a network namespace that has only the loopback.
  * There the vendors' names lead to scripted servers in this process.
  */
 export async function createAgentWorld(constitution: object = {}) {
@@ -82,7 +83,8 @@ export async function createAgentWorld(constitution: object = {}) {
   const vendor = { beforeAnswer: async () => {}, documents: new Map<string, object>() };
   async function answer(request: IncomingMessage, response: ServerResponse) {
     if (request.url?.endsWith("/oauth/token")) return login.renew(request, response);
-    const given = request.headers["x-api-key"] ?? request.headers.authorization?.replace("Bearer ", "");
+    const { authorization, "x-api-key": anthropic, "x-goog-api-key": google } = request.headers;
+    const given = anthropic ?? google ?? authorization?.replace("Bearer ", "");
     if (given !== KEY && (given !== login.access || login.isRevoked))
       return void response.writeHead(401).end("{}");
     requests.push(request);

@@ -8,7 +8,7 @@ const USAGE = { input_tokens: 100, output_tokens: 20 };
 const events = (list: object[]) =>
   list.map((data) => `event: ${(data as { type: string }).type}\ndata: ${JSON.stringify(data)}\n\n`).join("");
 
-function anthropic(model: string, step: Step, id: string) {
+function anthropic(model: string, step: Step, id: string, isStreamed: boolean) {
   const isText = typeof step === "string";
   const block = isText
     ? { type: "text", text: "" }
@@ -17,12 +17,15 @@ function anthropic(model: string, step: Step, id: string) {
     ? { type: "text_delta", text: step }
     : { type: "input_json_delta", partial_json: JSON.stringify(step.input) };
   const message = { id: `msg_${id}`, type: "message", role: "assistant", model, content: [], usage: USAGE };
+  const stop_reason = isText ? "end_turn" : "tool_use";
+  const whole = isText ? { ...block, text: step } : { ...block, input: step.input };
+  if (!isStreamed) return JSON.stringify({ ...message, content: [whole], stop_reason });
   return events([
     { type: "message_start", message },
     { type: "content_block_start", index: 0, content_block: block },
     { type: "content_block_delta", index: 0, delta },
     { type: "content_block_stop", index: 0 },
-    { type: "message_delta", delta: { stop_reason: isText ? "end_turn" : "tool_use" }, usage: USAGE },
+    { type: "message_delta", delta: { stop_reason }, usage: USAGE },
     { type: "message_stop" },
   ]);
 }
@@ -104,7 +107,10 @@ function answerAt(path: string, { model, stream }: { model: string; stream?: boo
   if (path.endsWith("/chat/completions"))
     return { isStreamed: stream, write: (step: Step, id: string) => chat(model, step, id, stream === true) };
   if (path.endsWith("/messages"))
-    return { isStreamed: true, write: (step: Step, id: string) => anthropic(model, step, id) };
+    return {
+      isStreamed: stream,
+      write: (step: Step, id: string) => anthropic(model, step, id, stream === true),
+    };
   if (path.endsWith("/responses"))
     return { isStreamed: true, write: (step: Step, id: string) => responses(model, step, id) };
   return undefined;

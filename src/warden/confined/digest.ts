@@ -38,7 +38,8 @@ export class RunDigest {
   noteChange(change: Change): void {
     if (change.how !== "removed" && isRunByShellOrEditor(change.path) && this.toReview.total++ < KEPT_MAX)
       this.toReview.paths.push(change.path);
-    if (isGitInternal(change.path)) this.gitChanged = true;
+    // OpenCode rewrites its project's id there at every start, and git never reads that file.
+    if (isGitInternal(change.path)) this.gitChanged ||= !change.path.endsWith("/.git/opencode");
     else if (this.changes.length < KEPT_MAX) this.changes.push(change);
   }
 }

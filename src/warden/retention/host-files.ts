@@ -10,6 +10,7 @@ import {
   realpathSync,
   renameSync,
   rmdirSync,
+  type Stats,
   unlinkSync,
 } from "node:fs";
 import { basename, dirname, join } from "node:path";
@@ -22,8 +23,11 @@ import { childPath, walk } from "../../sandbox/workspace/walk.js";
 /** A file is a conversation by default. These patterns, keyed by stored folder, mark the exceptions. */
 const KINDS: Readonly<Record<string, { readonly kind: HostFile["kind"]; readonly paths: RegExp }>> = {
   "claude-code-projects": { kind: "memory", paths: /^[^/]+\/memory\// },
+  "gemini-tmp": { kind: "memory", paths: /^[^/]+\/memory\// },
   "codex-databases": { kind: "index", paths: /^/ },
 };
+
+const SQLITE_LOG = /-(?:wal|shm|journal)$/;
 
 export interface HostFile {
   /**
@@ -78,7 +82,9 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
   const removed = walk(
     { roots: [root], excluded: [] },
     ({ path: folder, entries }) => {
-      const files = entries.flatMap((entry) => (entry.isDirectory() ? [] : childPath(folder, entry.name)));
+      const files = new Set(
+        entries.flatMap((entry) => (entry.isDirectory() ? [] : childPath(folder, entry.name))),
+      );
       // An empty folder counts as a file, since its name can hold text.
       for (const path of entries.length > 0 ? files : [folder]) {
         const { storedFolder, name, top } = locate(path);
@@ -87,8 +93,9 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
         const special = Object.hasOwn(KINDS, storedFolder) ? KINDS[storedFolder] : undefined;
         const kind = special?.paths.test(name) ? special.kind : "conversation";
         // The agent can set mtime to any time in the future, but it cannot set ctime.
-        const changedMs = Math.min(status.mtimeMs, status.ctimeMs);
-        const createdMs = Math.min(status.birthtimeMs || changedMs, changedMs);
+        const parts = [status, ...statusesOfDatabase(path, files)];
+        const changedMs = Math.max(...parts.map(({ mtimeMs, ctimeMs }) => Math.min(mtimeMs, ctimeMs)));
+        const createdMs = Math.min(changedMs, ...parts.map(({ birthtimeMs }) => birthtimeMs || changedMs));
         places.set(
           { kind, storedFolder, name, createdMs, changedMs, ctimeMs: status.ctimeMs },
           { path, top },
@@ -106,6 +113,18 @@ function removeUnder(root: string, choose: (all: HostFile[]) => HostFile[]): Hos
     },
   );
   return removed ?? removeUnder(root, choose);
+}
+
+/**
+ * Returns the status of each part of the SQLite database that `path` belongs to. The parts share their times,
+ * and so are removed together: a database is damaged without its log, and its log alone still holds text.
+ */
+function statusesOfDatabase(path: RawPath, siblings: ReadonlySet<RawPath>): Stats[] {
+  const database = path.replace(SQLITE_LOG, "");
+  return ["", "-wal", "-shm", "-journal"].flatMap((suffix) => {
+    const part = database + suffix;
+    return (part !== path && siblings.has(part) && tryLstat(rawToBytes(part))) || [];
+  });
 }
 
 function listFolder(folder: string): string[] {

@@ -80,6 +80,11 @@ const model = z.strictObject({
   kind: z.enum(["anthropic", "openai", "gemini"]).describe("The API that the provider speaks."),
   ...conditions,
   url: oneOrMore.optional().describe("The provider's base URL. Default: that of the API's vendor."),
+  url_suffix: text
+    .optional()
+    .describe(
+      "An ending to take off `url`, such as `/v1`, which the program expects but the API's SDK adds.",
+    ),
   key: oneOrMore.optional().describe("Where the key is. The first one that has a value is used."),
   subscription: z.boolean().optional().describe("Use the login that the adapter renews, instead of a key."),
   keyless: z.boolean().optional().describe("The provider needs no key, as with a local model."),

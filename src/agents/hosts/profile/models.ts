@@ -112,10 +112,12 @@ function variableOf({ variable, kind }: ModelEntry): string {
   return variable ?? VENDOR_DEFAULTS[kind].key;
 }
 
-function urlOf({ url, kind }: ModelEntry, scope: Scope): string | undefined {
-  return listOf(url ?? VENDOR_DEFAULTS[kind].url)
+function urlOf({ url, url_suffix: suffix, kind }: ModelEntry, scope: Scope): string | undefined {
+  const written = listOf(url ?? VENDOR_DEFAULTS[kind].url)
     .map((template) => fillText(template, scope)?.trim())
     .find(Boolean);
+  const bare = written?.replace(/\/$/, "");
+  return suffix && bare?.endsWith(suffix) ? bare.slice(0, -suffix.length) : written;
 }
 
 /** Pairs each model route of the constitution with the provider of its name, of its host, or else of its kind. */

@@ -60,7 +60,7 @@ export function resolveServers(
     sections: servers.flatMap((text) => {
       const name = parseName(text);
       const [section, file] = [lookUp(name, scope), user.paths[resolveName(name, scope)?.[1] ?? ""]];
-      return isJsonMapping(section) && file ? { servers: section, file } : [];
+      return isJsonMapping(section) && file ? { servers: withoutBuiltIns(section), file } : [];
     }),
     rules: { ask: textsAt(rules.ask), deny: textsAt(rules.deny) },
     variable(name) {
@@ -68,6 +68,13 @@ export function resolveServers(
       return value === undefined ? undefined : String(value);
     },
   };
+}
+
+/** goose lists its own extensions beside the user's servers. They run inside the agent. */
+function withoutBuiltIns(section: Readonly<Record<string, unknown>>): Record<string, unknown> {
+  const isBuiltIn = (entry: unknown): boolean =>
+    isJsonMapping(entry) && (entry.type === "builtin" || entry.type === "platform");
+  return Object.fromEntries(Object.entries(section).filter(([, entry]) => !isBuiltIn(entry)));
 }
 
 /** Follows keys into a value. `*` stands for every key, and a list stands for each of its items. */
