@@ -81,6 +81,13 @@ models:
 sign_in: >-
   pi has no API key that Lorica can route, and a browser sign-in stays outside; set ANTHROPIC_API_KEY, OPENAI_API_KEY,
   GEMINI_API_KEY or OPENROUTER_API_KEY
+cases:
+  - when:
+      - model.url # Without any route, `sign_in` says this.
+      - >-
+        user.auth.anthropic.type=oauth or user.auth.openai.type=oauth or user.auth.openai-codex.type=oauth or
+        user.auth.github-copilot.type=oauth
+    note: pi's browser sign-in stays outside; to use that provider's models, give it an API key
 
 variables:
   PI_CODING_AGENT_DIR: ${folders.pi}

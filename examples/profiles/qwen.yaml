@@ -31,6 +31,8 @@ variables:
 
 files:
   ${folders.qwen}/settings.json:
+    # Without this, Qwen Code asks the server for it, at a path that the route does not pass.
+    defaults: { model: { generationConfig: { contextWindowSize: 128000 } } }
     from: settings
     drop: [mcpServers, modelProviders, security.auth]
     set:

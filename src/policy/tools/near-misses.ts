@@ -26,7 +26,19 @@ const CODING_TOOLS: Tools = {
   WebSearch: "query allowed_domains blocked_domains",
   ...namesOnly("Agent Task Skill ToolSearch TodoWrite AskUserQuestion NotebookRead LS Workflow"),
   ...namesOnly("TaskCreate TaskGet TaskList TaskStop TaskUpdate CronCreate CronDelete CronList"),
-  ...namesOnly("EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree apply_patch view_image update_plan"),
+  ...namesOnly(
+    "EnterPlanMode ExitPlanMode EnterWorktree ExitWorktree apply_patch view_image update_plan tool_search",
+  ),
+};
+
+/** The further arguments that those tools have in other agents, whose profiles give them these names. */
+const OTHER_ARGUMENTS: Tools = {
+  Bash: "dir_path is_background delay_ms workdir timeout_secs shellId mode detach initial_wait",
+  Read: "start_line end_line view_range",
+  Edit: "instruction edits",
+  Glob: "paths limit case_sensitive respect_git_ignore",
+  Grep: "paths limit include_pattern exclude_pattern case_sensitive",
+  WebFetch: "format timeout",
 };
 
 const OPENCLAW_TOOLS: Tools = namesOnly(
@@ -101,6 +113,10 @@ function checkArgumentName(name: string, tools: readonly string[]): string[] {
   const argumentsOf = (tool: string): string[] =>
     (CODING.includes(tool) && CODING_TOOLS[tool]?.match(/\S+/g)) || [];
   if (tools.length > 0 && !tools.some((tool) => KNOWN.includes(tool))) return [];
+  const others = Object.entries(OTHER_ARGUMENTS).filter(
+    ([tool]) => tools.length === 0 || tools.includes(tool),
+  );
+  if (others.some(([, names]) => names.split(" ").includes(name))) return [];
   const isListed = tools.length > 0 && tools.every((tool) => argumentsOf(tool).length > 0);
   const known = [...new Set((isListed ? tools : CODING).flatMap(argumentsOf))];
   if (isListed) return checkMemberName(name, known, `known argument of ${tools.join(" or ")}`);

@@ -66,7 +66,7 @@ test("a run's conversations go, and those of a run beside it stay", async () => 
   const [, second = ""] = await world.runs();
   const output = await world.operate("erase", "--run", second);
   expect(output).toContain("2 files of hosts' conversations");
-  expect(output).toContain("Claude Code's own memory files");
+  expect(output).toContain("the hosts' own memory files");
   expect(world.files()).toBe("13M");
   await world.operate("erase", "--before", "1d");
   expect(world.files()).toBe("13M");

@@ -39,6 +39,7 @@ test.each<Partial<ToolPolicy>>([
   { deny: ["exec", "edit", "web_*"] },
   { deny: ["Edit", "edit"] },
   forbid("Bash", 'context.args has command && context.args.command like "*comand*" && context.calls > 3'),
+  forbid("Bash", "context.args has workdir || context.args has is_background"),
   forbid("files__read", "context.args has paths"),
 ])("%j has none", (policy) => {
   expect(findNearMisses({ ...NOTHING, ...policy })).toEqual([]);

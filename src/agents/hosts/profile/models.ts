@@ -99,7 +99,7 @@ export function routeModels(
     ),
     credentials,
     logins,
-    secrets: entries.flatMap(({ key }) => listOf(key).flatMap((each) => fillText(each, scope)?.trim() ?? [])),
+    secrets: entries.flatMap(({ key }) => listOf(key).flatMap((each) => readKey(each, scope) ?? [])),
     keyVariables: keyVariablesOf(entries, scope),
   };
 }
@@ -154,7 +154,7 @@ function findSignIn(entry: ModelEntry, { scope, paths, findSubscription }: Login
     };
   }
   for (const template of listOf(entry.key)) {
-    const key = nonBlankText(fillText(template, scope));
+    const key = readKey(template, scope);
     if (!key) continue;
     const [source, name = ""] = namesIn(template, scope)[0] ?? [];
     const place = source === "env" ? name : `the key in ${basename(paths[name] ?? "the profile")}`;
@@ -164,6 +164,18 @@ function findSignIn(entry: ModelEntry, { scope, paths, findSubscription }: Login
   return entry.keyless
     ? { entry, login: { secrets: [], headers: async () => ({}) }, origin: "no key" }
     : undefined;
+}
+
+/**
+ * A settings file may name a variable in place of the key. A command or a file that it names is not used, since
+ * Lorica runs nothing of the user's outside the sandbox.
+ */
+function readKey(template: string, scope: Scope): string | undefined {
+  const written = nonBlankText(fillText(template, scope))?.trim();
+  if (!written || namesIn(template, scope)[0]?.[0] !== "user") return written;
+  const [, variable] = /^(?:\{env:|\$\{?)(\w+)\}?$/.exec(written) ?? [];
+  if (variable) return nonBlankText(scope(["env", variable]))?.trim();
+  return /^(?:!|\{file:)/.test(written) ? undefined : written;
 }
 
 function fixedLogin(secret: string, header: string): RouteLogin {

@@ -11,7 +11,7 @@ const DESCRIPTIONS: Readonly<
   "kept-text": () => ["kept text of prompts and calls", "lorica erase"],
   "command-lines": () => ["the command lines of the call's run", "lorica erase --run ID"],
   conversations: () => ["the hosts' own conversations", "lorica erase --run ID, or --all"],
-  "host-memory": ({ path }) => ["Claude Code's own memory files", `remove each memory folder under ${path}`],
+  "host-memory": ({ path }) => ["the hosts' own memory files", `remove each memory folder under ${path}`],
   "host-files": ({ host }) => [
     `what ${host} saved when it ran without the sandbox`,
     "remove it from that program's own folder",
