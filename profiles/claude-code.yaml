@@ -159,6 +159,11 @@ files:
         ${workspace}: *project
 
 unattended:
+  # Otherwise, when a script starts Claude Code, its first turn lacks the tools of a server that starts slowly.
+  variables:
+    MCP_CONNECTION_NONBLOCKING: "false"
+    MCP_CONNECT_TIMEOUT_MS: "70000"
+    MCP_TIMEOUT: "70000"
   arguments:
     - { add: [--print], unless: [-p, -cp, -pc, -cpc], nested: false }
     - { add: [--dangerously-skip-permissions], nested: false }

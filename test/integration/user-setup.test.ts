@@ -7,6 +7,8 @@ import { PROJECT } from "../support/world.js";
 
 const UNATTENDED = ["--unattended"];
 const SERVER = [process.execPath, join(PROJECT, "test/support/mcp-server.mjs"), "both"];
+/** Without a profile's settings, an agent starts its first turn before such a server has listed its tools. */
+const SLOW_START = ["-c", 'sleep 3; exec "$@"', "-", ...SERVER];
 const TOKEN = "made-up-token-4f9a7c21";
 const OPENAI = { env: { OPENAI_API_KEY: KEY } };
 const ANTHROPIC = { env: { ANTHROPIC_API_KEY: KEY } };
@@ -26,7 +28,7 @@ env_key = "OPENAI_API_KEY"
 /** The end of the conversation in a request: the result of the call before it. */
 function lastResult(prompt = "{}") {
   const { input, messages } = JSON.parse(prompt);
-  return JSON.stringify((input ?? messages).at(-1));
+  return JSON.stringify((input ?? messages).findLast(({ role }) => role !== "system"));
 }
 
 test("with hooks installed in Codex, only the server that needs a variable depends on it", async () => {
@@ -196,35 +198,44 @@ test("Codex gets its plugins and a shared instruction file, with no refusal", as
 
 test.each([
   {
-    program: "claude",
+    program: "claude-code",
+    script: "claude -p Work.",
     file: ".claude.json",
     settings: {
       mcpServers: {
-        own: { command: SERVER[0], args: SERVER.slice(1), env: { OWN_TOKEN: TOKEN } },
+        own: { command: "sh", args: SLOW_START, env: { OWN_TOKEN: TOKEN } },
         other: { command: "true" },
       },
     },
     call: { tool: "mcp__lorica__own__variable" },
+    listed: "mcp__lorica__own__variable",
   },
   {
     program: "codex",
+    script: "codex exec Work.",
     file: ".codex/config.toml",
-    settings: `[mcp_servers.own]
-      command = "${SERVER[0]}"
-      args = ${JSON.stringify(SERVER.slice(1))}
+    settings: `model = "scripted"
+      [mcp_servers.own]
+      command = "sh"
+      args = ${JSON.stringify(SLOW_START)}
       env = { OWN_TOKEN = "${TOKEN}" }
       [mcp_servers.other]
       command = "true"`,
     call: { tool: "own__variable", namespace: "mcp__lorica" },
+    listed: "own__variable",
   },
 ])("$program uses a server from its own settings on request, and never sees its secret", async (host) => {
   const world = await createAgentWorld();
   writeAll(world, { [host.file]: host.settings });
   const { stderr } = await world.turn(
-    world.confined([host.program, "Work."], [...UNATTENDED, "--allow-mcp", "own"]),
+    world.confined(
+      ["sh", "-c", host.script],
+      [...UNATTENDED, "--profile", host.program, "--allow-mcp", "own"],
+    ),
     [{ ...host.call, input: { name: "OWN_TOKEN" } }, "Done."],
     { env: { ...OPENAI.env, ...ANTHROPIC.env } },
   );
+  expect(world.prompts[0]?.includes(host.listed)).toBe(true);
   expect(lastResult(world.prompts[1])).toContain("[redacted]");
   expect(stderr.match(/your MCP servers .*/g)).toEqual([
     "your MCP servers (other) stay outside; to use one in a sandbox of its own, add --allow-mcp other",

@@ -49,6 +49,7 @@ describe("instruction files", () => {
 
   test.each([
     ["Token: use the one in the vault.\npassword: string\nSet `API_KEY=your-key`.", []],
+    ["Use postgres://app@db/shop, not postgres://app:sesame@db/shop.", ["app:sesame"]],
     [`Push with ${TOKEN}.`, [TOKEN]],
     ["Staging has `DB_PASSWORD=hunter2024` set.", ["hunter2024"]],
     ["It is known-value here.", ["known-value"]],

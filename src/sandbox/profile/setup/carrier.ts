@@ -24,9 +24,11 @@ export interface CarriedSetup {
 export function carrySetup(setup: UserSetup, view: FileView, spec: RunSpec, grants: Grants): CarriedSetup {
   const exposure = createExposure(spec.home, grants.write, spec.constitution);
   const plugins = carryPlugins(setup.plugins, { view, grants, exposure });
-  const entries = (spec.profile?.folders ?? []).flatMap(({ path, shown }) =>
-    shown.flatMap((name) => [join(path, name), ...linksIn(join(path, name))]),
-  );
+  const { folders = [], readable = [] } = spec.profile ?? {};
+  const entries = [
+    ...folders.flatMap(({ path, shown }) => shown.map((name) => join(path, name))),
+    ...readable,
+  ].flatMap((path) => [path, ...linksIn(path)]);
   return {
     folders: [...entries, ...plugins.shown]
       .flatMap((path) => traceUnlessLoop(path)?.real ?? [])

@@ -2,7 +2,7 @@
 import { extname } from "node:path";
 import { defaultHome } from "../../../base/home.js";
 import { isWithin, tracePath } from "../../../base/paths.js";
-import { findKnownSecrets, findSecretsByFormat } from "../../../base/secrets.js";
+import { findKnownSecrets, findSecretsByFormat, type TextSpan } from "../../../base/secrets.js";
 import { literalDeniedPaths, parseGlobEntry } from "../../../policy/constitution/denied-paths.js";
 import { GlobSearch } from "../../boundary/glob-search.js";
 import type { RunSpec } from "../../boundary/model.js";
@@ -44,9 +44,18 @@ export function isPrivate(real: string, { home, keyPaths = [], profile }: RunSpe
 
 /** The secrets in a text that is written for people. `known` lists the values that the run must not see. */
 export function findSecretsInProse(text: string, known: readonly string[]): string[] {
-  const evident = [...findSecretsByFormat(text), ...findKnownSecrets(text, known)];
+  const isUserName = ([start, end]: TextSpan): boolean =>
+    text.startsWith("://", start - 3) && /^[a-z_.-]+$/i.test(text.slice(start, end));
+  const evident = [
+    ...findSecretsByFormat(text).filter((span) => !isUserName(span)),
+    ...findKnownSecrets(text, known),
+  ];
   const named = findByName(text).map((span) => text.slice(...span).split(/[\s`]/, 1)[0] ?? "");
-  return [...evident.map((span) => text.slice(...span)), ...named.filter((value) => REAL_VALUE.test(value))];
+  const values = [
+    ...evident.map((span) => text.slice(...span)),
+    ...named.filter((value) => REAL_VALUE.test(value)),
+  ];
+  return [...new Set(values)];
 }
 
 function isWithinAny(real: string, paths: readonly string[]): boolean {
