@@ -213,6 +213,11 @@ export const EVENTS = {
   "run/plea": z.object(freeText({ plea: text })),
   /** The user's prompt or the model's final answer, as it passed through a model route. */
   "run/message": z.object({ role: z.enum(["user", "assistant"]), ...freeText({ message: text }) }),
+  /**
+   * The agent's own account of a call that a model route allowed, if it adds to what the model said. Its
+   * side-store text has the same form as a verdict's.
+   */
+  "run/account": z.object({ call: text, tool: text, ...freeText({ reason: optionalText }) }),
   "run/changes": z.object({ changes: z.array(CHANGE) }),
   "run/quarantine": z.object({ quarantined: z.array(QUARANTINED) }),
   /** The commits that the run is known to have made in one repository. A long list takes several records. */

@@ -99,7 +99,7 @@ describe.each(CASES)("$api, streamed: $stream", ({ api, stream }) => {
     const route = await serveRoute(model.url);
     const options = optionsFor(api, route.url);
     await expect(work({ modules, api, stream, prompts: ["go"], options })).rejects.toThrow(
-      "every tool call in 8",
+      "Every tool call in 8",
     );
     expect(model.requests).toHaveLength(8);
   });

@@ -23,7 +23,8 @@ export async function serveRoute(
     clock,
     hasBudget: false,
     admit: async () => ({ finish: async (outcome) => void outcomes.push(outcome) }),
-    conversations: {
+    messages: { notePrompt: async () => {}, noteAnswer: async () => {} },
+    tools: {
       isRestricted: () => isRestricted,
       async decide(call) {
         judged.push(call);
@@ -33,8 +34,6 @@ export async function serveRoute(
       isDenied: (tool) => tool.startsWith("bad") || tool.endsWith("_search"),
       noteVendorCall: async () => {},
       noteResults: async () => false,
-      notePrompt: async () => {},
-      noteAnswer: async () => {},
     },
   });
   const login = { secrets: [KEY], headers: async () => ({ "x-api-key": KEY }) };

@@ -91,15 +91,25 @@ export class CedarRules {
    * these rules deny is denied by the real ones too, whatever its arguments.
    */
   mostPermissive(): string[] {
-    return this.#texts.map((text) => {
-      const { json } = requireSuccess(this.#cedar.policyToJson(text));
-      const conditions = json.conditions.map((condition) =>
-        JSON.stringify(condition).includes('{"Var":"context"}')
-          ? { kind: "when" as const, body: { Value: json.effect === "permit" } }
-          : condition,
-      );
-      return requireSuccess(this.#cedar.policyToText({ ...json, conditions })).text;
-    });
+    return this.#texts.map((text) => this.#relax(text, '{"Var":"context"}'));
+  }
+
+  /** Returns the rules for a call whose effects are not known yet. A rule that reads them neither denies nor asks. */
+  withoutEffects(): string[] {
+    return this.#texts.map((text) => this.#relax(text, '"attr":"effects"', ["ask"]));
+  }
+
+  /** Gives each condition whose JSON contains `part` its most permissive outcome. The rule then loses `annotations`. */
+  #relax(text: string, part: string, annotations: readonly string[] = []): string {
+    const { json } = requireSuccess(this.#cedar.policyToJson(text));
+    const reads = (condition: unknown): boolean => JSON.stringify(condition).includes(part);
+    if (!json.conditions.some(reads)) return text;
+    const outcome = { kind: "when" as const, body: { Value: json.effect === "permit" } };
+    const kept = Object.entries(json.annotations ?? {}).filter(([name]) => !annotations.includes(name));
+    const conditions = json.conditions.map((condition) => (reads(condition) ? outcome : condition));
+    return requireSuccess(
+      this.#cedar.policyToText({ ...json, conditions, annotations: Object.fromEntries(kept) }),
+    ).text;
   }
 
   #split(text: string): string[] {

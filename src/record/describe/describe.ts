@@ -87,6 +87,11 @@ function wordsFor(event: Decoded, workspace: string, draft: RunDraft): Words {
         verb: event.role === "user" ? "prompted" : "answered",
         text: event.freeText?.message ?? "(erased, or not kept here)",
       };
+    case "run/account":
+      return {
+        verb: "reported",
+        text: event.tool + (event.freeText?.reason ? `: “${event.freeText.reason}”` : ""),
+      };
     case "run/changes": {
       const names = event.changes.slice(0, EVENTS_NAMED).map(({ path }) => shortPath(path, workspace));
       const total = event.changes.length;

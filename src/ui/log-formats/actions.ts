@@ -110,6 +110,16 @@ function splitRecord(event: Decoded, openedAt: number | undefined): ActionDetail
       return [{ kind: "level", action: "enforced", target: levelName(event.level), level: event.level }];
     case "run/plea":
       return [{ kind: "run", action: "plea", target: "", reason: event.freeText?.plea ?? "" }];
+    case "run/account":
+      return [
+        {
+          kind: "run",
+          action: "account",
+          target: event.tool,
+          call: event.call,
+          reason: event.freeText?.reason ?? "",
+        },
+      ];
     case "run/message":
       return [{ kind: "run", action: event.role === "user" ? "prompt" : "answer", target: "" }];
     case "run/changes":

@@ -79,6 +79,7 @@ export async function draftIncidentSpan(chain: RecordLookup, event: Decoded): Pr
       return { ...instant, ...(await describeRefusals(chain, record, event.events)) };
     case "run/quarantine":
       return { ...instant, name: "quarantine", error: "quarantined" };
+    case "run/account":
     case "run/message":
       return undefined;
     case "run/plea":

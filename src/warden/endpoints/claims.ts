@@ -87,11 +87,11 @@ export class Claims {
     const origin = { source: "claim", host, hostCall, isReadOnly, isUnkept, onHeld } as const;
     const proposal = await this.#traceEffects({ ...origin, tool, arguments: args, reason, effects, signal });
     const routed = this.routed.claim(proposal);
-    if (routed?.permit) return this.#declare(routed.permit, proposal);
-    if (routed) await this.end(routed.replaced, CHANGED);
+    if (routed?.permit) return this.#declare(await routed.permit, proposal);
+    if (routed) await this.end(routed.replaced.permit, CHANGED);
     const admitted = await this.services.gate.admit({
       ...proposal,
-      isCounted: routed !== undefined || action.isCounted,
+      isCounted: routed?.replaced.tool === tool || action.isCounted,
     });
     return this.#declare(admitted, proposal);
   }

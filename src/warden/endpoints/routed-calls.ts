@@ -14,8 +14,9 @@ export interface RoutedCall extends Pick<Proposal, "tool" | "arguments" | "hostC
   isClaimed: boolean;
 }
 
-/** Either the permit that now covers both accounts, or that of a call which the agent's account replaces. */
-type Match = { readonly permit: Permit } | { readonly permit?: undefined; readonly replaced: Permit };
+/** Either the permit that now covers both accounts, or the call that the agent's account replaces. */
+type Match =
+  { readonly permit: Promise<Permit> } | { readonly permit?: undefined; readonly replaced: RoutedCall };
 
 export class RoutedCalls {
   /** Oldest first. */
@@ -27,11 +28,14 @@ export class RoutedCalls {
     return oldest && this.#open.size > OPEN_MAX && this.#open.delete(oldest) ? oldest : undefined;
   }
 
-  /** Removes and returns the call that a result belongs to. Some servers reuse ids, so the newest is taken. */
-  take(key: string): RoutedCall | undefined {
-    const call = [...this.#open].findLast((each) => each.key === key);
-    if (call) this.#open.delete(call);
-    return call;
+  /** Removes the calls that these results belong to. Some servers reuse ids, so the newest call is taken. */
+  take<Result extends { readonly key: string }>(results: readonly Result[]): [RoutedCall, Result][] {
+    const byKey = new Map<string, RoutedCall[]>();
+    for (const call of this.#open) byKey.set(call.key, [...(byKey.get(call.key) ?? []), call]);
+    return results.flatMap((result) => {
+      const call = byKey.get(result.key)?.pop();
+      return call && this.#open.delete(call) ? [[call, result] as [RoutedCall, Result]] : [];
+    });
   }
 
   /** Finds the call that the agent reports, by its id or else by its arguments. Each is matched only once. */
@@ -39,20 +43,20 @@ export class RoutedCalls {
     const unclaimed = [...this.#open].filter(({ isClaimed }) => !isClaimed);
     const call =
       unclaimed.findLast(({ hostCall }) => hostCall !== undefined && hostCall === claim.hostCall) ??
-      unclaimed.find((each) => isSameCall(each, claim) && addsNothing(each, claim)) ??
+      unclaimed.find((each) => isSameCall(each, claim) && isUnchanged(each, claim)) ??
       unclaimed.find((each) => isSameCall(each, claim));
     if (!call) return undefined;
     call.isClaimed = true;
     const { permit } = call;
-    if (!isSameCall(call, claim) || !permit.covers(claim, addsNothing(call, claim))) {
+    if (!isSameCall(call, claim) || !permit.covers(claim, isUnchanged(call, claim))) {
       this.#open.delete(call);
-      return { replaced: permit };
+      return { replaced: call };
     }
     const finish: Permit["finish"] = (outcome) => {
       this.#open.delete(call);
       return permit.finish({ ...outcome, source: "claim" });
     };
-    return { permit: { id: permit.id, finish } };
+    return { permit: permit.addAccount(claim).then(() => ({ id: permit.id, finish })) };
   }
 }
 
@@ -70,9 +74,17 @@ function isSameCall(routed: RoutedCall, claim: Proposal): boolean {
   );
 }
 
-/** True if every argument that only the agent reports is empty or turned off. */
-function addsNothing(routed: RoutedCall, claim: Proposal): boolean {
-  return Object.entries(claim.arguments).every(
-    ([name, value]) => !value || Object.hasOwn(routed.arguments, name),
+/**
+ * True if the agent reports all the arguments that an operator would have seen, and no others. Only a hook, which
+ * names the call by its id, may add a default that is empty or turned off.
+ */
+function isUnchanged(routed: RoutedCall, claim: Proposal): boolean {
+  const mayAdd = (value: unknown): boolean =>
+    !value && claim.hostCall !== undefined && claim.hostCall === routed.hostCall;
+  return (
+    Object.keys(routed.arguments).every((name) => Object.hasOwn(claim.arguments, name)) &&
+    Object.entries(claim.arguments).every(
+      ([name, value]) => Object.hasOwn(routed.arguments, name) || mayAdd(value),
+    )
   );
 }

@@ -56,6 +56,7 @@ export class SandboxEndpoints {
   #routes: RouteServer | undefined;
   #heartbeat: Heartbeat | undefined;
   #gatewayClients = 0;
+  #usesGateway = false;
   #heldConnections = 0;
 
   constructor(private readonly parts: EndpointParts) {
@@ -87,6 +88,7 @@ export class SandboxEndpoints {
     const hooks = interpretHook && new HookEndpoint({ services, claims, interpretHook, onConversation });
     if (hooks) this.handlers.set(HOOK_ADDRESS, (socket) => void hooks.accept(socket));
     this.handlers.set(GATEWAY_ADDRESS, (socket) => {
+      this.#usesGateway = true;
       socket.on("close", () => this.#gatewayClients--).on("end", () => socket.end());
       if (++this.#gatewayClients > GATEWAY_CLIENTS_MAX) socket.destroy();
       else
@@ -106,6 +108,7 @@ export class SandboxEndpoints {
     if (routes.length > 0) {
       const { RouteServer } = await import("../../sandbox/egress/routes/server.js");
       const { ModelRouteGate } = await import("./model-route.js");
+      const { RouteMessages } = await import("./route-messages.js");
       const { tokens, cost } = services.spec.constitution.budgets;
       this.#routes = new RouteServer({
         hasBudget: (tokens ?? cost) !== undefined,
@@ -113,13 +116,14 @@ export class SandboxEndpoints {
         record,
         leaks,
         clock,
-        conversations: new ModelRouteGate({
+        tools: new ModelRouteGate({
           services,
-          run,
           claims: this.#claims,
           level: () => levels.level,
           usesUplink: () => detector.hasConnected,
+          usesGateway: () => this.#usesGateway,
         }),
+        messages: new RouteMessages(services, run),
         admit: (call) => this.#admit(call),
       });
       for (const route of routes) this.handlers.set(route.localAddress, this.#routes.createHandler(route));

@@ -4,9 +4,11 @@ import { withRoundedFloats } from "../../base/exact-number.js";
 import type { LocatePath } from "../../base/paths.js";
 import type { Constitution } from "../../policy/constitution/model.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
+import { CedarRules } from "../../policy/tools/cedar.js";
 import {
   compileToolPolicy,
   type DecideCall,
+  type PolicyCall,
   READ_ONLY_TOOLS,
   type RunFacts,
   readsArguments,
@@ -28,7 +30,16 @@ export function compileGatePolicy(
   workspace: string,
   locate?: LocatePath,
 ): DecideProposal {
-  const decide: DecideCall = compileToolPolicy(tools, Object.keys(servers));
+  const decideInFull = compileToolPolicy(tools, Object.keys(servers));
+  let decideEarly: DecideCall | undefined;
+  const decide = (call: PolicyCall & Pick<Proposal, "awaitsEffects">, facts: RunFacts): Verdict => {
+    if (!call.awaitsEffects || tools.rules.length === 0) return decideInFull(call, facts);
+    decideEarly ??= compileToolPolicy(
+      { ...tools, rules: new CedarRules(tools.rules).withoutEffects() },
+      Object.keys(servers),
+    );
+    return decideEarly(call, facts);
+  };
   const readOnly = [...tools.readOnly, ...READ_ONLY_TOOLS];
   const hasRules = readsArguments(tools);
 

@@ -15,6 +15,7 @@ import type { SealedCapsule } from "../../record/capsule/model.js";
 import { decodeAs, requireAs } from "../../record/decode.js";
 import type { RunIdentity } from "../../record/envelope.js";
 import type { UsageTotals } from "../../record/events.js";
+import { buildRunRecord } from "../session/records.js";
 import { awaitAnswer, type HeldCall, hasExpired, type OperatorAnswer } from "./approvals.js";
 import { Budget } from "./budget.js";
 import { compileGatePolicy, type DecideProposal } from "./gate-policy.js";
@@ -175,7 +176,7 @@ export class Gate {
       ...(oversized && { arguments: {} }),
     };
     const facts = this.#callFacts({ ...proposal, model: proposal.model?.model });
-    const statedReason = this.#redactAndTruncate(proposal.reason?.slice(0, 4 * REASON_CHARACTERS_MAX) ?? "");
+    const statedReason = this.#statedReasonOf(proposal);
     const privateText = this.#textToStore(proposal);
     const text = await this.#storeText(withReason(privateText, statedReason), facts.call);
     if (this.#keepsFingerprints && !proposal.model && isRedacted(`${facts.tool} ${privateText}`))
@@ -216,7 +217,9 @@ export class Gate {
     const sealed = await ledger.append(
       verdictRecord(session, { ...verdictFields(ruling), kind }, ruling, ids),
     );
-    if (passes) return { ...this.#permit(proposal, facts, sealed), covers };
+    const addAccount = (again: Proposal): Promise<void> =>
+      this.#track(this.#addAccount(proposal, again, facts));
+    if (passes) return { ...this.#permit(proposal, facts, sealed), covers, addAccount };
     if (!ruling.excused && !TRANSIENT_RULES.includes(ruling.rule)) this.parts.onDenied(facts, ruling.rule);
     return { id: facts.call, rule: ruling.rule, reason: ruling.reason, advice: ruling.advice };
   }
@@ -228,12 +231,36 @@ export class Gate {
   /** Call it before the call is counted, since a rule may read the counts. */
   #coverageOf({ tool }: Proposal, { answer }: GateVerdict): AdmittedCall["covers"] {
     const [counts, admittedAt] = [this.#budget.factsFor(tool), this.parts.level()];
-    return (again, addsNothing) => {
+    return (again, isUnchanged) => {
       const level = this.parts.level();
-      const { decision } = this.#sizeRefusal(again) ?? this.#applyPolicy(again, { ...counts, level });
-      const isApproved = answer !== undefined && addsNothing && (level < 2 || level <= admittedAt);
+      const { decision } =
+        this.#sizeRefusal(again) ??
+        this.parts.screen(stringifyExact(again.arguments)) ??
+        this.#applyPolicy(again, { ...counts, level });
+      const isApproved = answer !== undefined && isUnchanged && (level < 2 || level <= admittedAt);
       return decision === "allow" || (decision === "ask" && isApproved);
     };
+  }
+
+  async #addAccount(first: Proposal, again: Proposal, { call, tool }: CallFacts): Promise<void> {
+    const [before, after] = [first, again].map(({ arguments: args, effects }) =>
+      callKey(tool, { args, effects }),
+    );
+    const reason = this.#statedReasonOf(again);
+    if (before === after && reason === "") return;
+    const text = await this.#storeText(withReason(this.#textToStore(again), reason), call);
+    const report = {
+      source: "claim",
+      status: "success",
+      summary: "the agent's own account of a call",
+    } as const;
+    await this.parts.ledger.append(
+      buildRunRecord(this.parts.session, { kind: "run/account", call, tool, text }, report),
+    );
+  }
+
+  #statedReasonOf({ reason = "" }: Proposal): string {
+    return this.#redactAndTruncate(reason.slice(0, 4 * REASON_CHARACTERS_MAX));
   }
 
   /** Applies the policy, then the budgets, then any approval. An approval never overrides a denial. */

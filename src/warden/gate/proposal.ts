@@ -33,6 +33,8 @@ export interface Proposal {
   readonly isReadOnly?: boolean | undefined;
   /** True if the tool passes even when `tools.allow` lists only others. */
   readonly isAllowedByDefault?: boolean | undefined;
+  /** True if the agent will declare the call's effects later. Until then, no rule about effects can refuse it. */
+  readonly awaitsEffects?: boolean | undefined;
   /** True if the call replaces one that was already counted against the budgets. */
   readonly isCounted?: boolean | undefined;
   readonly target?: string | undefined;
@@ -83,9 +85,11 @@ export interface Permit {
 export interface AdmittedCall extends Permit {
   /**
    * True if this permit also covers `again`, a second account of the same call. That account is judged as if
-   * it had come first. An operator's approval carries over only if it `addsNothing` to what the operator saw.
+   * it had come first. An operator's approval carries over only if it `isUnchanged` from what the operator saw.
    */
-  covers(again: Proposal, addsNothing: boolean): boolean;
+  covers(again: Proposal, isUnchanged: boolean): boolean;
+  /** Seals an account that this permit covers, if it has other arguments or effects, or states a reason. */
+  addAccount(again: Proposal): Promise<void>;
 }
 
 export interface GateRefusal extends Pick<Verdict, "rule" | "reason" | "advice"> {

@@ -284,13 +284,100 @@ test("if the vendor stores the conversation, a refusal goes with the results of 
   expect(model.transcripts[1]).toEqual(["result: refused bad", "result: ran"]);
 });
 
-test("one conversation's refusals do not enter a later one that reads the same", async () => {
-  const { ask, model } = await setUp("chat", [[BAD], DONE, DONE, DONE]);
-  const messages = [{ role: "user", content: "go" }];
+test.each([
+  ["a later one that reads the same", ["alice", "alice"], [[BAD], DONE, DONE]],
+  ["an earlier one with the same answer", ["alice", "bob"], [DONE, [BAD], DONE]],
+])("one conversation's refusals do not enter %s", async (_, prompts, replies) => {
+  const { ask, model } = await setUp("chat", [...replies, DONE]);
+  for (const content of prompts) await ask(false, { messages: [{ role: "user", content }] });
+  const messages = ["alice", "Done.", "more"].map((content, at) => ({
+    role: at === 1 ? "assistant" : "user",
+    content,
+  }));
   await ask(false, { messages });
-  await ask(false, { messages });
-  await ask(false, { messages: [...messages, { role: "assistant", content: "Done." }, ...messages] });
-  expect(model.transcripts[3]).toEqual(["user: go", "assistant: Done.", "user: go"]);
+  expect(model.transcripts[3]).toEqual(["user: alice", "assistant: Done.", "user: more"]);
+});
+
+test("a forced tool that is refused is tried only once more", async () => {
+  const { post, model } = await setUp("chat", Array(8).fill([BAD]));
+  const response = await post(false, { tool_choice: { type: "function", function: { name: "bad" } } });
+  expect([response.status, model.requests.length]).toEqual([403, 2]);
+  expect(await response.text()).toContain("refused bad");
+});
+
+test("reasoning that the vendor has not stored is not sent back without its content", async () => {
+  const output = [
+    { type: "reasoning", id: "r", summary: [] },
+    { ...call, name: "bad" },
+  ];
+  const { ask, model } = await setUp("responses", [raw(JSON.stringify({ output })), DONE]);
+  await ask(false, { store: false });
+  expect(model.requests[1].body.input.map(({ type }) => type)).toEqual([
+    "function_call",
+    "function_call_output",
+  ]);
+});
+
+const completed = { type: "response.completed", response: {} };
+const argued = (fields: object) => ({ type: "response.function_call_arguments.delta", ...fields });
+
+test.each([
+  [
+    "responses",
+    "an item with no id or index",
+    data(
+      { type: "response.output_item.added", item: { ...call, id: undefined, arguments: "" } },
+      argued({ item_id: "c", delta: "{}" }),
+      completed,
+    ),
+  ],
+  [
+    "responses",
+    "text and a call at one index",
+    data(
+      item("added", { type: "message", id: "m", call_id: undefined }),
+      item("added", {}),
+      item("done", {}),
+      completed,
+    ),
+  ],
+  [
+    "responses",
+    "arguments that are spaced anew",
+    data(
+      item("added", { arguments: "" }),
+      argued({ output_index: 0, delta: "{ }" }),
+      item("done", {}),
+      completed,
+    ),
+  ],
+  [
+    "chat",
+    "content as a list and then as text",
+    chunks({ content: [{ type: "thinking" }] }, { content: "So" }, piece({ name: "good" })),
+  ],
+])("%s: %s, as some servers send, is read and passes unchanged", async (api, _, stream) => {
+  const { ask, judged } = await setUp(api, [raw(stream)]);
+  expect(await ask()).toBe(stream);
+  expect(judged).toMatchObject([{ name: "good", input: {} }]);
+});
+
+test("if no tool is restricted, a stream that becomes unreadable inside a call still passes whole", async () => {
+  const stream = data(item("added", { name: "other" }), item("done", {}), completed);
+  expect(await (await setUp("responses", [raw(stream)], { isRestricted: false })).ask()).toBe(stream);
+});
+
+test("Gemini's own error in a stream reaches the agent", async () => {
+  const stream = `${answerIn("gemini", [...DONE, ...DONE]).frames[0]}{\n "error": {"code": 429}\n}`;
+  const { ask, outcomes } = await setUp("gemini", [raw(stream)]);
+  expect([await ask(), outcomes[0].status]).toEqual([stream, "failure"]);
+});
+
+test("a long prompt that starts like a tag is read in linear time", async () => {
+  const { ask } = await setUp("chat", [DONE]);
+  expect(await ask(false, { messages: [{ role: "user", content: `<${"a".repeat(2 << 20)}` }] })).toContain(
+    "Done.",
+  );
 });
 
 test.each([
@@ -301,4 +388,18 @@ test.each([
   const { ask, model } = await setUp(api, [DONE]);
   await ask(true, { tools: [vendors, agents] });
   expect(model.requests[0].body.tools).toEqual([agents]);
+});
+
+test.each([
+  ["gemini", { tools: { googleSearch: {}, urlContext: {} } }, { tools: [{ urlContext: {} }] }],
+  ["chat", { web_search_options: {} }, { web_search_options: undefined }],
+  [
+    "responses",
+    { tools: [{ type: "web_search" }], tool_choice: { type: "web_search" } },
+    { tools: [], tool_choice: undefined },
+  ],
+])("%s: nor is it offered as %j", async (api, given, expected) => {
+  const { ask, model } = await setUp(api, [DONE]);
+  await ask(true, given);
+  for (const [name, value] of Object.entries(expected)) expect(model.requests[0].body[name]).toEqual(value);
 });

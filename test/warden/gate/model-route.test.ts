@@ -2,14 +2,14 @@
 import { expect, test } from "vitest";
 import { answerIn } from "../../support/answers.js";
 import { type Reply, serveReplies } from "../../support/model-server.js";
-import { createWardedWorld, said } from "../../support/warded.js";
+import { createWardedWorld, said, serve } from "../../support/warded.js";
 
 /** `ask` continues one conversation, and returns the calls that the agent is given. */
 const AGENT = `
   const messages = [];
-  async function ask(content) {
+  async function ask(content, more) {
     messages.push({ role: "user", content });
-    const body = JSON.stringify({ model: "m", max_tokens: 9, messages });
+    const body = JSON.stringify({ model: "m", max_tokens: 9, messages, ...more });
     const answer = await (await fetch(process.env.ANTHROPIC_BASE_URL + "/v1/messages", { method: "POST", body })).json();
     if (answer.error) return answer.error.message;
     messages.push({ role: "assistant", content: answer.content });
@@ -113,45 +113,69 @@ test("a call that no hook reported is noted, and is still gated", async () => {
   expect(await world.operate("log")).toContain("no hook reported this call");
 });
 
-test("a program that reports its own calls keeps its constitution, including rules about declared effects", async () => {
-  const rules = `permit(principal, action == Action::"fetch", resource) when { context.effects.hosts.contains("docs.test") };`;
-  const page = (host: string) => ({ tool: "fetch", input: { host }, id: host });
-  const world = await setUp({ tools: { allow: ["add"], rules } }, [
-    { tool: "add", input: { a: 1 }, id: "sum" },
-    page("docs.test"),
-    page("other.test"),
-  ]);
-  const answers = await world.work(`
-    const warden = await connectWarden();
-    for (const { name, input } of await ask("go")) {
-      const verdict = await warden.propose({ tool: name, arguments: input, effects: input.host && { hosts: [input.host] } });
-      if (verdict.allowed) await verdict.report({ ok: true });
-      say([verdict.allowed]);
-    }
-    warden.close();`);
-  expect(answers.flat()).toEqual([true, true, false]);
-  expect((await world.calls()).filter((line) => line.includes("intent"))).toHaveLength(3);
+test("an approval does not cover an account that leaves out an argument", async () => {
+  const deploy = { tool: "deploy", input: { to: "prod", dry_run: true }, id: "d" };
+  const world = await setUp({ tools: { ask: ["deploy"] } }, [deploy]);
+  const run = world.start(
+    'const [call] = await ask("go"); say(hook("PreToolUse", { ...call, input: { to: "prod" } }));',
+  );
+  await world.operate("approve", (await world.waiting())[0].id, "--yes");
+  const [again] = await world.waiting();
+  expect(again.arguments).toEqual({ to: "prod" });
+  await world.operate("deny", again.id);
+  expect(said((await run.done).stdout)).toEqual([expect.stringContaining("an operator denied it")]);
 });
 
-test("the gateway's tools are left to the gateway, whatever an agent calls them", async () => {
-  const names = [
+test("a program that reports its own calls keeps its constitution, including rules about declared effects", async () => {
+  const rules = `
+    permit(principal, action == Action::"fetch", resource) when { context.effects.hosts.contains("docs.test") };
+    forbid(principal, action == Action::"fetch", resource) when { context.args.host like "*.internal" };`;
+  const page = (host: string) => ({ tool: "fetch", input: { host }, id: host });
+  const [sum, shape] = ["add", "answer"].map((tool) => ({ tool, input: { a: 1 }, id: tool }));
+  const calls = [sum, page("docs.test"), page("other.test"), page("db.internal"), shape];
+  const world = await setUp({ tools: { allow: ["add"], rules } }, calls, [shape]);
+  const answers = await world.work(`
+    const warden = await connectWarden();
+    for (const { id, name, input } of await ask("go")) {
+      const effects = input.host && { hosts: [input.host] };
+      const verdict = await warden.propose({ tool: name, arguments: input, effects, reason: "it is needed" });
+      if (verdict.allowed) await verdict.report({ ok: true });
+      say(id + " " + verdict.allowed);
+    }
+    messages.length = 0;
+    say((await ask("as JSON", { tools: [{ name: "answer" }], tool_choice: { type: "tool", name: "answer" } }))[0].name);
+    warden.close();`);
+  expect(answers).toEqual(["add true", "docs.test true", "other.test false", "answer"]);
+  expect((await world.calls()).filter((line) => line.includes("intent"))).toHaveLength(4);
+  expect(await world.operate("log", "--verbose")).toMatch(/reported .*"hosts":\["docs.test"\].*it is needed/);
+});
+
+test("the gateway's tools are left to the gateway, but not a denied one or one that only looks like them", async () => {
+  const own = [
     "lorica__memory_add",
     "mcp__lorica__files__read",
     "mcp_lorica_files__read",
     "lorica_files__read",
     "files__read",
   ];
-  const calls = [...names, "mcp__other__files__read"].map((tool, index) => ({
-    tool,
-    input: {},
-    id: `call${index}`,
-  }));
+  const others = ["mcp__other__files__read", "mcp__lorica-files__read", "mcp__lorica__files__delete"];
+  const calls = (...tools: string[]) => tools.map((tool, index) => ({ tool, input: {}, id: `call${index}` }));
+  const servers = {
+    files: { url: `${(await serve((_, response) => void response.writeHead(404).end())).url}/mcp` },
+  };
   const world = await setUp(
-    { tools: { allow: ["Read"] }, servers: { files: { url: "https://files.test/mcp" } } },
-    calls,
+    { tools: { allow: ["Read"], deny: ["files__delete"] }, servers },
+    calls("files__read"),
+    DONE,
+    calls(...own, ...others),
   );
-  expect(await world.work('say((await ask("go")).map(({ name }) => name));')).toEqual([names]);
-  expect(await world.calls()).toEqual(["proxy refusal mcp__other__files__read"]);
+  const passed = await world.work(`
+    await ask("before the gateway is in use");
+    execSync("lorica mcp", { input: "" });
+    say((await ask("go")).map(({ name }) => name));`);
+  expect(passed).toEqual([own]);
+  const refused = ["files__read", ...others.slice(0, 2), "files__delete"];
+  expect(await world.calls()).toEqual(refused.map((tool) => `proxy refusal ${tool}`));
 });
 
 test("arguments that are not a JSON object cannot get past a rule", async () => {

@@ -150,7 +150,7 @@ export class StreamedAnswer extends Answer {
   #held: Frame[] = [];
   #completed: ToolCall[] = [];
   #unsentBytes = 0;
-  #hasEndMark = false;
+  #hasEnded = false;
 
   constructor(
     parts: AnswerParts,
@@ -164,7 +164,7 @@ export class StreamedAnswer extends Answer {
   }
 
   get ending(): AnswerStream["ending"] {
-    return this.stream.ending ?? (this.#hasEndMark ? "complete" : undefined);
+    return this.stream.ending ?? (this.#hasEnded ? "complete" : undefined);
   }
 
   async read(body: AsyncIterable<Buffer>): Promise<void> {
@@ -175,8 +175,9 @@ export class StreamedAnswer extends Answer {
       if (this.#unsentBytes + splitter.pendingBytes > HELD_BYTES_MAX) throw tooLarge();
     }
     for (const frame of splitter.end()) this.#add(frame);
+    if (this.unreadBecause) this.#hasEnded = true;
     // A call that was cut short is never sent on, and so needs no verdict.
-    if (this.ending === undefined) return;
+    if (this.ending === undefined || this.unreadBecause) return;
     this.#completed.push(...(this.readOrPass(() => this.stream.end()) ?? []));
     this.#release();
   }
@@ -189,20 +190,22 @@ export class StreamedAnswer extends Answer {
   #add(bytes: Buffer): void {
     this.#held.push(this.readOrPass(() => this.#readFrame(bytes)) ?? { bytes });
     this.#unsentBytes += bytes.length;
-    if (!this.stream.hasOpenCall) this.#release();
+    if (!this.stream.hasOpenCall || this.unreadBecause) this.#release();
   }
 
   #readFrame(bytes: Buffer): Frame {
-    const message = parseFrame(bytes);
+    // Gemini reports an error as plain JSON, where an event belongs.
+    const isError = /^\s*\{\s*"error"/.test(bytes.toString("latin1", 0, 64));
+    const message = isError ? { data: bytes.toString(), event: undefined } : parseFrame(bytes);
     if (!message) return { bytes };
     if (message.data === END_OF_STREAM) {
-      this.#hasEndMark = true;
-      this.#completed.push(...this.stream.end());
+      this.#hasEnded = true;
+      if (!this.unreadBecause) this.#completed.push(...this.stream.end());
       return { bytes, event: END_OF_STREAM };
     }
     const event = requireObject(parseJson(message.data));
     this.parts.meter.note(event);
-    this.#completed.push(...this.stream.read(event));
+    if (!this.unreadBecause) this.#completed.push(...this.stream.read(event));
     return { bytes, name: message.event, event };
   }
 
@@ -210,6 +213,8 @@ export class StreamedAnswer extends Answer {
     const frames = this.#held.splice(0);
     const isEnding = this.ending === "complete";
     this.afterVerdicts(this.#completed.splice(0), async () => {
+      // The rest of an unread answer is not edited, and could repeat a call that was refused.
+      if (this.unreadBecause && this.refused.size > 0) throw new UnreadableAnswer(this.unreadBecause);
       if (isEnding && !this.continues) this.parts.onEnding();
       await this.parts.send(Buffer.concat(frames.flatMap((frame) => this.#edit(frame))));
       for (const { bytes } of frames) this.#unsentBytes -= bytes.length;

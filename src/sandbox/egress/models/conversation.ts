@@ -14,9 +14,6 @@ export interface AnsweredCall extends ToolResult {
   readonly key: string;
 }
 
-/** A text that is one element, such as `<system-reminder>…</system-reminder>`, was added by the agent's program. */
-const ELEMENT = /^\s*<([\w-]+)[^>]*>.*<\/\1>\s*$/s;
-
 export function turnsOf(api: ModelApi, conversation: readonly Fields[]): Turn[] {
   let turn: Turn = { answer: [], reply: [] };
   const turns = [turn];
@@ -66,7 +63,13 @@ export function resultsOf(api: ModelApi, { answer, reply }: Turn): AnsweredCall[
 export function promptOf(api: ModelApi, { reply }: Turn): string {
   const fromUser = reply.filter((item) => api.authorOf(item) === "user");
   const texts = fromUser.flatMap((item) => api.textsIn(item));
-  const own = texts.filter((text) => !ELEMENT.test(text));
+  const own = texts.filter((text) => !isOneElement(text.trim()));
   const hasResults = fromUser.some((item) => api.resultsIn(item).length > 0);
   return (own.length > 0 || hasResults ? own : texts.slice(-1)).join("\n\n").trim();
+}
+
+/** A text such as `<system-reminder>…</system-reminder>` was added by the agent's program. */
+function isOneElement(text: string): boolean {
+  const [, name] = /^<([\w-]{1,64})[\s>]/.exec(text) ?? [];
+  return name !== undefined && text.endsWith(`</${name}>`);
 }

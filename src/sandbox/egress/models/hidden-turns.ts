@@ -3,13 +3,15 @@
 // and its prompt cache stay valid.
 import { hash } from "node:crypto";
 import { stringifyExact } from "../../../base/exact-json.js";
-import { callsIn, resultsOf, type Turn, textIn, turnsOf, withoutCalls } from "./conversation.js";
+import { callsIn, promptOf, resultsOf, type Turn, textIn, turnsOf, withoutCalls } from "./conversation.js";
 import type { ModelApi, RefusedCall, ToolCall } from "./model.js";
 import type { ModelRequest } from "./request.js";
 import type { Fields } from "./usage/fields.js";
 
 /** Beyond this, the oldest refusals are forgotten. The agent's own copy of a conversation is still valid. */
 const CHARACTERS_MAX = 32 << 20;
+/** Some servers number their calls, so that the ids repeat. */
+const UNIQUE_ID_CHARACTERS_MIN = 16;
 
 /** What the model really said and was told, where the agent saw one answer. */
 export interface RealAnswer {
@@ -32,7 +34,7 @@ export class HiddenTurns {
     if (isWhole && this.#answers.size === 0) return;
     const turns = turnsOf(request.api, request.conversation);
     const marker = new Marker(request);
-    for (const { answer } of turns) if (answer.length > 0) marker.markOf(answer);
+    for (const turn of turns) marker.pass(turn);
     const mark = marker.next(passedCalls(real), text);
     // An answer with the same mark belongs to an earlier conversation, or to an attempt that was repeated.
     this.#forget(mark);
@@ -52,12 +54,19 @@ export class HiddenTurns {
     const marker = new Marker(request);
     let isRestored = false;
     const restored = turnsOf(api, request.conversation).flatMap((turn) => {
-      const marks = turn.answer.length > 0 ? [marker.markOf(turn.answer)] : marksOfStoredCalls(request, turn);
-      const real = marks.map((mark) => this.#answers.get(mark)).find(Boolean);
+      const mark = marker.pass(turn);
+      const real = mark === undefined ? this.#findStored(request, turn) : this.#answers.get(mark);
       isRestored ||= real !== undefined;
       return real ? restoreTurn(api, turn, real) : [...turn.answer, ...turn.reply];
     });
     return isRestored ? restored : request.conversation;
+  }
+
+  /** If the vendor stores the conversation, a request holds only the results of the last answer's calls. */
+  #findStored({ api, fields }: ModelRequest, turn: Turn): RealAnswer | undefined {
+    if (!fields.previous_response_id && !fields.conversation) return undefined;
+    const keys = new Set(resultsOf(api, turn).map(({ key }) => key));
+    return [...this.#answers.values()].findLast(({ calls }) => calls.some(({ key }) => keys.has(key)));
   }
 
   #forget(mark: string): void {
@@ -68,30 +77,33 @@ export class HiddenTurns {
 
 /**
  * Names the answers of a conversation, in order. Agents reformat what they send back, so a mark uses only an
- * answer's first call or else its words, and how often these occurred before.
+ * answer's first call, or else its words. Unless that call has a unique id, the mark also covers all the earlier
+ * prompts and answers, so that one conversation's refusals do not enter another.
  */
 class Marker {
-  readonly #counts = new Map<string, number>();
+  #before = "";
 
   constructor(private readonly request: ModelRequest) {}
 
-  markOf(answer: readonly Fields[]): string {
+  /** Moves past a turn, and returns the mark of its answer if it has one. */
+  pass(turn: Turn): string | undefined {
     const { api } = this.request;
-    return this.next(callsIn(api, answer), textIn(api, answer));
+    const { answer } = turn;
+    const mark = answer.length > 0 ? this.next(callsIn(api, answer), textIn(api, answer)) : undefined;
+    this.#before = digestOf(mark ?? "", promptOf(api, turn));
+    return mark;
   }
 
-  next([first]: readonly Pick<ToolCall, "key">[], text: string): string {
-    const content = first?.key ?? hash("sha256", text.replace(/\s+/g, ""));
-    const count = this.#counts.get(content) ?? 0;
-    this.#counts.set(content, count + 1);
+  /** Returns the mark of an answer that follows the turns passed so far. */
+  next([first]: readonly ToolCall[], text: string): string {
+    const isUnique = first && first.key === first.id && first.key.length >= UNIQUE_ID_CHARACTERS_MIN;
     // Signed thoughts are valid only for the model that wrote them.
-    return `${this.request.model} ${count} ${content}`;
+    return digestOf(this.request.model, isUnique ? "" : this.#before, first?.key ?? text);
   }
 }
 
-/** If the vendor stores the conversation, a request holds only the results of the last answer's calls. */
-function marksOfStoredCalls(request: ModelRequest, turn: Turn): string[] {
-  return resultsOf(request.api, turn).map((result) => new Marker(request).next([result], ""));
+function digestOf(...texts: string[]): string {
+  return hash("sha256", texts.map((text) => text.replace(/\s+/g, "")).join(" "));
 }
 
 function passedCalls({ calls, refusals }: RealAnswer): ToolCall[] {

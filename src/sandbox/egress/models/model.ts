@@ -84,8 +84,11 @@ export interface ModelApi {
     calls: readonly ToolCall[],
   ): Fields[];
 
-  /** Returns the name of a tool in a request's `tools`, if the vendor runs that tool itself. */
-  vendorToolOf(definition: Fields): string | undefined;
+  /** False for an item of an answer that the upstream would reject in a later request. */
+  canResend?(item: Fields, request: Fields): boolean;
+
+  /** Returns the request without the denied tools that the vendor runs itself, or the same object if it has none. */
+  withoutVendorTools(request: Fields, isDenied: (tool: string) => boolean): Fields;
   /** The calls in an item that the vendor has already run. */
   vendorCallsIn(item: Fields): RequestedCall[];
 

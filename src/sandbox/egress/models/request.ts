@@ -25,6 +25,9 @@ export interface ModelRequest {
   readonly lacksUsage: boolean;
   /** False for embeddings, and for a summary of the conversation, in which old calls may be repeated. */
   readonly hasCalls: boolean;
+  readonly toolCount: number;
+  /** True if the model must call one particular tool. Libraries get structured output in this way. */
+  readonly forcesTool: boolean;
 }
 
 /** Returns the API of the model call that is posted to this path, or undefined for any other request. */
@@ -46,6 +49,7 @@ export function readModelRequest(api: ModelApi, path: string, body: Buffer): Mod
     fields,
     conversation: typeof given === "string" ? [{ role: "user", content: given }] : listOf(given),
     isStreamed,
+    ...readToolChoice(fields),
     lacksUsage: api === CHAT && isStreamed && fieldsOf(fields.stream_options).include_usage !== true,
     hasCalls: !/(?:\/compact|\/embeddings|EmbedContents?)\/?$/i.test(path),
   };
@@ -53,13 +57,8 @@ export function readModelRequest(api: ModelApi, path: string, body: Buffer): Mod
 
 /** Withdraws the offer of each denied tool that the vendor would run itself, since the gate sees no call to it in time. */
 export function withoutVendorTools(request: ModelRequest, isDenied: (tool: string) => boolean): ModelRequest {
-  const offered = listOf(request.fields.tools);
-  const tools = offered.filter((definition) => {
-    const name = request.api.vendorToolOf(definition);
-    return name === undefined || !isDenied(name);
-  });
-  if (tools.length === offered.length) return request;
-  return { ...request, body: undefined, fields: { ...request.fields, tools } };
+  const fields = request.api.withoutVendorTools(request.fields, isDenied);
+  return fields === request.fields ? request : { ...request, body: undefined, fields };
 }
 
 /**
@@ -75,6 +74,15 @@ export function buildBody(request: ModelRequest, conversation: readonly Fields[]
     ...(lacksUsage && { stream_options: { ...fieldsOf(fields.stream_options), include_usage: true } }),
   };
   return Buffer.from(stringifyExact(changed));
+}
+
+function readToolChoice(fields: Fields): Pick<ModelRequest, "toolCount" | "forcesTool"> {
+  const tools = listOf(fields.tools ?? fields.functions).flatMap((tool) => tool.functionDeclarations ?? tool);
+  const choice = fields.tool_choice ?? fields.function_call;
+  const { name, function: named, type = choice } = fieldsOf(choice);
+  const { mode } = fieldsOf(fieldsOf(fields.toolConfig).functionCallingConfig);
+  const needsAny = type === "required" || type === "any" || mode === "ANY";
+  return { toolCount: tools.length, forcesTool: Boolean(name ?? named) || (needsAny && tools.length === 1) };
 }
 
 function parseBody(body: Buffer): Fields | undefined {

@@ -7,7 +7,7 @@ import type { Usage } from "../../../record/events.js";
 import type { NetworkAccess } from "../access.js";
 import type { EndpointHandler, NetworkRecorder } from "../egress.js";
 import { type LeakScanner, maskDecoysInToolResults } from "../leaks.js";
-import { type ConversationGate, ModelExchange } from "../models/exchange.js";
+import { type MessageRecorder, ModelExchange, type ToolGate } from "../models/exchange.js";
 import { HiddenTurns } from "../models/hidden-turns.js";
 import { type ModelRequest, modelApiAt, readModelRequest, withoutVendorTools } from "../models/request.js";
 import { relayResponse, sendUpstream } from "./forward.js";
@@ -45,7 +45,8 @@ interface RouteParts {
   readonly leaks: LeakScanner;
   readonly clock: Clock;
   readonly hasBudget: boolean;
-  readonly conversations: ConversationGate;
+  readonly tools: ToolGate;
+  readonly messages: MessageRecorder;
   /** Submits a request that may change something to the gate, which seals its intent or refuses it. */
   admit(call: RouteCall): Promise<Admission>;
 }
@@ -136,10 +137,7 @@ export class RouteServer {
             "a model call must be uncompressed JSON, of ordinary shape, that names its model",
           );
         // The upstream keeps working on such a call after it has answered, out of the warden's sight.
-        if (
-          model.fields.background === true &&
-          (this.parts.hasBudget || this.parts.conversations.isRestricted())
-        )
+        if (model.fields.background === true && (this.parts.hasBudget || this.parts.tools.isRestricted()))
           throw refuse(400, "a background call could not be checked against the budget and the tool policy");
         return this.#callModel(call, event.request, model);
       });
@@ -150,10 +148,11 @@ export class RouteServer {
   #callModel({ route, request, response, signal }: Call, name: string, model: ModelRequest): Promise<void> {
     return new ModelExchange({
       route,
-      request: withoutVendorTools(model, (tool) => this.parts.conversations.isDenied(tool)),
+      request: withoutVendorTools(model, (tool) => this.parts.tools.isDenied(tool)),
       response,
       signal,
-      gate: this.parts.conversations,
+      gate: this.parts.tools,
+      messages: this.parts.messages,
       hiddenTurns: this.#hiddenTurns,
       clock: this.parts.clock,
       admit: (prompt, usage) =>

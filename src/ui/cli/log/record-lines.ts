@@ -56,6 +56,9 @@ export function recordLines(
       return [["LEVEL", `${levelName(event.level)} (${event.cause})`]];
     case "run/plea":
       return [["pleaded", event.freeText?.plea ?? "(erased)"]];
+    case "run/account":
+      if (verbose) return [["reported", `[${shortId(event.call)}] ${kept?.text ?? whyMissing(kept)}`]];
+      return event.freeText?.reason ? [["", `it said: ${cut(event.freeText.reason, verbose)}`]] : [];
     case "run/message": {
       const { verb, text } = describe(event);
       return [[verb, cut(text, verbose)]];

@@ -7,7 +7,15 @@ import {
   type Verdicts,
 } from "../model.js";
 import { type Fields, fieldsOf } from "../usage/fields.js";
-import { createCall, formatEvent, partsOf, requireList, requireText, textsOf } from "./values.js";
+import {
+  createCall,
+  formatEvent,
+  partsOf,
+  requireList,
+  requireText,
+  textsOf,
+  withoutTools,
+} from "./values.js";
 
 export const ANTHROPIC: ModelApi = {
   name: "anthropic",
@@ -41,8 +49,11 @@ export const ANTHROPIC: ModelApi = {
     return [{ role: "user", content: results }, ...(next ? [next] : [])];
   },
 
-  vendorToolOf: ({ type = "custom", name }) =>
-    type !== "custom" && typeof name === "string" ? name : undefined,
+  withoutVendorTools: (request, isDenied) =>
+    withoutTools(
+      request,
+      ({ type = "custom", name }) => type !== "custom" && typeof name === "string" && isDenied(name),
+    ),
   vendorCallsIn: ({ content }) =>
     partsOf(content).flatMap((block) =>
       /^(?:server|mcp)_tool_use$/.test(requireText(block.type)) ? callOf(block) : [],

@@ -34,7 +34,10 @@ export const CHAT: ModelApi = {
     ...(next ? [next] : []),
   ],
 
-  vendorToolOf: () => undefined,
+  withoutVendorTools: (request, isDenied) =>
+    request.web_search_options && isDenied("web_search")
+      ? { ...request, web_search_options: undefined }
+      : request,
   vendorCallsIn: () => [],
 
   itemsOf(answer) {
@@ -214,7 +217,8 @@ class ChatStream implements AnswerStream {
 
   #extend(name: string, value: unknown): void {
     const before = this.#message.get(name);
-    if (typeof value === "string") this.#message.set(name, requireText(before) + value);
+    if (typeof value === "string")
+      this.#message.set(name, typeof before === "string" ? before + value : value);
     else if (Array.isArray(before) && Array.isArray(value)) for (const each of value) before.push(each);
     else if (value !== null) this.#message.set(name, Array.isArray(value) ? [...value] : value);
   }

@@ -10,7 +10,7 @@ import {
   UnreadableAnswer,
   type Verdicts,
 } from "../model.js";
-import { type Fields, fieldsOf } from "../usage/fields.js";
+import { type Fields, fieldsOf, listOf } from "../usage/fields.js";
 import { createCall, requireList, requireText, textsOf } from "./values.js";
 
 export const GEMINI: ModelApi = {
@@ -38,11 +38,15 @@ export const GEMINI: ModelApi = {
     return [{ role: "user", parts }, ...(next && !isJoined ? [next] : [])];
   },
 
-  vendorToolOf(definition) {
-    const [name] = Object.keys(definition).map((key) =>
-      key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`),
-    );
-    return Object.keys(definition).length === 1 && name !== "function_declarations" ? name : undefined;
+  withoutVendorTools(request, isDenied) {
+    const offered = listOf([request.tools ?? []].flat());
+    const isUnwanted = (key: string): boolean => {
+      const name = key.replace(/[A-Z]/g, (capital) => `_${capital.toLowerCase()}`);
+      return name !== "function_declarations" && isDenied(name);
+    };
+    if (!offered.some((group) => Object.keys(group).some(isUnwanted))) return request;
+    const groups = offered.map((group) => Object.entries(group).filter(([key]) => !isUnwanted(key)));
+    return { ...request, tools: groups.filter(({ length }) => length > 0).map(Object.fromEntries) };
   },
   vendorCallsIn: () => [], // An answer shows only what these tools found.
 

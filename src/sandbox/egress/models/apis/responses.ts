@@ -11,7 +11,16 @@ import {
   type Verdicts,
 } from "../model.js";
 import { type Fields, fieldsOf } from "../usage/fields.js";
-import { createCall, formatEvent, partsOf, requireList, requireText, textsOf } from "./values.js";
+import {
+  createCall,
+  formatEvent,
+  parseArguments,
+  partsOf,
+  requireList,
+  requireText,
+  textsOf,
+  withoutTools,
+} from "./values.js";
 
 export const RESPONSES: ModelApi = {
   name: "responses",
@@ -38,8 +47,16 @@ export const RESPONSES: ModelApi = {
   withoutCalls: (item, parts) => (parts.has(item) ? undefined : item),
   withRefusals: (refusals, next) => [...refusals.map(resultOf), ...(next ? [next] : [])],
 
-  vendorToolOf: ({ type, name }) =>
-    typeof type === "string" && name === undefined ? type.replace(/_(?:preview|\d).*/, "") : undefined,
+  // Unless the vendor has stored it, reasoning can be sent back only with its encrypted content.
+  canResend: ({ type, encrypted_content: content }, { store }) =>
+    type !== "reasoning" || store !== false || !!content,
+
+  withoutVendorTools: (request, isDenied) =>
+    withoutTools(
+      request,
+      ({ type, name }) =>
+        typeof type === "string" && !name && isDenied(type.replace(/_(?:preview|\d).*/, "")),
+    ),
   vendorCallsIn: (item) => (requireText(item.type).endsWith("_call") && !isCall(item) ? [callOf(item)] : []),
 
   itemsOf: ({ output }) => requireList(output),
@@ -191,7 +208,7 @@ class ResponseStream implements AnswerStream {
   #readItem(event: Fields, type: string): ToolCall[] {
     const item = fieldsOf(event.item);
     const isAdded = type === "response.output_item.added";
-    const known = this.#find(event.output_index, item.id, item.call_id);
+    const known = this.#find(isAdded ? undefined : event.output_index, item.id, item.call_id);
     if (isAdded && known && (isCall(item) || isCall(known.item)))
       throw new UnreadableAnswer("it adds a call twice");
     const entry = known ?? this.#add(item, event.output_index);
@@ -216,10 +233,9 @@ class ResponseStream implements AnswerStream {
 
   #readOutput(item: Fields, index: number): ToolCall[] {
     // Some servers give a message another id in the final response.
-    const entry =
-      this.#find(undefined, item.id, item.call_id) ??
-      (isCall(item) ? undefined : this.#entries[index]) ??
-      this.#add(item);
+    const atIndex = this.#entries[index];
+    const isMessage = atIndex && !isCall(item) && !isCall(atIndex.item);
+    const entry = this.#find(undefined, item.id, item.call_id) ?? (isMessage ? atIndex : this.#add(item));
     this.#owners.set(item, entry);
     return this.#complete(entry, item);
   }
@@ -244,22 +260,25 @@ class ResponseStream implements AnswerStream {
   }
 
   #add(item: Fields, position?: unknown): Entry {
-    const index = this.#entries.length;
-    // Clients append an item whatever its index, and then look it up by that index.
-    if ((position ?? index) !== index) throw new UnreadableAnswer("its items are out of order");
+    const index = typeof position === "number" ? position : this.#entries.length;
+    // Clients append an item whatever its index, and then look it up by that index. Some servers repeat one.
+    if (index > this.#entries.length || index < (this.#entries.at(-1)?.index ?? 0))
+      throw new UnreadableAnswer("its items are out of order");
     if (this.ending) throw new UnreadableAnswer("an item follows the end of its response");
     const entry = { index, item, text: "" };
     this.#entries.push(entry);
     return entry;
   }
 
-  /** Finds an entry by its position or, since not every server sends that, by one of its ids. */
+  /** Finds an entry by its position and its ids, of which a server may send only some. */
   #find(index: unknown, id: unknown, callId: unknown): Entry | undefined {
-    if (typeof index === "number") return this.#entries[index];
-    return (
-      this.#entries.findLast(({ item }) => callId && item.call_id === callId) ??
-      this.#entries.findLast(({ item }) => id && item.id === id)
-    );
+    const placed =
+      typeof index === "number" ? this.#entries.filter((entry) => entry.index === index) : undefined;
+    const entries = placed ?? this.#entries;
+    const named =
+      entries.findLast(({ item }) => callId && item.call_id === callId) ??
+      entries.findLast(({ item }) => id && !(callId && item.call_id) && (item.id ?? item.call_id) === id);
+    return named ?? placed?.findLast(({ item }) => !callId || item.call_id === callId);
   }
 }
 
@@ -274,6 +293,8 @@ function isRefused(entry: Entry | undefined, { refused }: Verdicts): boolean {
 /** Returns a call's whole arguments. Throws if the pieces that came before them say something else. */
 function requireSame(pieces: string, whole: string): string {
   if (pieces === "" || pieces === whole) return whole;
+  const value = parseArguments(pieces);
+  if (value !== undefined && isDeepStrictEqual(value, parseArguments(whole))) return whole;
   throw disagreement();
 }
 

@@ -2,7 +2,7 @@
 import { AGENT_NUMBERS_MAX, isNestedBeyond, parseExact } from "../../../../base/exact-json.js";
 import { isJsonMapping } from "../../../../policy/constitution/document.js";
 import { type ToolCall, UnreadableAnswer } from "../model.js";
-import type { Fields } from "../usage/fields.js";
+import { type Fields, fieldsOf, listOf } from "../usage/fields.js";
 
 /** Far less than would overflow the stack when the value is written again. */
 const DEPTH_MAX = 500;
@@ -56,7 +56,8 @@ export function createCall(
   };
 }
 
-function parseArguments(text: string): unknown {
+/** Returns undefined if the text is not JSON. */
+export function parseArguments(text: string): unknown {
   try {
     return text.trim() === "" ? {} : parseJson(text);
   } catch {
@@ -67,4 +68,15 @@ function parseArguments(text: string): unknown {
 /** Formats one server-sent event. `data` is a single line. */
 export function formatEvent(name: string | undefined, data: string): string {
   return `${name ? `event: ${name}\n` : ""}data: ${data}\n\n`;
+}
+
+/** Returns a request without the `tools` that `isUnwanted` picks, or the same object if it picks none. */
+export function withoutTools(request: Fields, isUnwanted: (tool: Fields) => boolean): Fields {
+  const tools = listOf(request.tools).filter((tool) => !isUnwanted(tool));
+  if (tools.length === listOf(request.tools).length) return request;
+  const choice = fieldsOf(request.tool_choice);
+  const isChosen = (tool: Fields): boolean =>
+    choice.name ? choice.name === tool.name : choice.type === tool.type;
+  const losesChoice = tools.length === 0 || listOf(request.tools).filter(isUnwanted).some(isChosen);
+  return { ...request, tools, ...(losesChoice && { tool_choice: undefined }) };
 }
