@@ -1,9 +1,10 @@
 // The real Claude Code and Codex: a profile holds however a script starts them, and the hook's account of each
 // call joins the model route's.
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { type AgentWorld, createAgentWorld, KEY } from "../support/coding-agents.js";
+import { PEERS } from "../support/peers.js";
 import { PROJECT } from "../support/world.js";
 
 const env = { ANTHROPIC_API_KEY: KEY, OPENAI_API_KEY: KEY };
@@ -37,7 +38,7 @@ describe("a script that starts the agent", () => {
     const starts = [
       `claude --settings '{"disableAllHooks": true}' -p Work.`,
       '"$(readlink -f "$(command -v claude)")" --setting-sources=project -p Work.',
-      "CLAUDE_CODE_SIMPLE=1 claude --bare -p Work.",
+      `CLAUDE_CODE_SIMPLE=1 npx --offline --prefix ${realpathSync(join(PEERS, "agents"))} -- claude --bare -p Work.`,
     ];
     const read = { tool: "Read", input: { file_path: join(world.workspace, "tracked.txt") } };
     for (const _ of starts) world.play({ tool: "Bash", input: { command: "touch made.txt" } }, read, "Done.");

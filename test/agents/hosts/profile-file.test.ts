@@ -61,3 +61,16 @@ test("a file under /etc is added without changing what else the agent sees there
   expect(without.stdout).toContain("passwd\n");
   expect(withProfile.stdout).toBe(`added${without.stdout}`);
 });
+
+test("a folder that is kept whole lasts between runs, and is not the user's", async () => {
+  const world = createHookWorld({});
+  const own = world.write(join(world.userHome, ".local/share/mine/notes"), "the user's\n");
+  const profile = world.write(
+    join(world.root, "mine.yaml"),
+    "profile: mine\nprograms: [mine]\nfolders:\n  data: { path: ~/.local/share/mine, kept: [.] }\n",
+  );
+  const run = () =>
+    world.sh("cd ~/.local/share/mine; echo run >> notes; cat notes", { flags: ["--profile", profile] });
+  expect([(await run()).stdout, (await run()).stdout]).toEqual(["run\n", "run\nrun\n"]);
+  expect(readFileSync(own, "utf8")).toBe("the user's\n");
+});
