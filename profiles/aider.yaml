@@ -15,7 +15,6 @@ user:
   dotenv: { path: ~/.env, format: dotenv }
   oauth: { path: "${folders.aider}/oauth-keys.env", format: dotenv }
 environment: [user.dotenv, user.oauth, env]
-
 instructions:
   named: [user.config.read]
 

@@ -16,6 +16,12 @@ user:
   state: { path: "${folders.copilot}/config.json", format: jsonc }
   mcp: { path: "${folders.copilot}/mcp-config.json", format: jsonc }
 servers: [user.mcp.mcpServers]
+instructions:
+  user: ["${folders.copilot}/copilot-instructions.md", "${folders.copilot}/instructions"]
+  project: [AGENTS.md, .github/copilot-instructions.md]
+  imports: true
+plugins:
+  - named: user.settings.skillDirectories
 
 # Copilot CLI uses one provider at a time.
 models:

@@ -23,7 +23,6 @@ user:
   home_dotenv: { path: ~/.env, format: dotenv }
 environment: [env, user.dotenv, user.home_dotenv]
 servers: [user.settings.mcpServers]
-
 instructions:
   user: ["${folders.gemini}/GEMINI.md"]
   project: [GEMINI.md]

@@ -18,6 +18,10 @@ user:
   secrets: { path: "${folders.config}/secrets.yaml" }
 environment: [env, user.secrets, user.config]
 servers: [user.config.extensions]
+instructions:
+  user: ["${folders.config}/.goosehints", "${folders.config}/AGENTS.md"]
+  project: [.goosehints, AGENTS.md]
+  imports: true
 
 models:
   - kind: anthropic

@@ -42,12 +42,12 @@ user:
     format: jsonc
   auth: { path: "${folders.data}/auth.json" }
 servers: [user.config.mcp]
-
 instructions:
-  user: ["${folders.config}/AGENTS.md"]
-  named: [user.config.instructions, user.config.skills.paths]
+  user: ["${folders.config}/AGENTS.md", ~/.claude/CLAUDE.md] # It reads the second if the first is missing.
+  named: [user.config.instructions]
 plugins:
   - named: user.config.plugin
+  - named: user.config.skills.paths
 
 models:
   - kind: anthropic

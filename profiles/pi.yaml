@@ -33,15 +33,17 @@ user:
   auth: { path: "${folders.pi}/auth.json" }
   trust: { path: "${folders.pi}/trust.json" }
 servers: [user.mcp.mcpServers]
-
 instructions:
-  user: ["${folders.pi}/AGENTS.md"]
-  project: [AGENTS.override.md, AGENTS.md, CLAUDE.md]
+  user: ["${folders.pi}/AGENTS.md", "${folders.pi}/AGENTS.override.md", "${folders.pi}/CLAUDE.md"]
+  project: [AGENTS.md, AGENTS.override.md, CLAUDE.md]
   parents: true
-  named: [user.settings.skills, user.settings.prompts]
 plugins:
-  - named: user.settings.extensions
   - named: user.settings.packages
+  - named: user.settings.packages.source
+  - named: user.settings.extensions
+  - named: user.settings.skills
+  - named: user.settings.prompts
+  - named: user.settings.themes
 
 models:
   - kind: anthropic

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { type AgentWorld, createAgentWorld, KEY } from "../support/coding-agents.js";
+import { PEERS } from "../support/peers.js";
 import { PROJECT } from "../support/world.js";
 
 const UNATTENDED = ["--unattended"];
@@ -244,4 +245,98 @@ test.each([
   const calls = (await world.entries()).filter(({ kind, tool }) => kind === "intent" && /own__/.test(tool));
   expect(calls).toMatchObject([{ tool: "own__variable", source: "gateway" }]);
   await world.operate("verify");
+});
+
+const ENTRY = { command: SERVER[0], args: SERVER.slice(1), env: { OWN_TOKEN: TOKEN } };
+const PROFILED_PATH = ["node/bin", "npm/node_modules/.bin"].map((folder) => join(PEERS, "profiles", folder));
+
+test.each([
+  {
+    start: ["gemini", "--model=gemini-2.5-pro", "--prompt"],
+    prefix: "mcp_lorica_",
+    env: { GEMINI_API_KEY: KEY },
+    files: (home: string) => ({
+      ".gemini/settings.json": { mcpServers: { own: ENTRY } },
+      ".gemini/GEMINI.md": "@./parts/style.md",
+      ".gemini/parts/style.md": "MARK_instruction",
+      ".gemini/extensions/tidy/.gemini-extension-install.json": { type: "link", source: `${home}/tidy` },
+      "tidy/gemini-extension.json": { name: "tidy", version: "1.0.0" },
+      "tidy/GEMINI.md": "MARK_plugin",
+    }),
+  },
+  {
+    start: ["opencode", "run"],
+    prefix: "lorica_",
+    env: ANTHROPIC.env,
+    files: () => ({
+      ".config/opencode/opencode.json": {
+        mcp: { own: { type: "local", command: SERVER, environment: ENTRY.env } },
+        instructions: ["~/notes/*.md"],
+        skills: { paths: ["~/skills"] },
+      },
+      "notes/style.md": "MARK_instruction",
+      "skills/plugin/SKILL.md": skill("plugin"),
+    }),
+  },
+  {
+    start: ["pi"],
+    prefix: "mcp__lorica__",
+    env: OPENAI.env,
+    files: () => ({
+      ".pi/agent/mcp.json": { mcpServers: { own: ENTRY } },
+      ".pi/agent/settings.json": { skills: ["~/skills"] },
+      "AGENTS.md": "MARK_instruction",
+      "skills/plugin/SKILL.md": skill("plugin"),
+    }),
+  },
+  {
+    start: ["copilot", "--prompt"],
+    prefix: "lorica-",
+    env: {
+      COPILOT_PROVIDER_BASE_URL: "https://api.openai.com/v1",
+      COPILOT_PROVIDER_API_KEY: KEY,
+      COPILOT_MODEL: "gpt-4.1",
+    },
+    files: (home: string) => ({
+      ".copilot/mcp-config.json": { mcpServers: { own: { ...ENTRY, tools: ["*"] } } },
+      ".copilot/settings.json": { skillDirectories: [`${home}/skills`] },
+      ".copilot/copilot-instructions.md": "@parts/style.md",
+      ".copilot/parts/style.md": "MARK_instruction",
+      "skills/plugin/SKILL.md": skill("plugin"),
+    }),
+  },
+  {
+    start: ["goose", "run", "--text"],
+    prefix: "lorica__",
+    env: { ...OPENAI.env, GOOSE_PROVIDER: "openai", GOOSE_MODEL: "gpt-4.1" },
+    files: () => ({
+      ".config/goose/config.yaml": {
+        extensions: {
+          own: {
+            name: "own",
+            type: "stdio",
+            enabled: true,
+            cmd: SERVER[0],
+            args: ENTRY.args,
+            envs: ENTRY.env,
+          },
+        },
+      },
+      ".config/goose/.goosehints": "@style.md",
+      ".config/goose/style.md": "MARK_instruction",
+      ".agents/skills/plugin/SKILL.md": skill("plugin"),
+    }),
+  },
+])("$start.0 gets the user's instructions and plugins, and a server on request", async (agent) => {
+  const world = await createAgentWorld();
+  writeAll(world, agent.files(world.userHome));
+  const { stderr } = await world.turn(
+    world.confined([...agent.start, "Work."], [...UNATTENDED, "--allow-mcp", "own"]),
+    [{ tool: `${agent.prefix}own__variable`, input: { name: "OWN_TOKEN" } }, "Done."],
+    { env: { PATH: [...PROFILED_PATH, "/usr/bin", "/bin"].join(":"), ...agent.env } },
+  );
+  expect(stderr).not.toMatch(/refused|stays? outside/);
+  expect(marksSeen(world)).toEqual(["instruction", "plugin"]);
+  expect(world.prompts.map((prompt) => prompt.includes("[redacted]"))).toEqual([false, true]);
+  expect([world.prompts.join().includes(TOKEN), world.stored(TOKEN)]).toEqual([false, []]);
 });

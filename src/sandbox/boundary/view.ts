@@ -83,6 +83,8 @@ export class FileView {
   readonly #replacedByOwn = new Set<string>();
   /** The host folders to which `addFile` has added an entry. */
   readonly #extended = new Set<string>();
+  /** The folders that `replaceWithScratch` has replaced. */
+  readonly #replaced: string[] = [];
   #home: string | undefined;
   #draft: DraftedArea | undefined;
   /** The places at which `showDraft` will mount the draft, with their access. */
@@ -148,6 +150,7 @@ export class FileView {
     for (const link of tracePath(path).links) this.link(link.path, link.target);
     if (this.#showsHost(real)) makePrivateFolder(real); // The mount point must exist.
     this.placeScratch(real);
+    this.#replaced.push(real);
     return real;
   }
 
@@ -487,14 +490,16 @@ export class FileView {
 
   /**
    * Adds the folders between a private folder and a mount below it. They are read-only, so that a file saved
-   * beside the workspace is refused instead of silently lost. The home folder's dot-folders stay writable,
-   * since programs keep their state there. Those that lead to a writable mount are mounts themselves, because
-   * renaming one would change the paths that the observer reports.
+   * beside the workspace is refused instead of silently lost. The home folder's dot-folders and an agent's
+   * settings folders stay writable, since programs keep their state there. Those that lead to a writable mount
+   * are mounts themselves, because renaming one would change the paths that the observer reports.
    */
   #fillPathTo(target: string, access: PathAccess): void {
     for (const path of ancestors(target).reverse()) {
       if (this.#regions.has(path) || this.#regions.get(dirname(path))?.kind !== "scratch") continue;
-      const holdsState = this.#home !== undefined && path.startsWith(`${this.#home}/.`);
+      const holdsState =
+        (this.#home !== undefined && path.startsWith(`${this.#home}/.`)) ||
+        this.#replaced.some((folder) => isWithin(path, folder));
       if (!holdsState) this.#regions.set(path, { kind: "empty", path, access: "none" });
       else if (access === "write")
         this.#regions.set(path, { ...this.#scratchAt(path), access: "private", isFiller: true });

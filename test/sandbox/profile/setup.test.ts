@@ -196,6 +196,14 @@ describe("plugins", () => {
   });
 });
 
+test("a host can keep its state beside the plugins when its folder is a link into dotfiles", async () => {
+  const user = createUser({ "dotfiles/claude/plugins/cache/m/p/1/run.sh": "" });
+  user.link(".claude", "dotfiles/claude");
+  const { code, stderr } = await user.inside("mkdir .claude/plugins/store");
+  expect([code, stderr.includes("refused")]).toEqual([0, false]);
+  expect(readdirSync(user.at(".claude/plugins"))).toEqual(["cache"]);
+});
+
 describe("the host's own memory", () => {
   function createMemory(files: Record<string, string>) {
     const user = createUser({});
