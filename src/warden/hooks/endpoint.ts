@@ -40,6 +40,8 @@ interface HookEndpointParts {
 export class HookEndpoint {
   /** The allowed calls that await a result, by the host's id, oldest first. */
   readonly #open = new Map<string, OpenCall>();
+  /** The latest calls that did not succeed, and whose end the host may report a second time. */
+  readonly #failed = new Set<string>();
   #connections = 0;
   #buffered = 0;
 
@@ -90,7 +92,9 @@ export class HookEndpoint {
         await this.#keepOpen(call.hostCall, { permit: admitted, first });
         return undefined;
       },
-      report: (call, report) => {
+      report: async (call, report) => {
+        if (this.#failed.delete(call.hostCall) && !this.#open.has(call.hostCall)) return;
+        if (call.mayRepeat && report.ok !== true) this.#noteFailed(call.hostCall);
         const permit =
           this.#open.get(call.hostCall)?.permit ??
           services.gate.reopen({ source: "claim", ...call }, undefined);
@@ -100,6 +104,11 @@ export class HookEndpoint {
       useMemory: (operation, args) => claims.useMemory(operation, args, hungUp),
       noteEnd: async () => {}, // A confined run ends when its command does.
     };
+  }
+
+  #noteFailed(id: string): void {
+    const [oldest = id] = this.#failed.add(id);
+    if (this.#failed.size > OPEN_MAX) this.#failed.delete(oldest);
   }
 
   /**

@@ -22,7 +22,7 @@ export interface HookedCall extends ProposedAction, Pick<CallOrigin, "isReadOnly
   readonly host: string;
   /** The host's id for the call. It links the outcome to the intent. */
   readonly hostCall: string;
-  /** True if the host may ask about the call a second time, after it has completed the arguments. */
+  /** True if the host may ask about the call again after completing its arguments, or report a failure twice. */
   readonly mayRepeat?: boolean | undefined;
 }
 
