@@ -46,6 +46,7 @@ instructions:
   user: ["${folders.config}/AGENTS.md", ~/.claude/CLAUDE.md] # It reads the second if the first is missing.
   named: [user.config.instructions]
 plugins:
+  - path: ~/.claude/skills
   - named: user.config.plugin
   - named: user.config.skills.paths
 

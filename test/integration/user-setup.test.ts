@@ -272,10 +272,9 @@ test.each([
       ".config/opencode/opencode.json": {
         mcp: { own: { type: "local", command: SERVER, environment: ENTRY.env } },
         instructions: ["~/notes/*.md"],
-        skills: { paths: ["~/skills"] },
       },
       "notes/style.md": "MARK_instruction",
-      "skills/plugin/SKILL.md": skill("plugin"),
+      ".claude/skills/plugin/SKILL.md": skill("plugin"),
     }),
   },
   {

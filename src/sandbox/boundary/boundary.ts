@@ -127,7 +127,7 @@ function build(spec: RunSpec, extras: BoundaryExtras, opened: Releasable[]): Omi
     watch: globWatch,
   } = resolveDenied(constitution.files.deny, view, grants, workspace);
   opened.push(globWatch);
-  const tripwire = hideSecrets(view, spec, grants, denied);
+  const tripwire = hideSecrets(view, spec, grants, denied, setup?.shared);
   opened.push(tripwire);
   const setupNotes = setup?.finish(secrets) ?? [];
   if (profile) protectUserSettings(view, profile, guarded);
@@ -230,6 +230,8 @@ function hideSecrets(
   { home, keyPaths = [], profile, workspace }: RunSpec,
   grants: Grants,
   denied: readonly string[],
+  /** The folders of skills and plugins that stay visible in another agent's folder, unless they are denied. */
+  shared: readonly string[] = [],
 ): Tripwire {
   const needed = [...grants.read, ...grants.write, ...OWN_CODE, ...installationsOnPath()];
   const privateSystemFiles = findSystemSecrets(
@@ -240,8 +242,8 @@ function hideSecrets(
       !(grants.showsRepository && folder === grants.workTree),
   );
   const logins = profile ? listHiddenSettings(profile, workspace) : [];
-  for (const path of [home, defaultHome(), ...keyPaths, ...logins, ...denied, ...privateSystemFiles])
-    view.hide(path);
+  for (const path of logins) view.hide(path, shared);
+  for (const path of [home, defaultHome(), ...keyPaths, ...denied, ...privateSystemFiles]) view.hide(path);
   for (const path of listHostSockets()) view.hideSocket(path);
   return new Tripwire(view.hidden, privateSystemFiles);
 }

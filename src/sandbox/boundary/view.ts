@@ -177,11 +177,11 @@ export class FileView {
     }
   }
 
-  /** Makes a path inaccessible, whatever was granted above or below it. */
-  hide(path: string): void {
+  /** Makes a path inaccessible, whatever was granted above or below it, except for the mounts at `spared`. */
+  hide(path: string, spared: readonly string[] = []): void {
     const real = this.#pinPathTo(path);
     this.#hideRequests.push(real);
-    this.#dropBeneath(real, (region) => region.argument === region.path);
+    this.#dropBeneath(real, (region) => region.argument === region.path && !spared.includes(region.path));
     if (this.#regions.get(real)?.argument === real) this.#regions.delete(real);
     if (this.#showsHost(real)) {
       this.hidden.push(real);

@@ -183,6 +183,37 @@ describe("plugins", () => {
     });
   });
 
+  test.each([false, true])(
+    "another agent's skills are shared, and nothing else of its folder (home shown: %s)",
+    async (showsHome) => {
+      const user = createUser({
+        ".pi/agent/settings.json": { skills: ["~/.claude/skills", "~/.claude/projects", "~/.codex"] },
+        ".claude/skills/a/run.sh": "",
+        ".claude/skills/a/denied.txt": "",
+        ".claude/skills/a/.env": `API_TOKEN=${TOKEN}\n`,
+        ".claude/projects/a.jsonl": "",
+        ".claude/.credentials.json": {},
+        ".codex/auth.json": {},
+      });
+      const script = readable(".claude/skills/a/*", ".claude/projects/*", ".claude/.cred*", ".codex/*");
+      const flags = [
+        "--profile",
+        "pi",
+        "--deny-path",
+        "~/**/denied.*",
+        ...(showsHome ? ["--allow-read", user.userHome] : []),
+      ];
+      const { stdout, outside } = await user.inside(`${script}; cat .claude/skills/a/.env`, ...flags);
+      expect(stdout).toMatch(/^.claude\/skills\/a\/run.sh\nAPI_TOKEN=lorica-masked-\w+\n$/);
+      expect(outside.filter((note) => note.includes("plugins"))).toEqual(
+        ["~/.claude/projects", "~/.codex"].map(
+          (path) =>
+            `the plugins in ${path} stay outside: that is another agent's folder; copy them elsewhere`,
+        ),
+      );
+    },
+  );
+
   test("the host's own marks are no refusal, but a change to a plugin is", async () => {
     const user = createUser({
       ".claude/plugins/cache/m/p/1/.in_use/7": "",

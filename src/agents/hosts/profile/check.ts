@@ -61,7 +61,8 @@ export function checkReferences(definition: ProfileDefinition, locate: Locate): 
   const setting = (text: string): void => checkName(text.split("."), inModels);
   eachText(instructions.named, ["instructions", "named"], setting);
   for (const key of ["ask", "deny"] as const) eachText(rules[key], ["server_rules", key], setting);
-  for (const [index, { named, links }] of plugins.entries()) {
+  for (const [index, { path, named, links }] of plugins.entries()) {
+    eachText(path, ["plugins", index, "path"], absolutePath(inPaths));
     eachText(named, ["plugins", index, "named"], setting);
     eachText(links, ["plugins", index, "links"], absolutePath(inPaths));
   }

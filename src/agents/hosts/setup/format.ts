@@ -15,6 +15,7 @@ const instructions = z.strictObject({
 });
 
 const plugin = z.strictObject({
+  path: text.optional().describe("A folder of plugins or skills that the agent always looks in."),
   named: setting.optional().describe("The setting that lists paths of plugins. `*` stands for every key."),
   links: text
     .regex(/\/\*\/[^/*]+$/, "end this path with /*/ and a file's name")

@@ -37,8 +37,12 @@ export function resolveSetup(
       hasImports: instructions.imports ?? false,
       named: (instructions.named ?? []).flatMap(pathsAt),
     },
-    plugins: plugins.flatMap(({ named, links, catalogue }): PluginPath[] =>
-      [...(named ? pathsAt(named) : []), ...resolveAll(links).flatMap(readLinkFiles)].map((each) => ({
+    plugins: plugins.flatMap(({ path, named, links, catalogue }): PluginPath[] =>
+      [
+        ...resolveAll(path).map((each) => ({ path: each, namedIn: each })),
+        ...(named ? pathsAt(named) : []),
+        ...resolveAll(links).flatMap(readLinkFiles),
+      ].map((each) => ({
         ...each,
         catalogue,
       })),

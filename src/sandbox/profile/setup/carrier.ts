@@ -16,6 +16,8 @@ import { carryPlugins } from "./plugins.js";
 export interface CarriedSetup {
   /** The real paths of the user's folders that are shown. The caller must have the secrets in them masked. */
   readonly folders: readonly string[];
+  /** Those of them that are in another agent's folder, and must be spared when that is hidden. */
+  readonly shared: readonly string[];
   /** Call it after hiding, with the values that the run must not see. Returns the notes for the user. */
   finish(secrets: readonly string[]): string[];
 }
@@ -23,7 +25,7 @@ export interface CarriedSetup {
 /** Brings a user's set-up into a sandbox. Call it after the profile is mounted, and before hiding. */
 export function carrySetup(setup: UserSetup, view: FileView, spec: RunSpec, grants: Grants): CarriedSetup {
   const exposure = createExposure(spec.home, grants.write, spec.constitution);
-  const plugins = carryPlugins(setup.plugins, { view, grants, exposure });
+  const plugins = carryPlugins(setup.plugins, { view, spec, grants, exposure });
   const { folders = [], readable = [] } = spec.profile ?? {};
   const entries = [
     ...folders.flatMap(({ path, shown }) => shown.map((name) => join(path, name))),
@@ -33,6 +35,7 @@ export function carrySetup(setup: UserSetup, view: FileView, spec: RunSpec, gran
     folders: [...entries, ...plugins.shown]
       .flatMap((path) => traceUnlessLoop(path)?.real ?? [])
       .filter((real) => view.shows(real) && tryLstat(real)?.isDirectory()),
+    shared: plugins.shared,
     finish(secrets) {
       const parts = { view, spec, exposure, secrets, project: grants.workTree ?? spec.workspace };
       const copy = setup.memory && findKeptCopy(setup.memory, spec);

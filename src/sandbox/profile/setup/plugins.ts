@@ -3,16 +3,19 @@
 import { join, resolve } from "node:path";
 import { printableShellWord } from "../../../base/display.js";
 import { readRealFile } from "../../../base/files.js";
-import { isWithin, tryLstat } from "../../../base/paths.js";
+import { isWithin, tracePath, tryLstat } from "../../../base/paths.js";
 import { isJsonMapping } from "../../../policy/constitution/document.js";
 import { traceUnlessLoop } from "../../boundary/glob-search.js";
 import type { Grants } from "../../boundary/grants.js";
+import type { RunSpec } from "../../boundary/model.js";
 import { type Exposure, leadsThroughExposed } from "../../boundary/trusted-programs.js";
 import type { FileView } from "../../boundary/view.js";
+import { listHiddenSettings } from "../guard.js";
 import type { PluginPath } from "./model.js";
 
 interface PluginParts {
   readonly view: FileView;
+  readonly spec: RunSpec;
   readonly grants: Grants;
   readonly exposure: Exposure;
 }
@@ -23,13 +26,20 @@ interface PluginParts {
  */
 export function carryPlugins(
   plugins: readonly PluginPath[],
-  { view, grants, exposure }: PluginParts,
-): { shown: string[]; notes: string[] } {
+  { view, spec, grants, exposure }: PluginParts,
+): { shown: string[]; shared: string[]; notes: string[] } {
   const shown: string[] = [];
+  const shared: string[] = [];
+  const { profile, workspace } = spec;
+  const isAmong = (real: string, paths: readonly string[] = []): boolean =>
+    paths.some((each) => isWithin(real, tracePath(each).real));
+  const hidden = profile && listHiddenSettings(profile, workspace);
   const notes = new Map<string, string>();
   for (const { path, namedIn, catalogue } of plugins) {
     const root = traceUnlessLoop(path)?.real;
-    if (!root || !tryLstat(root) || view.shows(root)) continue;
+    if (!root || !tryLstat(root)) continue;
+    const isInOtherAgent = isAmong(root, hidden);
+    if (view.shows(root) && !isInOtherAgent) continue;
     const list = catalogue && tryLstat(root)?.isDirectory() ? join(path, catalogue) : undefined;
     const parts = list ? [list, ...listSources(list, path)] : [path];
     const reals = parts.map((part) => traceUnlessLoop(part)?.real ?? "/");
@@ -40,7 +50,19 @@ export function carryPlugins(
     const isConfined = reals.every(
       (real) => isWithin(real, root) && (!tryLstat(real) || grants.isSafeToShow(real)),
     );
-    if (isChosenByAgent || !isConfined) {
+    // Of another agent's folder, only the subfolders that hold its skills and plugins can be shared.
+    const isShareable = isAmong(root, profile?.guarded) && tryLstat(root)?.isDirectory() && !list;
+    if (isInOtherAgent && (isChosenByAgent || !isConfined || !isShareable)) {
+      notes.set(
+        root,
+        `the plugins in ${path} stay outside: that is another agent's folder; copy them elsewhere`,
+      );
+    } else if (isInOtherAgent) {
+      view.grant(parts, "read");
+      view.place({ kind: "read", path: root, argument: root }, "read"); // A grant above it is not enough.
+      shown.push(root);
+      shared.push(root);
+    } else if (isChosenByAgent || !isConfined) {
       const reason = isChosenByAgent
         ? "an agent could have changed what is listed"
         : "other files would show too";
@@ -51,7 +73,7 @@ export function carryPlugins(
       view.grant(parts, "read");
     }
   }
-  return { shown, notes: [...notes.values()] };
+  return { shown, shared, notes: [...notes.values()] };
 }
 
 /** The local folders that a catalogue lists. The host keeps the plugins from other sources in its own folder. */
