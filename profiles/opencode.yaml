@@ -49,6 +49,9 @@ plugins:
   - path: ~/.claude/skills
   - named: user.config.plugin
   - named: user.config.skills.paths
+# OpenCode tries to install its plugin library into a project's settings folder.
+upkeep:
+  changes: [/*/.opencode/node_modules, /*/.opencode/package.json, /*/.opencode/package-lock.json]
 
 models:
   - kind: anthropic

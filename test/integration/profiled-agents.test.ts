@@ -189,7 +189,6 @@ test.each(AGENTS)(
         "The aardvark is tidy.",
       ],
     );
-    if (process.env.SHOW) console.log(first.stderr, first.stdout);
     expect(world.prompts[0]).toContain(INSTRUCTION);
     expect(world.read("new.txt")).toBe("new\n");
     expectKeyStayedOutside(world, world.read("seen.txt"), agent.modelHost);
@@ -199,7 +198,6 @@ test.each(AGENTS)(
       [...agent.resume, "Which database?"],
       [{ tool: `${agent.prefix}lorica__memory_search`, input: { query: "staging database" } }, "That one."],
     );
-    if (process.env.SHOW) console.log(second.stderr, second.stdout);
     const [resumed = "", recalled = ""] = world.prompts.slice(-2);
     expect(resumed).toContain("The aardvark is tidy.");
     expect(recalled.split("walrus").length).toBeGreaterThan(resumed.split("walrus").length);
@@ -231,7 +229,6 @@ test("aider: its edits are text, so the sandbox refuses one, and not the gate", 
   const aider = async (answer: string, ...args: string[]) => {
     world.play(answer);
     const result = await world.attempt(["aider", "--no-pretty", "--map-tokens=0", ...args]);
-    if (process.env.SHOW) console.log(result.stderr, result.stdout);
     expect(result, result.stderr).toMatchObject({ code: 0 });
     return result;
   };

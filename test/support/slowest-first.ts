@@ -4,6 +4,7 @@ import { SLOW_FILES } from "./slow-files.js";
 /** Files that take far longer than their size suggests. */
 const SLOWEST = [
   "integration/coding-agents",
+  "integration/profiled-agents",
   "integration/agent",
   "differential/java",
   "differential/javascript",

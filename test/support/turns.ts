@@ -144,7 +144,7 @@ export function scriptTurns() {
 }
 
 /** False for an agent's side requests, such as one for a title. aider offers no tools, but an edit format. */
-function isTurnOfAgent({ tools, input }: { tools?: unknown[]; input?: unknown }, text: string) {
+function isTurnOfAgent({ tools, input }: { tools?: object; input?: unknown }, text: string) {
   if (text.includes("You are a title generator")) return false;
-  return Boolean(tools?.length) || input !== undefined || text.includes("SEARCH/REPLACE");
+  return Object.keys(tools ?? {}).length > 0 || input !== undefined || text.includes("SEARCH/REPLACE");
 }

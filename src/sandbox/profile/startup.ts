@@ -37,7 +37,10 @@ const SETTINGS_FOLDERS: Readonly<Record<string, readonly string[]>> = {
   ".agents": USUAL_ENTRIES,
   ".gemini": GEMINI_ENTRIES,
   ".qwen": GEMINI_ENTRIES,
-  ".opencode": ["opencode.json", "opencode.jsonc", "plugin", "plugins", "tool", "tools", "bin"],
+  ".opencode": [
+    ...["opencode.json", "opencode.jsonc", "plugin", "plugins", "tool", "tools", "bin"],
+    ...["node_modules", "package.json", "package-lock.json"],
+  ],
   ".pi": [...PI_ENTRIES, ...PI_ENTRIES.map((entry) => `agent/${entry}`)],
   ".goose": ["agents", "recipes", "skills"],
 };
@@ -49,6 +52,7 @@ const GITHUB_FOLDERS = ["hooks", "extensions", "copilot", "agents", "skills"].ma
 export const AGENT_STARTUP: StartupNames = {
   folders: [...Object.keys(SETTINGS_FOLDERS), ...GITHUB_FOLDERS],
   checkouts: ["worktrees"],
+  harmless: [".opencode/.gitignore"], // OpenCode does not start unless it can create this.
   files: [
     ".mcp.json",
     ...[".cursor/mcp.json", ".cursor/hooks.json", ".vscode/mcp.json", ".github/mcp.json", ".github/lsp.json"],

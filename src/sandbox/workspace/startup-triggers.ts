@@ -14,6 +14,8 @@ export interface StartupNames {
   readonly checkouts: readonly string[];
   /** Settings files, each given as `name` or `folder/name`. */
   readonly files: readonly string[];
+  /** Files in a settings folder that run nothing, each given as `folder/name`. */
+  readonly harmless?: readonly string[];
   /** Real paths at and below which no file is a trigger. */
   readonly exempt?: readonly string[];
 }
@@ -54,7 +56,7 @@ export class StartupFinder {
   note({ path, entries }: WalkedFolder): void {
     // Skip installed packages. Many ship their authors' settings, and a package's code runs unchecked anyway.
     if (isInInstalledPackage(path) && !this.#settingsFolders.has(dirname(path))) return;
-    const { folders, checkouts, files } = this.names;
+    const { folders, checkouts, files, harmless = [] } = this.names;
     const nameOf = (folder: RawPath): string => basename(folder).toLowerCase();
     const parent = dirname(path);
     // Only an outermost settings folder can hold checkouts. Inside one, a coding agent looks for commands and
@@ -74,6 +76,7 @@ export class StartupFinder {
     for (const entry of entries) {
       if (entry.isDirectory()) continue;
       const name = entry.name.toLowerCase();
+      if (entry.isFile() && harmless.includes(prefix + name)) continue;
       const isTrigger =
         isInAgentFolder || namesHere.includes(name) || (entry.isSymbolicLink() && mayLeadToSettings(name));
       if (isTrigger && !isExempt(childPath(path, entry.name), this.names))

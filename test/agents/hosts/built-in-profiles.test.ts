@@ -48,6 +48,16 @@ test("a gateway's key, given by reference, goes to that gateway with the version
   expect(stdout).not.toContain(KEY);
 });
 
+test("OpenCode can start in a project with its folder, but installs nothing there", async () => {
+  const world = createHookWorld({});
+  world.write(".opencode/commands/review.md", "Review it.");
+  const script =
+    "cd .opencode; echo node_modules > .gitignore; mkdir node_modules; echo {} > package.json; true";
+  const { stderr } = await world.run(["opencode"], { env: world.impostor("opencode", script) });
+  expect(readdirSync(join(world.workspace, ".opencode")).sort()).toEqual([".gitignore", "commands"]);
+  expect(stderr).not.toMatch(/refused|quarantined/);
+});
+
 test("erasing a run that wrote only a database's log removes the whole database", async () => {
   const world = createHookWorld({});
   const env = world.impostor("goose", 'cd ~/.local/share/goose/sessions; eval "$1"');
