@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 
 copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
-cp -a --parents package.json vitest.config.ts build dist examples native src node_modules test .peers/node "$copy"
+cp -a --parents package.json vitest.config.ts build dist examples native profiles src node_modules test .peers/node "$copy"
 chown -R 65534:65534 "$copy"
 cd "$copy"
 reachable=$(tr : '\n' <<< "$PATH" | grep -v "^$HOME/" | paste -sd :)

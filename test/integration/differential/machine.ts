@@ -107,8 +107,9 @@ export async function boot(disk: string, ports: number[]): Promise<Machine> {
     'while [ $# -gt 0 ]; do mount --bind "$2" "$1"; shift 2; done',
     "for path in etc/passwd etc/group etc/hosts opt home tmp; do mount --no-canonicalize --rbind $path /$path; done",
     "ip link set lo up",
+    // Without -t, socat drops what a slow client has not read half a second after the server closes.
     ...ports.map(
-      (port) => `socat TCP-LISTEN:${port},bind=127.0.0.1,fork,backlog=128,nodelay UNIX:port${port} &`,
+      (port) => `socat -t 30 TCP-LISTEN:${port},bind=127.0.0.1,fork,backlog=128,nodelay UNIX:port${port} &`,
     ),
     `until [ "$(ss -Hltn | wc -l)" = ${ports.length} ]; do sleep 0.01; done`,
     "echo ready; read -r _",

@@ -84,6 +84,8 @@ export const GIT_JOBS: Job[] = [
       git commit --amend -m "Mine, reworded"; git push --force-with-lease
       git push origin --delete old; git branch -D old; git fetch --prune`,
     flags: ALLOW_GIT,
+    // Four entries become three: the commit that was pushed and then replaced is left out.
+    draftDifference: { "app/.git/logs/refs/remotes/origin/main": expect.stringMatching(/^(?:.+\n){3}$/) },
   },
   {
     name: "a push that is behind the remote is rejected",
