@@ -14,8 +14,8 @@ install_aider() {
   "$peer/aider/bin/pip" install --quiet --disable-pip-version-check uv==0.13.15
   "$peer/aider/bin/uv" pip install --quiet --system-certs --python "$peer/aider/bin/python" "$aider"
   # Python cannot save bytecode in the sandbox. This compiles what aider loads, which is a small part of the whole.
-  HOME=$peer/aider LITELLM_LOCAL_MODEL_COST_MAP=True unshare --map-root-user --net \
-    "$peer/aider/bin/python" -c 'import aider.main, litellm, networkx, numpy, scipy.sparse'
+  env -i PATH="$PATH" HOME="$peer/aider" LITELLM_LOCAL_MODEL_COST_MAP=True unshare --map-root-user --net \
+    "$peer/aider/bin/python" -c 'import aider.main, litellm, networkx, openai.resources'
 }
 
 install_aider &
