@@ -26,8 +26,9 @@ const CLIENT = `
   const { request } = require("node:http");
   const [base, path, field, rounds] = process.argv.slice(2);
   const now = () => Number(process.hrtime.bigint()) / 1e6;
-  const turn = { role: "user", content: "word ".repeat(800), parts: [] };
-  const body = JSON.stringify({ model: "m", stream: true, [field]: Array(100).fill(turn) });
+  const turn = (role) => ({ role, [field === "contents" ? "parts" : "content"]: [{ type: "text", text: "word ".repeat(800) }] });
+  const roles = Array.from({ length: 101 }, (_, at) => (at % 2 === 0 ? "user" : field === "contents" ? "model" : "assistant"));
+  const body = JSON.stringify({ model: "m", stream: true, [field]: roles.map(turn) });
   const ask = () => new Promise((done) => {
     const [began, delays] = [now(), {}];
     request((process.env[base] ?? base) + path, { method: "POST" }, (response) => {

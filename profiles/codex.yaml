@@ -176,7 +176,7 @@ refuse:
 
 # Each tool has the name and arguments that Codex's hooks report.
 tools:
-  exec_command: { as: Bash, rename: { cmd: command }, only: [command] }
+  exec_command: { as: Bash, rename: { cmd: command }, only: [command, shell, workdir] }
   apply_patch: { rename: { input: command } }
   multi_agent_v1spawn_agent: { as: spawn_agent }
   view_image: { read_only: true }

@@ -7,7 +7,8 @@ const PATHS_MAX = 1024;
 const PATH_CHARACTERS_MAX = 4096;
 /** In OpenAI's API, this is the same as having no namespace. */
 const DEFAULT_NAMESPACE = "functions";
-const PATCHED_FILE = /^[ \t]*\*\*\* (?:(?:Add|Delete|Update) File|Move to): (.+)$/gm;
+/** Matches every header that some agent accepts, on a line without its outer spaces. */
+const PATCHED_FILE = /^\*\*\* *(?:(?:Add|Delete|Update) File|Move to):(.*)$/is;
 
 type Names = string | readonly string[];
 
@@ -27,6 +28,8 @@ interface ToolEntry {
 
 type ToolTable = Readonly<Record<string, ToolEntry>>;
 type Arguments = DescribedCall["arguments"];
+
+export const EFFECT_KEYS = ["runs", "writes", "patches", "fetches"] as const;
 
 const SHELL: ToolEntry = { runs: "command" };
 const EDITOR: ToolEntry = { writes: ["file_path", "notebook_path"] };
@@ -65,10 +68,11 @@ export function describeRequestedCall(
 ): DescribedCall {
   const fullName =
     namespace && namespace !== DEFAULT_NAMESPACE ? `${namespace.replace(/__$/, "")}__${name}` : name;
-  const entry = entryIn(tools, fullName) ?? {};
-  const tool = entry.as ?? fullName;
+  const listed = spellingIn(Object.keys(tools), fullName);
+  const entry = entryIn(tools, listed) ?? {};
+  const tool = entry.as ?? listed;
   return {
-    ...describe({ ...entryIn(STANDARD_TOOLS, tool), ...entry }, tool, renameArguments(entry, input), folder),
+    ...describe(withStandardEffects(tool, entry), tool, renameArguments(entry, input), folder),
     isAllowedByDefault: entry.allowed_by_default,
   };
 }
@@ -81,7 +85,27 @@ export function describeReportedCall(
   folder: string | undefined,
 ): DescribedCall {
   const entry = entryIn(tools, tool) ?? Object.values(tools).find(({ as }) => as === tool);
-  return describe({ ...entryIn(STANDARD_TOOLS, tool), ...entry }, tool, input, folder);
+  return describe(withStandardEffects(tool, entry), tool, input, folder);
+}
+
+/**
+ * Returns the one of `names` that differs from `name` at most in case, or else `name` itself. Some agents run a
+ * tool even if the model gets the case of its name wrong.
+ */
+export function spellingIn(names: readonly string[], name: string): string {
+  return names.includes(name)
+    ? name
+    : (names.find((each) => each.toLowerCase() === name.toLowerCase()) ?? name);
+}
+
+/** A profile can add to the effects of a standard tool. It cannot hide them from a rule. */
+function withStandardEffects(tool: string, entry: ToolEntry = {}): ToolEntry {
+  const standard = entryIn(STANDARD_TOOLS, tool) ?? {};
+  const effects = EFFECT_KEYS.filter((key) => standard[key] && entry[key]).map((key) => [
+    key,
+    [...new Set([standard[key], entry[key]].flat())],
+  ]);
+  return { ...standard, ...entry, ...Object.fromEntries(effects) };
 }
 
 function entryIn(tools: ToolTable, name: string): ToolEntry | undefined {
@@ -111,9 +135,9 @@ function describe(
   const isReadOnly = entry.read_only ?? (changing !== undefined && (input[changing] ?? "") === "");
   const valuesOf = (names: ToolEntry["runs"]): unknown[] => [names ?? []].flat().map((name) => input[name]);
   const textsOf = (names: ToolEntry["runs"]): string[] => strings(valuesOf(names).flat());
-  const patched = textsOf(patches).flatMap((patch) =>
-    Array.from(patch.matchAll(PATCHED_FILE), ([, path = ""]) => path.trim()),
-  );
+  const patched = textsOf(patches)
+    .flatMap((patch) => patch.split("\n"))
+    .flatMap((line) => PATCHED_FILE.exec(line.trim())?.[1]?.trim() || []);
   const effects = {
     ...(runs && {
       commands: valuesOf(runs).flatMap<string | string[]>((value) =>

@@ -3,7 +3,7 @@
 import { errorMessage } from "../../base/errors.js";
 import { matchesAny } from "../../policy/constitution/patterns.js";
 import type { Level } from "../../policy/containment/levels.js";
-import { readsArguments, restrictsHostTools, type Verdict } from "../../policy/tools/verdict.js";
+import { FORGET_TOOL, MEMORY_TOOL, restrictsHostTools, type Verdict } from "../../policy/tools/verdict.js";
 import type { AnsweredCall } from "../../sandbox/egress/models/conversation.js";
 import type { ToolGate } from "../../sandbox/egress/models/exchange.js";
 import type { ToolCall } from "../../sandbox/egress/models/model.js";
@@ -19,6 +19,8 @@ import type { Claims } from "./claims.js";
 const UNKNOWN_HOST = "agent";
 /** What the known agents put before the name of a tool that comes from their MCP server `lorica`. */
 const GATEWAY_PREFIXES = ["mcp__lorica__", "mcp_lorica_", "lorica__", "lorica_", "lorica-"];
+/** These are offered through the uplink too. */
+const OWN_TOOLS: readonly string[] = [...Object.values(MEMORY_TOOL), FORGET_TOOL];
 const NO_RESULT: GateOutcome = { status: "unknown", summary: "no result went to the model" };
 
 interface ModelRouteParts {
@@ -68,11 +70,11 @@ export class ModelRouteGate implements ToolGate {
     let described = plain;
     const admitted = await Promise.resolve()
       .then(() => {
-        if (call.isMalformed && readsArguments(services.spec.constitution.tools))
-          throw new Error("give the arguments as one JSON object");
+        // Some agents repair such arguments, and would then run a call that nothing has judged.
+        if (call.isMalformed && this.isRestricted()) throw new Error("give the arguments as one JSON object");
         // Such a program knows its own tools. It forces one to get structured output, and reports no call for that.
         if (this.#isSelfReporting) described = { ...plain, isAllowedByDefault: isOnlyChoice && !gatewayTool };
-        else if (!gatewayTool && !call.isMalformed) described = this.#describe(call);
+        else if (!gatewayTool) described = this.#describe(call);
         return claims.proposeRouted({ ...origin, ...described });
       })
       .catch((error) =>
@@ -122,10 +124,10 @@ export class ModelRouteGate implements ToolGate {
   /** Returns the gateway's own name for one of its tools. The gateway makes such a call, and gates it then. */
   #gatewayToolOf(name: string): string | undefined {
     const { constitution, profile } = this.parts.services.spec;
-    // Lorica's own tools are also offered through the uplink.
-    const servers = ["lorica", ...(this.parts.usesGateway() ? Object.keys(constitution.servers) : [])];
+    const servers = this.parts.usesGateway() ? Object.keys(constitution.servers) : [];
     for (const prefix of profile ? GATEWAY_PREFIXES : [...GATEWAY_PREFIXES, ""]) {
       const rest = name.startsWith(prefix) ? name.slice(prefix.length) : "";
+      if (OWN_TOOLS.includes(rest)) return rest;
       // Some agents turn each dash in a tool's name into an underscore.
       const server = servers.find((each) =>
         [each, each.replaceAll("-", "_")].some((it) => rest.startsWith(`${it}__`)),

@@ -60,10 +60,15 @@ export class RoutedCalls {
   }
 }
 
+/** A space after a backslash is kept, because a shell joins the lines without it. */
+function trimLine(line: string): string {
+  return line.trimEnd().endsWith("\\") ? line : line.trimEnd();
+}
+
 /** Agents leave out arguments, add defaults and trim lines. Any other difference makes it another call. */
 function isSameCall(routed: RoutedCall, claim: Proposal): boolean {
   const trimmed = (value: unknown): unknown =>
-    typeof value === "string" ? value.split("\n").map((line) => line.trimEnd()) : value;
+    typeof value === "string" ? value.split("\n").map(trimLine) : value;
   return (
     routed.tool === claim.tool &&
     Object.entries(claim.arguments).every(
@@ -75,16 +80,12 @@ function isSameCall(routed: RoutedCall, claim: Proposal): boolean {
 }
 
 /**
- * True if the agent reports all the arguments that an operator would have seen, and no others. Only a hook, which
- * names the call by its id, may add a default that is empty or turned off.
+ * True if the agent reports the arguments that an operator would have seen. Only a profile's hook, which names
+ * the call by its id, may leave some out, or add a default that is empty or turned off.
  */
-function isUnchanged(routed: RoutedCall, claim: Proposal): boolean {
-  const mayAdd = (value: unknown): boolean =>
-    !value && claim.hostCall !== undefined && claim.hostCall === routed.hostCall;
-  return (
-    Object.keys(routed.arguments).every((name) => Object.hasOwn(claim.arguments, name)) &&
-    Object.entries(claim.arguments).every(
-      ([name, value]) => Object.hasOwn(routed.arguments, name) || mayAdd(value),
-    )
-  );
+function isUnchanged(routed: RoutedCall, { arguments: reported, hostCall }: Proposal): boolean {
+  const isHook = routed.expectsHook && hostCall === routed.hostCall;
+  const added = Object.keys(reported).filter((name) => !Object.hasOwn(routed.arguments, name));
+  if (isHook) return added.every((name) => !reported[name]);
+  return added.length === 0 && Object.keys(routed.arguments).every((name) => Object.hasOwn(reported, name));
 }

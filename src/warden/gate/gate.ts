@@ -244,7 +244,7 @@ export class Gate {
 
   async #addAccount(first: Proposal, again: Proposal, { call, tool }: CallFacts): Promise<void> {
     const [before, after] = [first, again].map(({ arguments: args, effects }) =>
-      callKey(tool, { args, effects }),
+      callKey(tool, { args: { ...first.arguments, ...args }, effects }),
     );
     const reason = this.#statedReasonOf(again);
     if (before === after && reason === "") return;

@@ -190,6 +190,23 @@ test("arguments that are not a JSON object cannot get past a rule", async () => 
   expect(world.model.transcripts[1].at(-1)).toContain("give the arguments as one JSON object");
 });
 
+test("nor can they, or a name in another case, get past a list", async () => {
+  const broken = JSON.stringify(answerIn("anthropic", [{ ...bash("ls"), tool: "sh" }]).whole).replace(
+    /\{"command".*?\}/,
+    '"{"',
+  );
+  const world = await setUp(
+    { tools: { deny: ["Bash"] } },
+    (response) => response.end(broken),
+    [{ ...bash("ls"), tool: "BASH" }],
+    DONE,
+  );
+  expect(await world.work('say(await ask("go", { tools: [{ name: "Bash" }, { name: "sh" }] }));')).toEqual([
+    [],
+  ]);
+  expect(await world.calls()).toEqual(["proxy refusal sh", "proxy refusal Bash"]);
+});
+
 test("each call upstream is charged, and the budget also ends a series of refusals", async () => {
   const world = await setUp(
     { tools: { deny: ["Bash"] }, budgets: { calls: 2 } },

@@ -5,6 +5,7 @@ import type { IncomingMessage } from "node:http";
 import type { Clock } from "../../../base/clock.js";
 import type { Usage } from "../../../record/events.js";
 import type { RequestedCall } from "../../profile/model.js";
+import { spellingIn } from "../../profile/tools.js";
 import { failureOf, Refused, type RouteOutcome, type RoutePermit } from "../routes/outcome.js";
 import { type Answer, type AnswerParts, StreamedAnswer, WholeAnswer } from "./answer.js";
 import { type AnsweredCall, promptOf, resultsOf, textIn, turnsOf } from "./conversation.js";
@@ -171,12 +172,18 @@ export class ModelExchange {
 
   #answerParts(meter: UsageMeter, current: () => Answer): AnswerParts {
     const { request, gate, signal } = this.parts;
+    const { tools, forcesTool } = request;
     return {
       request,
       meter,
       // An answer that continues another one cannot be sent on without editing it.
       isRestricted: () => this.#earlier.length > 0 || gate.isRestricted(),
-      decide: (call) => gate.decide(call, signal, request.forcesTool && request.toolCount === 1),
+      decide: (call) =>
+        gate.decide(
+          { ...call, name: spellingIn(tools, call.name) },
+          signal,
+          forcesTool && tools.length === 1,
+        ),
       send: (bytes) => this.#reply.send(bytes),
       onEnding: () => this.#remember(current()),
     };

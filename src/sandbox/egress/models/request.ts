@@ -25,7 +25,8 @@ export interface ModelRequest {
   readonly lacksUsage: boolean;
   /** False for embeddings, and for a summary of the conversation, in which old calls may be repeated. */
   readonly hasCalls: boolean;
-  readonly toolCount: number;
+  /** The names of the tools that the request offers. */
+  readonly tools: readonly string[];
   /** True if the model must call one particular tool. Libraries get structured output in this way. */
   readonly forcesTool: boolean;
 }
@@ -76,13 +77,16 @@ export function buildBody(request: ModelRequest, conversation: readonly Fields[]
   return Buffer.from(stringifyExact(changed));
 }
 
-function readToolChoice(fields: Fields): Pick<ModelRequest, "toolCount" | "forcesTool"> {
-  const tools = listOf(fields.tools ?? fields.functions).flatMap((tool) => tool.functionDeclarations ?? tool);
+function readToolChoice(fields: Fields): Pick<ModelRequest, "tools" | "forcesTool"> {
+  const tools = listOf(fields.tools ?? fields.functions)
+    .flatMap((tool) => (tool.functionDeclarations ? listOf(tool.functionDeclarations) : [tool]))
+    .map((tool) => fieldsOf(tool.function ?? tool.custom ?? tool).name)
+    .filter((name) => typeof name === "string");
   const choice = fields.tool_choice ?? fields.function_call;
   const { name, function: named, type = choice } = fieldsOf(choice);
   const { mode } = fieldsOf(fieldsOf(fields.toolConfig).functionCallingConfig);
   const needsAny = type === "required" || type === "any" || mode === "ANY";
-  return { toolCount: tools.length, forcesTool: Boolean(name ?? named) || (needsAny && tools.length === 1) };
+  return { tools, forcesTool: Boolean(name ?? named) || (needsAny && tools.length === 1) };
 }
 
 function parseBody(body: Buffer): Fields | undefined {
